@@ -1,0 +1,60 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cacheprof/cacheprof/internal/plain"
+)
+
+const (
+	statusFailed = 1
+	statusUsage  = 2
+)
+
+// usageError is a mistake in the command line that cobra cannot see for itself.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error {
+	return usageError{fmt.Errorf(format, args...)}
+}
+
+// exitStatus ends the program with that status and no further message.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+// execute runs the command line and returns the exit status.
+func execute(ctx context.Context, root *cobra.Command) int {
+	// Whatever cobra refuses before this hook is wrong usage.
+	accepted := false
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		accepted = err == nil
+		return err
+	}
+
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	root.PrintErrln("cacheprof:", plain.Lines(err.Error()))
+	if _, ok := errors.AsType[usageError](err); ok || !accepted {
+		root.PrintErrf("Run '%s --help' for usage.\n", cmd.CommandPath())
+		return statusUsage
+	}
+	return statusFailed
+}
+
+// warn tells the user, on standard error, of something that did not stop the command.
+func warn(cmd *cobra.Command, warnings ...string) {
+	for _, warning := range warnings {
+		cmd.PrintErrln("warning:", plain.Lines(warning))
+	}
+}
