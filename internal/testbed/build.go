@@ -1,0 +1,77 @@
+package testbed
+
+import (
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+const module = "github.com/cacheprof/cacheprof"
+
+// Cacheprof builds the command and returns its path.
+func Cacheprof(t testing.TB, arch Arch) string {
+	t.Helper()
+	return GoBuild(t, arch, module+"/cmd/cacheprof")
+}
+
+// GoBuild builds a main package with cgo and returns the program's path.
+func GoBuild(t testing.TB, arch Arch, pkg string) string {
+	t.Helper()
+	return goTool(t, arch, pkg, "", "build")
+}
+
+// GoTest builds a package's tests and returns the path of NAME.test.
+func GoTest(t testing.TB, arch Arch, pkg string) string {
+	t.Helper()
+	return goTool(t, arch, pkg, ".test", "test", "-c", "-vet=off")
+}
+
+// built holds the path of each program that this process has brought up to date.
+var built sync.Map
+
+// goTool keeps its output under bin/, where the tests of all packages share one link step.
+func goTool(t testing.TB, arch Arch, pkg, suffix string, verb ...string) string {
+	t.Helper()
+	key := [...]string{string(arch), pkg, suffix}
+	if program, ok := built.Load(key); ok {
+		return program.(string)
+	}
+	importPath, root, _ := strings.Cut(output(t, exec.Command("go", "list", "-find", "-f", "{{.ImportPath}} {{.Module.Dir}}", pkg)), " ")
+	program := filepath.Join(root, "bin", "test", string(arch), strings.TrimPrefix(importPath, module), path.Base(importPath)+suffix)
+	defer lock(t, program)()
+
+	cmd := exec.Command("go", append(verb, "-o", program, pkg)...)
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=1")
+	if arch != Native {
+		cmd.Env = append(cmd.Env, "GOARCH="+string(arch), "CC="+arch.Tool("gcc"))
+	}
+	output(t, cmd)
+	built.Store(key, program)
+	return program
+}
+
+// CC compiles one C file, at -O2 unless the flags say otherwise, and returns
+// the path of a program named after it.
+func CC(t testing.TB, arch Arch, source string, flags ...string) string {
+	t.Helper()
+	program := filepath.Join(t.TempDir(), strings.TrimSuffix(filepath.Base(source), filepath.Ext(source)))
+	args := append([]string{"-O2", "-Wall", "-Wextra", "-Werror", "-o", program, source}, flags...)
+	output(t, exec.Command(arch.Tool("gcc"), args...))
+	return program
+}
+
+// lock keeps other tests, in any process, from making path at the same time.
+func lock(t testing.TB, path string) (unlock func()) {
+	t.Helper()
+	must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	file, err := os.Create(path + ".lock")
+	must(t, err)
+	must(t, unix.Flock(int(file.Fd()), unix.LOCK_EX))
+	return func() { file.Close() }
+}
