@@ -1,0 +1,36 @@
+# Programs that the tests need and Debian lacks: a newer PostgreSQL, and golangci-lint.
+TOOLS ?= /opt/cacheprof-test
+export CACHEPROF_TEST_PG_PREFIX ?= $(TOOLS)
+
+C_SOURCES = $(shell git ls-files '*.c' '*.h')
+COMPILERS = amd64:x86_64 arm64:aarch64 ppc64le:powerpc64le
+
+.PHONY: build run test lint generate check-generated tools
+
+build:
+	go build -o bin/cacheprof ./cmd/cacheprof
+
+run: build
+	bin/cacheprof lab numa
+
+test: tools
+	go test -count=1 -timeout 30m ./...
+
+lint: tools
+	go vet ./...
+	$(TOOLS)/bin/golangci-lint run
+	clang-format --dry-run -Werror $(C_SOURCES)
+	set -e; for target in $(COMPILERS); do \
+		CGO_ENABLED=1 GOARCH=$${target%:*} CC=$${target#*:}-linux-gnu-gcc \
+		CGO_CFLAGS='-O2 -Wall -Wextra -Werror' go build ./scanlab/... ./probes/...; \
+	done
+
+generate: tools
+	go generate ./...
+
+check-generated: generate
+	go mod tidy -diff
+	git diff --exit-code --stat -- bpf
+
+tools:
+	scripts/install-tools.sh $(TOOLS)
