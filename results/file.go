@@ -1,0 +1,110 @@
+package results
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// FileName is the name of the results file in an output folder.
+const FileName = "results.json"
+
+const (
+	format   = 1
+	maxBytes = 64 << 20
+	maxRows  = 10_000
+)
+
+// Write writes r as a results file.
+func (r *Run) Write(w io.Writer) error {
+	out := *r
+	out.Format = format
+	// Scripts iterate over these, so they are never null.
+	out.Claims = append([]Claim{}, r.Claims...)
+	out.Rows = append([]Row{}, r.Rows...)
+	for i, row := range out.Rows {
+		if row.Metrics == nil {
+			out.Rows[i].Metrics = map[string]Metric{}
+		}
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(out)
+}
+
+// Read opens a results file, or the one in a folder.
+func Read(path string) (*Run, error) {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		path = filepath.Join(path, FileName)
+	}
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s does not exist; name a results file, or a folder that -o made", path)
+	} else if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+
+	run, err := decode(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	run.Dir = filepath.Dir(path)
+	return run, nil
+}
+
+func decode(r io.Reader) (*Run, error) {
+	text := transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+	data, err := io.ReadAll(io.LimitReader(text, maxBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > maxBytes {
+		return nil, fmt.Errorf("too large for a results file: the limit is %d MiB", maxBytes>>20)
+	}
+
+	// A newer format may not fit our types, and rows cost far more in memory than in the file.
+	var outline struct {
+		Format int        `json:"format"`
+		Rows   []struct{} `json:"rows"`
+	}
+	err = json.Unmarshal(data, &outline)
+	switch {
+	case outline.Format > format:
+		return nil, fmt.Errorf("format %d is newer than this cacheprof reads (format %d); upgrade cacheprof", outline.Format, format)
+	case err != nil:
+		return nil, damaged(data, err)
+	case outline.Format < 1:
+		return nil, errors.New(`not a results file: it has no "format"; name the results.json that cacheprof wrote`)
+	case len(outline.Rows) > maxRows:
+		return nil, fmt.Errorf("too many rows: %d, and the limit is %d", len(outline.Rows), maxRows)
+	}
+
+	run := new(Run)
+	if err := json.Unmarshal(data, run); err != nil {
+		return nil, damaged(data, err)
+	}
+	if i := slices.IndexFunc(run.Rows, func(row Row) bool { return row.Arm == "" }); i >= 0 {
+		return nil, damaged(data, fmt.Errorf("row %d has no arm", i+1))
+	}
+	return run, nil
+}
+
+func damaged(data []byte, err error) error {
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		err = fmt.Errorf("line %d: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
+	} else if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		err = fmt.Errorf("unexpected %s at %q", mismatch.Value, "."+mismatch.Field)
+	}
+	return fmt.Errorf("damaged, or not a results file: %w", err)
+}

@@ -1,0 +1,65 @@
+package results
+
+import (
+	"math"
+	"slices"
+)
+
+// local is the placement that penalties are measured against.
+const local = "local"
+
+// Judge compares every row with its baseline and with the same arm under local
+// placement, and adds warnings about drift and disturbed rounds. Call it once
+// the rows are complete.
+func (r *Run) Judge() {
+	for i := range r.Rows {
+		row := &r.Rows[i]
+		base := r.Baseline(row)
+		near := r.Find(row.Study, row.Arm, local, row.Params)
+		nearBase := r.Find(row.Study, base.Arm, local, row.Params)
+
+		row.VersusBaseline = compareRows(ratio, row, base)
+		row.VersusLocal = compareRows(ratio, row, near)
+		row.PenaltyChange = compareRows(ratioOfRatios, row, near, base, nearBase)
+	}
+	for _, warning := range r.disturbances() {
+		if !slices.Contains(r.Warnings, warning) {
+			r.Warnings = append(r.Warnings, warning)
+		}
+	}
+}
+
+func ratio(s [][]float64) Comparison         { return Compare(s[0], s[1]) }
+func ratioOfRatios(s [][]float64) Comparison { return CompareRatios(s[0], s[1], s[2], s[3]) }
+
+// compareRows compares each metric that all the rows have. It returns nil
+// unless they exist, succeeded, and the first is none of the others.
+func compareRows(compare func([][]float64) Comparison, rows ...*Row) map[string]Comparison {
+	failed := func(row *Row) bool { return row == nil || row.Error != "" }
+	if slices.ContainsFunc(rows, failed) || slices.Contains(rows[1:], rows[0]) {
+		return nil
+	}
+	comparisons := map[string]Comparison{}
+	for name := range rows[0].Metrics {
+		var samples [][]float64
+		projected := false
+		for _, row := range rows {
+			if m := row.Metrics[name]; m.Available() {
+				samples = append(samples, m.Samples)
+				projected = projected || m.Source == Projected
+			}
+		}
+		if len(samples) < len(rows) {
+			continue
+		}
+		c := compare(samples)
+		if projected {
+			// An interval would cover the noise but not the error of the formula.
+			c = Comparison{Ratio: c.Ratio, Low: math.NaN(), High: math.NaN(), Verdict: Unclear, Projected: true}
+		}
+		if finite(c.Ratio) || c.Verdict != Unclear {
+			comparisons[name] = c
+		}
+	}
+	return comparisons
+}

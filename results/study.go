@@ -1,0 +1,50 @@
+package results
+
+// A Study says how to present the rows and claims that carry its ID.
+// Rows of an undeclared study are shown with all their metrics.
+type Study struct {
+	ID        string   `json:"id"`
+	Title     string   `json:"title,omitempty"`
+	Notes     []string `json:"notes,omitempty"`     // what was run
+	Published string   `json:"published,omitempty"` // what the published figures are, and from which machine
+	Metrics   []string `json:"metrics,omitempty"`   // to show besides time and misses
+	Charts    []Chart  `json:"charts,omitempty"`    // none means one chart of intervals
+	Tables    []Table  `json:"tables,omitempty"`
+	Findings  []string `json:"findings,omitempty"`
+}
+
+// A Table is a study's own text in columns, such as calls per call site.
+type Table struct {
+	Title  string     `json:"title"`
+	Header []string   `json:"header"`
+	Rows   [][]string `json:"rows"`
+}
+
+// A Chart is a view of a study's rows. Rows that differ in anything that the
+// chart has no axis for go to separate panels.
+type Chart struct {
+	Kind  ChartKind `json:"kind"`
+	Title string    `json:"title,omitempty"`
+	// Metric is what to draw. The default is time.
+	Metric string `json:"metric,omitempty"`
+	// Relative draws the change against the baseline in place of the value.
+	Relative bool `json:"relative,omitempty"`
+	// X and Y name a parameter, "arm" or "placement". Values keep the order of the rows.
+	X string `json:"x,omitempty"`
+	Y string `json:"y,omitempty"`
+	// Where keeps only the rows with these values, named as X and Y are.
+	Where map[string]string `json:"where,omitempty"`
+}
+
+// A ChartKind is a way to draw rows.
+type ChartKind string
+
+// The kinds of chart.
+const (
+	// Intervals has each arm's change against the baseline, by placement, beside the published change.
+	Intervals ChartKind = "intervals"
+	// Line has a line per arm over X.
+	Line ChartKind = "line"
+	// HeatMap is a grid over X and Y. In every report it stands in for its rows' lines in the table.
+	HeatMap ChartKind = "heatmap"
+)
