@@ -1,0 +1,176 @@
+// Package cfi reads DWARF call frame information, from .eh_frame or
+// .debug_frame: where each function starts, and how to find its caller.
+//
+// Delve has such a reader, but it decodes every entry up front, panics on
+// malformed input, rejects arm64's pointer authentication and leaves
+// expressions to a debugger's evaluator. This one keeps an index of 24 bytes a
+// function, and treats bytes that make no sense as missing information.
+package cfi
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+)
+
+// Format is the dialect of a table.
+type Format int
+
+// The dialects differ in how a function's entry points to its common entry.
+const (
+	EHFrame Format = iota
+	DebugFrame
+)
+
+// maxCommonSize bounds a common entry, which is some 30 bytes in practice and
+// is run again for every row.
+const maxCommonSize = 1024
+
+// Table is one section of call frame information.
+type Table struct {
+	data      []byte
+	addr      uint64
+	format    Format
+	functions []function // by start
+	commons   map[uint64]*common
+}
+
+// function indexes a frame description entry.
+type function struct {
+	start, end uint64
+	offset     uint64
+}
+
+// common is a common information entry: what many functions share.
+type common struct {
+	codeAlign    uint64
+	dataAlign    int64
+	returnColumn uint64
+	encoding     byte // of addresses
+	augmented    bool
+	signal       bool
+	program      cursor
+}
+
+// Parse indexes a section that is loaded at addr. It keeps the entries that
+// come before any damage.
+func Parse(data []byte, addr uint64, format Format) *Table {
+	t := &Table{data: data, addr: addr, format: format, commons: map[uint64]*common{}}
+	for offset := uint64(0); ; {
+		body := t.entry(offset)
+		if body.done() {
+			break
+		}
+		if f, _, ok := t.readFunction(&body); ok && f.start < f.end {
+			f.offset = offset
+			t.functions = append(t.functions, f)
+		}
+		offset = uint64(len(body.data))
+	}
+	slices.SortFunc(t.functions, func(a, b function) int { return cmp.Compare(a.start, b.start) })
+	return t
+}
+
+// FrameAddress returns the address of .eh_frame, given the .eh_frame_hdr that
+// is loaded at addr.
+func FrameAddress(header []byte, addr uint64) (uint64, bool) {
+	c := cursor{data: header}
+	version, encoding := c.byte(), c.byte()
+	c.skip(2)
+	frames := c.pointer(encoding, addr)
+	return frames, version == 1 && !c.failed
+}
+
+// Start returns the first address of the function that holds addr.
+func (t *Table) Start(addr uint64) (uint64, bool) {
+	f, ok := t.find(addr)
+	return f.start, ok
+}
+
+func (t *Table) find(addr uint64) (function, bool) {
+	i := sort.Search(len(t.functions), func(i int) bool { return t.functions[i].start > addr })
+	if i == 0 || addr >= t.functions[i-1].end {
+		return function{}, false
+	}
+	return t.functions[i-1], true
+}
+
+// entry returns the body of the entry at offset.
+func (t *Table) entry(offset uint64) cursor {
+	c := cursor{data: t.data}
+	c.skip(offset)
+	return c.block(c.fixed(4))
+}
+
+// readFunction reads the head of a function's entry, leaving c at its program.
+func (t *Table) readFunction(c *cursor) (function, *common, bool) {
+	position := c.position
+	link := c.fixed(4)
+	if t.format == EHFrame {
+		link = position - link
+	}
+	shared := t.common(link)
+	if shared == nil {
+		return function{}, nil, false
+	}
+	start := c.pointer(shared.encoding, t.addr)
+	size := c.pointer(shared.encoding&formatMask, 0)
+	if shared.augmented {
+		c.skip(c.uleb())
+	}
+	return function{start: start, end: start + size}, shared, !c.failed
+}
+
+// common returns the common entry at offset, or nil if there is none.
+func (t *Table) common(offset uint64) *common {
+	if shared, ok := t.commons[offset]; ok {
+		return shared
+	}
+	c := t.entry(offset)
+	id := uint64(0)
+	if t.format == DebugFrame {
+		id = 0xffffffff
+	}
+	if c.left() > maxCommonSize || c.fixed(4) != id {
+		return nil
+	}
+	shared := readCommon(c)
+	if shared != nil {
+		t.commons[offset] = shared
+	}
+	return shared
+}
+
+func readCommon(c cursor) *common {
+	version, augmentation := c.byte(), c.text()
+	if version >= 4 {
+		c.skip(2) // sizes of an address and of a segment selector
+	}
+	shared := &common{codeAlign: c.uleb(), dataAlign: c.sleb()}
+	if version == 1 {
+		shared.returnColumn = uint64(c.byte())
+	} else {
+		shared.returnColumn = c.uleb()
+	}
+	var arguments cursor
+	for _, letter := range augmentation {
+		switch letter {
+		case 'z':
+			shared.augmented = true
+			arguments = c.block(c.uleb())
+		case 'R':
+			shared.encoding = arguments.byte()
+		case 'P': // the personality routine, for exceptions
+			arguments.pointer(arguments.byte()&formatMask, 0)
+		case 'L':
+			arguments.skip(1)
+		case 'S':
+			shared.signal = true
+		}
+	}
+	if version == 0 || c.failed || arguments.failed {
+		return nil
+	}
+	shared.program = c
+	return shared
+}

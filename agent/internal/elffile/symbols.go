@@ -1,0 +1,154 @@
+package elffile
+
+import (
+	"bytes"
+	"cmp"
+	"debug/elf"
+	"encoding/binary"
+	"slices"
+	"sort"
+)
+
+const (
+	// MaxNameSize is where longer names are cut.
+	MaxNameSize = 4096
+	// maxUnsized is how far a symbol with neither a size nor call frame
+	// information is taken to reach. They are small pieces of start-up code.
+	maxUnsized = 128
+	maxAliases = 64
+)
+
+// Symbol is a function in a symbol table.
+type Symbol struct {
+	Addr, Size uint64
+
+	names       *[]byte // shared, so that only the names in use become strings
+	name        uint32
+	info, other uint8
+}
+
+// Name returns the symbol's name, without a version.
+func (s Symbol) Name() string {
+	name, _, _ := bytes.Cut(NameAt(*s.names, uint64(s.name)), []byte{'@'})
+	return string(name)
+}
+
+// NameAt returns the string at an offset in a string table.
+func NameAt(table []byte, offset uint64) []byte {
+	table = table[min(offset, uint64(len(table))):]
+	name, _, _ := bytes.Cut(table[:min(len(table), MaxNameSize)], []byte{0})
+	return name
+}
+
+// Indirect reports whether the symbol's code only chooses, at load time, which
+// function is to stand for the name.
+func (s Symbol) Indirect() bool { return elf.ST_TYPE(s.info) == elf.STT_GNU_IFUNC }
+
+// Entry returns the first address that every call executes. On ppc64le, calls
+// from the same file skip the instructions that set up the TOC pointer. Other
+// machines leave the bits that say so clear, or use only the highest.
+func (s Symbol) Entry() uint64 {
+	if bits := s.other >> 5; bits == 2 || bits == 3 {
+		return s.Addr + 1<<bits
+	}
+	return s.Addr
+}
+
+// Symbols returns the functions of the fullest symbol table, by address.
+func (f *File) Symbols() []Symbol { return f.symbols() }
+
+// SymbolAt returns the function that holds addr. It never settles for a
+// neighbour: in a stripped file, the nearest name is some other function's.
+func (f *File) SymbolAt(addr uint64) (Symbol, bool) {
+	symbols := f.Symbols()
+	end := sort.Search(len(symbols), func(i int) bool { return symbols[i].Addr > addr })
+	var holders []Symbol
+	for _, s := range slices.Backward(symbols[max(end-maxAliases, 0):end]) {
+		if len(holders) > 0 && s.Addr != holders[0].Addr {
+			break
+		}
+		if addr-s.Addr < s.Size || s.Size == 0 && s.Addr == symbols[end-1].Addr && f.sameFunction(s.Addr, addr) {
+			holders = append(holders, s)
+		}
+	}
+	if len(holders) == 0 {
+		return Symbol{}, false
+	}
+	return slices.MinFunc(holders, compareAliases), true
+}
+
+func (f *File) sameFunction(start, addr uint64) bool {
+	a, described := f.FunctionStart(start)
+	b, alsoDescribed := f.FunctionStart(addr)
+	if described || alsoDescribed {
+		return a == b
+	}
+	return addr-start < maxUnsized && !f.InPLT(addr)
+}
+
+// compareAliases puts first the name that a programmer would write: malloc
+// before __libc_malloc.
+func compareAliases(a, b Symbol) int {
+	underscores := func(name string) int { return len(name) - len(bytes.TrimLeft([]byte(name), "_")) }
+	hidden := func(s Symbol) int {
+		if elf.ST_BIND(s.info) == elf.STB_LOCAL {
+			return 1
+		}
+		return 0
+	}
+	x, y := a.Name(), b.Name()
+	return cmp.Or(hidden(a)-hidden(b), underscores(x)-underscores(y), len(x)-len(y), cmp.Compare(x, y))
+}
+
+func (f *File) readSymbols() []Symbol {
+	if debug := f.Debug(); debug != nil && debug.SectionSize(".symtab") > 0 && len(debug.Symbols()) > 0 {
+		return debug.Symbols()
+	}
+	symbols := f.functionsIn(f.symbolSections())
+	if len(symbols) == 0 {
+		symbols = f.functionsIn(f.tableOfType(elf.SHT_DYNSYM))
+	}
+	slices.SortFunc(symbols, func(a, b Symbol) int { return cmp.Compare(a.Addr, b.Addr) })
+	return symbols
+}
+
+// symbolSections returns the file's fullest symbol table and its names.
+func (f *File) symbolSections() (table, names *elf.Section) {
+	if table, names = f.tableOfType(elf.SHT_SYMTAB); table != nil {
+		return table, names
+	}
+	return f.tableOfType(elf.SHT_DYNSYM)
+}
+
+func (f *File) tableOfType(kind elf.SectionType) (table, names *elf.Section) {
+	table = f.elf.SectionByType(kind)
+	if table == nil || int(table.Link) >= len(f.elf.Sections) {
+		return nil, nil
+	}
+	return table, f.elf.Sections[table.Link]
+}
+
+// functionsIn does what debug/elf's Symbols does, without making a string of
+// every name: libLLVM has tens of thousands, and a profile uses a few.
+func (f *File) functionsIn(table, nameSection *elf.Section) []Symbol {
+	var symbols []Symbol
+	names := f.contents(nameSection)
+	for data := f.contents(table); len(data) >= elf.Sym64Size; data = data[elf.Sym64Size:] {
+		s := Symbol{
+			names: &names,
+			name:  binary.LittleEndian.Uint32(data),
+			info:  data[4],
+			other: data[5],
+			Addr:  binary.LittleEndian.Uint64(data[8:]),
+			Size:  binary.LittleEndian.Uint64(data[16:]),
+		}
+		defined := elf.SectionIndex(binary.LittleEndian.Uint16(data[6:])) != elf.SHN_UNDEF
+		named := int(s.name) < len(names) && names[s.name] != 0
+		// Assembly often gives a function a size but no type.
+		kind := elf.ST_TYPE(s.info)
+		if defined && named && (kind == elf.STT_FUNC || s.Indirect() || kind == elf.STT_NOTYPE && s.Size > 0) {
+			symbols = append(symbols, s)
+		}
+	}
+	return symbols
+}

@@ -1,0 +1,38 @@
+package elffile
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/prometheus/procfs"
+)
+
+// VDSO returns the code that the kernel maps into every process. It reads our
+// own copy, which is the same as that of any 64-bit target.
+func VDSO() (*File, error) {
+	const name = "[vdso]"
+	self, err := procfs.Self()
+	if err != nil {
+		return nil, fmt.Errorf("finding the vDSO: %w", err)
+	}
+	mappings, err := self.ProcMaps()
+	if err != nil {
+		return nil, fmt.Errorf("finding the vDSO: %w", err)
+	}
+	memory, err := os.Open("/proc/self/mem")
+	if err != nil {
+		return nil, fmt.Errorf("reading the vDSO: %w", err)
+	}
+	defer memory.Close()
+	for _, m := range mappings {
+		if m.Pathname == name {
+			image := make([]byte, m.EndAddr-m.StartAddr)
+			if _, err := memory.ReadAt(image, int64(m.StartAddr)); err != nil {
+				return nil, fmt.Errorf("reading the vDSO: %w", err)
+			}
+			return parse(memorySource(image), name)
+		}
+	}
+	return nil, errors.New("this kernel maps no vDSO")
+}

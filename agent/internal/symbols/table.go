@@ -1,0 +1,110 @@
+// Package symbols names the addresses of a profile, and finds functions by
+// name for probes.
+package symbols
+
+import (
+	"fmt"
+	"path"
+	"sync"
+
+	"github.com/cacheprof/cacheprof/agent/internal/elffile"
+)
+
+// Frame is a function, and the place in it that an address stands for.
+type Frame struct {
+	Name       string // as a programmer writes it
+	SystemName string // as the linker knows it
+	File       string
+	Line       int
+	StartLine  int
+}
+
+// Table names the code of one file. It holds the file's DWARF once it has
+// needed it, so drop it when the file is done.
+type Table struct {
+	file     *elffile.File
+	source   func() *sourceInfo
+	imports  func() func(slot uint64) string
+	readable map[string]string
+}
+
+// New returns the table of a file. It reads nothing yet.
+func New(file *elffile.File) *Table {
+	return &Table{
+		file:     file,
+		source:   sync.OnceValue(func() *sourceInfo { return readSourceInfo(file) }),
+		imports:  sync.OnceValue(file.Imports),
+		readable: map[string]string{},
+	}
+}
+
+// Frames returns the functions at an offset in the file: those that are inlined
+// there, innermost first, and then the one that holds them. There is always one.
+func (t *Table) Frames(offset uint64) []Frame {
+	addr, ok := t.file.Address(offset)
+	if !ok {
+		return []Frame{t.unknown()}
+	}
+	if frames := t.goFrames(addr); frames != nil {
+		return frames
+	}
+	if slot, ok := t.file.PLTSlot(addr); ok {
+		if name := t.imports()(slot); name != "" {
+			return []Frame{{Name: t.readableName(name) + "@plt", SystemName: name + "@plt"}}
+		}
+	}
+	frames := t.source().frames(addr)
+	outer := &frames[len(frames)-1]
+	if symbol, ok := t.file.SymbolAt(addr); ok {
+		outer.SystemName = symbol.Name()
+	}
+	for i := range frames {
+		f := &frames[i]
+		if f.Name = t.readableName(f.SystemName); f.Name == "" {
+			f.Name = t.nameless(addr)
+			f.SystemName = f.Name
+		}
+	}
+	return frames
+}
+
+func (t *Table) goFrames(addr uint64) []Frame {
+	function, ok := t.file.Go().Lookup(addr)
+	if !ok {
+		return nil
+	}
+	var frames []Frame
+	for _, p := range function.Positions(addr) {
+		if p.Function == "" {
+			return nil
+		}
+		frames = append(frames, Frame{Name: p.Function, SystemName: p.Function, File: p.File, Line: p.Line, StartLine: p.StartLine})
+	}
+	return frames
+}
+
+func (t *Table) readableName(symbol string) string {
+	name, ok := t.readable[symbol]
+	if !ok {
+		name = readable(symbol)
+		t.readable[symbol] = name
+	}
+	return name
+}
+
+// nameless gives all the addresses of a function without a symbol one name.
+func (t *Table) nameless(addr uint64) string {
+	if start, ok := t.file.FunctionStart(addr); ok {
+		return fmt.Sprintf("%s+%#x", path.Base(t.file.Path), start)
+	}
+	return t.unknown().Name
+}
+
+// unknown stands for code of which not even the start is known.
+func (t *Table) unknown() Frame {
+	name := path.Base(t.file.Path)
+	if name[0] != '[' {
+		name = "[" + name + "]"
+	}
+	return Frame{Name: name, SystemName: name}
+}

@@ -1,0 +1,89 @@
+package unwind
+
+import (
+	"bytes"
+
+	"github.com/cacheprof/cacheprof/agent/internal/cfi"
+	"github.com/cacheprof/cacheprof/agent/internal/elffile"
+)
+
+// maxEntrySize is how far from a file's entry point code without call frame
+// information is taken to be the start of the process, as in the loader.
+const maxEntrySize = 128
+
+// plan is how to undo the frame at one instruction.
+type plan struct {
+	undo       func(*thread) outcome
+	trampoline bool
+}
+
+var (
+	chainPlan     = plan{undo: (*thread).followChain}
+	framelessPlan = plan{undo: (*thread).leaveFrameless}
+	signalPlan    = plan{undo: (*thread).leaveSignal, trampoline: true}
+	outermostPlan = plan{undo: func(*thread) outcome { return outermost }}
+)
+
+func newPlan(at place) *plan {
+	file := at.file
+	addr, ok := file.Address(at.offset)
+	if !ok || file.Machine != machine {
+		return &chainPlan
+	}
+	function, isGo := file.Go().Lookup(addr)
+	if !isGo {
+		if row := file.FrameRow(addr); row != nil {
+			return &plan{undo: func(t *thread) outcome { return t.followRow(row) }, trampoline: row.Signal}
+		}
+	}
+	switch {
+	case inSigreturn(file, addr):
+		return &signalPlan
+	case isGo:
+		return goPlan(function, addr)
+	case file.InPLT(addr):
+		return &framelessPlan
+	case file.Entry != 0 && addr-file.Entry < maxEntrySize && !startsFunction(file, addr):
+		return &outermostPlan
+	}
+	return &chainPlan
+}
+
+// startsFunction reports whether a function starts after the file's entry
+// point, and no later than addr.
+func startsFunction(file *elffile.File, addr uint64) bool {
+	if s, ok := file.SymbolAt(addr); ok && s.Addr > file.Entry {
+		return true
+	}
+	// An entry point that describes itself has ended by now.
+	_, described := file.FunctionStart(file.Entry)
+	return described
+}
+
+// inSigreturn reports whether addr is in, or is the byte before, the code to
+// which a signal handler returns.
+func inSigreturn(file *elffile.File, addr uint64) bool {
+	size := uint64(len(sigreturnCode))
+	return size > 0 && bytes.Contains(file.Bytes(addr-size+1, 2*size), []byte(sigreturnCode))
+}
+
+func (t *thread) followRow(row *cfi.Row) outcome {
+	if row.Outermost() {
+		return outermost
+	}
+	cfa, ok := t.frameAddress(row)
+	if !ok {
+		return stuck
+	}
+	if t.pc, ok = row.Step(cfa, spRegister, &t.regs, t); !ok {
+		return stuck
+	}
+	t.roughSP = false
+	switch {
+	case row.Signal:
+		return interrupted
+	case t.pc == 0 && nullReturnEndsStack:
+		return outermost
+	}
+	return called
+}

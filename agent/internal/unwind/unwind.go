@@ -1,0 +1,174 @@
+// Package unwind finds the callers of a sampled thread from its registers and
+// a copy of its stack.
+//
+// Each frame is undone by the best source that covers it: Go's own tables, call
+// frame information, the layout of a signal's frame, or failing those the
+// architecture's chain of frames. A stack is whole only if it reaches a
+// function that is known to have no caller.
+package unwind
+
+import (
+	"encoding/binary"
+
+	"github.com/cacheprof/cacheprof/agent/internal/cfi"
+	"github.com/cacheprof/cacheprof/agent/internal/elffile"
+)
+
+const (
+	// maxFrames is more than fit in the largest copy, so it only ends loops.
+	maxFrames = 8192
+	// maxPlans bounds the cache of plans, at about 200 bytes each.
+	maxPlans = 1 << 16
+)
+
+// Sample is the state of a thread in user space.
+type Sample struct {
+	Regs      []uint64 // the kernel's struct pt_regs: RegisterWords of them
+	Stack     []byte   // from the stack pointer up
+	Goroutine Goroutine
+}
+
+// Goroutine is the stack that a Go thread has left to run C or the runtime.
+type Goroutine struct {
+	SP    uint64 // as it was at the switch
+	Base  uint64 // the address of Stack[0]
+	Stack []byte
+}
+
+// Mapping is executable memory: a file from Offset on, mapped at Start.
+type Mapping struct {
+	File          *elffile.File // nil if it is anonymous or unreadable
+	Start, Offset uint64
+}
+
+// Unwinder remembers how to undo the frames that it has seen. The zero value
+// is ready for use, by one goroutine at a time.
+type Unwinder struct {
+	plans  map[place]*plan
+	thread thread // kept here so that a sample allocates nothing
+}
+
+// place is an instruction, in whichever processes it is mapped.
+type place struct {
+	file   *elffile.File
+	offset uint64
+}
+
+// thread is the frame that is being undone.
+type thread struct {
+	pc   uint64
+	regs cfi.Registers
+	// interrupted means that pc is the next instruction to run, rather than a
+	// return address, and that the link register may still be live.
+	interrupted bool
+	// roughSP means that the stack pointer is only a lower bound.
+	roughSP bool
+
+	stack, goroutine segment
+	goroutineSP      uint64
+	find             func(uint64) (Mapping, bool)
+}
+
+// outcome is the result of undoing one frame.
+type outcome int
+
+const (
+	stuck       outcome = iota
+	called              // the thread is now at a return address
+	interrupted         // it is where a signal arrived
+	outermost
+)
+
+// Unwind appends the sample's call stack to pcs, leaf first, and reports
+// whether it is whole. A caller's address is inside its call instruction, so
+// every address can be named as it is. Find returns the mapping of an address.
+func (u *Unwinder) Unwind(pcs []uint64, s *Sample, find func(addr uint64) (Mapping, bool)) (_ []uint64, whole bool) {
+	if len(s.Regs) < RegisterWords {
+		return pcs, false
+	}
+	t := &u.thread
+	*t = thread{interrupted: true, find: find, goroutineSP: s.Goroutine.SP}
+	t.load(s.Regs)
+	t.stack = segment{t.regs[spRegister], s.Stack}
+	t.goroutine = segment{s.Goroutine.Base, s.Goroutine.Stack}
+
+	for depth := range maxFrames {
+		addr := t.pc
+		if !t.interrupted {
+			addr--
+		}
+		m, ok := find(addr)
+		if !ok {
+			if depth == 0 {
+				pcs = append(pcs, addr)
+			}
+			break
+		}
+		p := u.plan(place{m.File, addr - m.Start + m.Offset})
+		if p.trampoline {
+			addr = t.pc // the kernel made this return address: no call comes before it
+		}
+		pcs = append(pcs, addr)
+
+		pc, sp := t.pc, t.regs[spRegister]
+		result := p.undo(t)
+		t.pc &= addressMask
+		if result == outermost {
+			return pcs, true
+		}
+		if result == stuck || t.pc == pc && t.regs[spRegister] == sp {
+			break
+		}
+		t.interrupted = result == interrupted
+	}
+	return pcs, false
+}
+
+func (u *Unwinder) plan(at place) *plan {
+	if at.file == nil {
+		return &chainPlan
+	}
+	p := u.plans[at]
+	if p == nil {
+		if u.plans == nil || len(u.plans) >= maxPlans {
+			u.plans = map[place]*plan{}
+		}
+		at.file.Retain()
+		p = newPlan(at)
+		u.plans[at] = p
+	}
+	return p
+}
+
+// segment is a copy of the memory at base.
+type segment struct {
+	base uint64
+	data []byte
+}
+
+func (s *segment) holds(addr uint64) bool {
+	into := addr - s.base
+	return into < uint64(len(s.data)) && into+8 <= uint64(len(s.data))
+}
+
+// Word reads from the copied stacks.
+func (t *thread) Word(addr uint64) (uint64, bool) {
+	s := &t.stack
+	if !s.holds(addr) {
+		if s = &t.goroutine; !s.holds(addr) {
+			return 0, false
+		}
+	}
+	return binary.LittleEndian.Uint64(s.data[addr-s.base:]), true
+}
+
+// returnVia moves to the return address that is stored at slot, with sp as the
+// caller's stack pointer.
+func (t *thread) returnVia(slot, sp uint64) outcome {
+	pc, ok := t.Word(slot)
+	if !ok {
+		return stuck
+	}
+	t.pc, t.regs[spRegister] = pc, sp
+	return called
+}
