@@ -1,0 +1,168 @@
+// Package hot finds the functions and call paths on which a profile's events
+// fall, and those on which two programs differ.
+//
+// [Top] prints them for single profiles. [Compare] takes a profile from each
+// round of an experiment, and so can tell a change from noise.
+package hot
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/stat"
+	"gonum.org/v1/gonum/stat/distuv"
+
+	"github.com/cacheprof/cacheprof/results/internal/stacks"
+)
+
+// falseAlarms is the chance that a comparison of identical arms reports any change at all.
+const falseAlarms = 0.05
+
+// Changes lists where an arm differs from its baseline by more than noise:
+// event by event, the largest first.
+type Changes struct {
+	Rounds    int      `json:"rounds"`
+	Tested    int      `json:"tested"`              // functions and paths, once for each event
+	Functions []Change `json:"functions,omitempty"` // without their callees
+	Paths     []Change `json:"paths,omitempty"`     // with their callees
+}
+
+// Change is the difference in one event at one place. Its figures are means per round.
+// The intervals of all that was tested hold together with 95% confidence.
+type Change struct {
+	Event string   `json:"event"`
+	Unit  string   `json:"unit"`
+	Path  []string `json:"path"` // callers first; a function is a path of one name
+	Base  float64  `json:"base"`
+	Delta float64  `json:"delta"`
+	Low   float64  `json:"low"`
+	High  float64  `json:"high"`
+}
+
+// Summary says in a sentence what was found.
+func (c *Changes) Summary() string {
+	if len(c.Functions)+len(c.Paths) == 0 {
+		return fmt.Sprintf("No function or call path changed by more than noise (%d tests over %d rounds).", c.Tested, c.Rounds)
+	}
+	return fmt.Sprintf("Changes per round beyond noise, with 95%% intervals that allow for all %d tests over %d rounds.", c.Tested, c.Rounds)
+}
+
+// Where names the function, or the last calls of the path.
+func (c Change) Where() string { return abbreviate(c.Path) }
+
+// Cells writes the figures for a table, as in "120 ms", "+31 ms (+26%)" and "+22.1 ms to +40 ms".
+func (c Change) Cells() (base, change, interval string) {
+	return stacks.Amount(c.Base, c.Unit),
+		fmt.Sprintf("%s (%s)", stacks.Signed(c.Delta, c.Unit), stacks.Growth(c.Delta/math.Abs(c.Base))),
+		stacks.Signed(c.Low, c.Unit) + " to " + stacks.Signed(c.High, c.Unit)
+}
+
+// Compare pairs the rounds of two arms in order, and returns nil if there are fewer than two pairs.
+//
+// Each function and path with 1% of an event gets a paired t-test. The tests
+// share the 5% of false alarms in proportion to their size (a weighted
+// Bonferroni correction), so that hot code is judged almost as keenly as if it
+// were alone. Sizes are summed over both arms, and so say nothing of which is larger.
+func Compare(arm, baseline *Rounds) *Changes {
+	n := min(len(arm.rounds), len(baseline.rounds))
+	if n < 2 {
+		return nil
+	}
+	var joint stacks.Table
+	ours := side{arm.rounds[:n], joint.Import(&arm.table)}
+	theirs := side{baseline.rounds[:n], joint.Import(&baseline.table)}
+
+	changes := &Changes{Rounds: n}
+	var families []family
+	shares := 0.0
+	for _, event := range ours.rounds[0].Events {
+		if theirs.rounds[0].Like(event) == nil {
+			continue
+		}
+		weight := &stacks.Column{Values: map[int]float64{}}
+		period := max(ours.pool(weight, event), theirs.pool(weight, event))
+		for _, f := range []family{
+			{event, period, weight.Total(), functions(&joint, weight), &changes.Functions},
+			{event, period, weight.Total(), paths(&joint, weight), &changes.Paths},
+		} {
+			for _, p := range f.places {
+				shares += p.weight / f.total
+			}
+			changes.Tested += len(f.places)
+			families = append(families, f)
+		}
+	}
+	for _, f := range families {
+		f.test(ours, theirs, falseAlarms/shares)
+	}
+	return changes
+}
+
+// family is the functions, or the paths, that are tested for one event.
+type family struct {
+	event  *stacks.Column
+	period float64
+	total  float64
+	places []*place
+	found  *[]Change
+}
+
+// test appends what changed to found. A place that held all of the event would be tested at the given level.
+func (f family) test(arm, baseline side, level float64) {
+	values, bases := arm.series(f), baseline.series(f)
+	deltas, changes := map[*place]float64{}, map[*place]Change{}
+	for i, p := range f.places {
+		differences := slices.Clone(values[i])
+		for round, base := range bases[i] {
+			differences[round] -= base
+		}
+		n := float64(len(differences))
+		delta, deviation := stat.MeanStdDev(differences, nil)
+		// Small counts of samples can agree by chance in every round. None is finer than one sample.
+		deviation = max(deviation, f.period)
+		t := -distuv.StudentsT{Sigma: 1, Nu: n - 1}.Quantile(level * p.weight / f.total / 2)
+		if margin := t * stat.StdErr(deviation, n); math.Abs(delta) > margin {
+			deltas[p] = delta
+			changes[p] = Change{f.event.Name, f.event.Unit, p.path, stat.Mean(bases[i], nil), delta, delta - margin, delta + margin}
+		}
+	}
+	for _, p := range culprits(f.places, deltas) {
+		*f.found = append(*f.found, changes[p])
+	}
+}
+
+// side is an arm's rounds, with the index that each of its stacks has in the table of both arms.
+type side struct {
+	rounds []*stacks.Counts
+	joint  []int
+}
+
+// pool adds every round of an event to weight, and returns its mean period.
+func (s side) pool(weight, event *stacks.Column) (period float64) {
+	for _, round := range s.rounds {
+		pool(weight, round.Like(event), s.joint)
+		period += round.Like(event).Period / float64(len(s.rounds))
+	}
+	return period
+}
+
+// series returns each place's value in each round.
+func (s side) series(f family) [][]float64 {
+	series := make([][]float64, len(f.places))
+	holders := map[int][]int{}
+	for i, p := range f.places {
+		series[i] = make([]float64, len(s.rounds))
+		for _, stack := range p.stacks {
+			holders[stack] = append(holders[stack], i)
+		}
+	}
+	for round, counts := range s.rounds {
+		for stack, value := range counts.Like(f.event).Values {
+			for _, i := range holders[s.joint[stack]] {
+				series[i][round] += value
+			}
+		}
+	}
+	return series
+}
