@@ -1,0 +1,184 @@
+package numa
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/cacheprof/cacheprof/probes/internal/sysfs"
+)
+
+// Placement says where memory goes, relative to the CPU that does the work.
+// Besides the constants there is "node:N".
+type Placement string
+
+// The placements that need no node number.
+const (
+	Default    Placement = "default"    // wherever the kernel likes
+	Local      Placement = "local"      // on the CPU's own node
+	Remote     Placement = "remote"     // on the nearest node of another socket
+	Interleave Placement = "interleave" // page by page over every node with memory
+)
+
+// OnNode is the placement "node:N".
+func OnNode(id int) Placement { return Placement("node:" + strconv.Itoa(id)) }
+
+// ParsePlacement reads a placement as a user types it.
+func ParsePlacement(text string) (Placement, error) {
+	p := Placement(strings.ToLower(strings.TrimSpace(text)))
+	if id, ok := p.node(); ok {
+		return OnNode(id), nil
+	}
+	if !slices.Contains([]Placement{Default, Local, Remote, Interleave}, p) {
+		return "", fmt.Errorf("unknown placement %q: use local, remote, interleave, node:N or default", text)
+	}
+	return p, nil
+}
+
+func (p Placement) String() string { return string(p) }
+
+func (p Placement) node() (int, bool) {
+	digits, ok := strings.CutPrefix(string(p), "node:")
+	id, err := strconv.ParseUint(digits, 10, 31)
+	return int(id), ok && err == nil
+}
+
+// ErrUnavailable marks an error that says why this host cannot give a placement.
+var ErrUnavailable = errors.New("placement unavailable")
+
+type unavailable string
+
+func unavailablef(format string, args ...any) error { return unavailable(fmt.Sprintf(format, args...)) }
+
+func (u unavailable) Error() string      { return string(u) }
+func (unavailable) Is(target error) bool { return target == ErrUnavailable }
+
+// Resolve turns a placement into CPUs and nodes of this host. With a cpu of -1 it
+// chooses one, and the same one for every placement.
+func Resolve(p Placement, cpu int) (Binding, error) { return ReadTopology().resolve(p, cpu) }
+
+func (t Topology) resolve(p Placement, cpu int) (Binding, error) {
+	b := Binding{Placement: p, CPU: cpu, CPUs: []int{cpu}}
+	if cpu == -1 {
+		if p == Default {
+			return Binding{Placement: p, CPU: -1}, nil
+		}
+		if b.CPUs = t.homeCPUs(); len(b.CPUs) == 0 {
+			return Binding{}, unavailablef("cannot see this host's CPUs: mount /sys")
+		}
+		b.CPU = t.quietest(b.CPUs)
+	}
+	if err := t.checkOnline(b.CPU); err != nil {
+		return Binding{}, err
+	}
+	if !allows(t.allowedCPUs, b.CPU) {
+		return Binding{}, fmt.Errorf("this process's cpuset or affinity forbids CPU %d: choose one of %s", b.CPU, sysfs.FormatList(t.allowedCPUs))
+	}
+
+	home, _ := t.node(t.NodeOfCPU(b.CPU))
+	nodes, err := t.nodesFor(p, home)
+	if err != nil {
+		return Binding{}, err
+	}
+	b.Nodes = nodeIDs(nodes)
+	if p == Remote && len(nodes[0].CPUs) == 0 {
+		b.Note = fmt.Sprintf("remote is node %d, which has no CPUs: it may be expansion memory, not another socket's", nodes[0].ID)
+	}
+	return b, nil
+}
+
+// homeCPUs returns the usable CPUs of the first node that has some, preferring one with memory.
+func (t Topology) homeCPUs() []int {
+	for _, node := range slices.Concat(t.memoryNodes(), t.Nodes) {
+		if cpus := t.UsableCPUs(node); len(cpus) > 0 {
+			return cpus
+		}
+	}
+	return nil
+}
+
+// quietest returns the last of the CPUs, as the first takes the most interrupts,
+// but passes over the efficiency cores that come last on hybrid parts.
+func (t Topology) quietest(cpus []int) int {
+	small := t.tree.List(sysfs.Devices + "/cpu_atom/cpus")
+	for _, cpu := range slices.Backward(cpus) {
+		if !slices.Contains(small, cpu) {
+			return cpu
+		}
+	}
+	return cpus[len(cpus)-1]
+}
+
+func (t Topology) nodesFor(p Placement, home Node) ([]Node, error) {
+	switch p {
+	case Default:
+		return nil, nil
+	case Local:
+		if err := t.checkMemory(home); err != nil {
+			return nil, fmt.Errorf("%w, so nothing is local to its CPUs: choose another --cpu, or node:N", err)
+		}
+		return []Node{home}, nil
+	case Remote:
+		return t.remote(home)
+	case Interleave:
+		if nodes := t.memoryNodes(); len(nodes) > 1 {
+			return nodes, nil
+		}
+		return nil, t.whyOneNode()
+	}
+	id, ok := p.node()
+	if !ok {
+		return nil, fmt.Errorf("unknown placement %q", p)
+	}
+	node, ok := t.node(id)
+	if !ok {
+		return nil, unavailablef("there is no node %d: this host has %s", id, nodeNames(nodeIDs(t.Nodes)))
+	}
+	return []Node{node}, t.checkMemory(node)
+}
+
+// socketDistance is the least distance that firmware gives to another socket.
+// Sub-NUMA clusters of one socket are 11 to 16 apart.
+const socketDistance = 20
+
+func (t Topology) remote(home Node) ([]Node, error) {
+	others := slices.DeleteFunc(t.memoryNodes(), func(n Node) bool { return n.ID == home.ID })
+	if len(others) == 0 {
+		return nil, t.whyOneNode()
+	}
+	// Hypervisors invent sockets or distances freely, so either sign will do, and both are best.
+	const nearby = 3
+	rank := func(n Node) int {
+		otherSocket, far := len(n.CPUs) > 0 && n.socket != home.socket, home.distance[n.ID] >= socketDistance
+		return slices.Index([]bool{otherSocket && far, otherSocket, far, true}, true)
+	}
+	best := slices.MinFunc(others, func(a, b Node) int {
+		return cmp.Or(rank(a)-rank(b), home.distance[a.ID]-home.distance[b.ID])
+	})
+	if rank(best) == nearby {
+		return nil, unavailablef("no usable memory is on another socket: use %s for the nearest other node of this one", OnNode(best.ID))
+	}
+	return []Node{best}, nil
+}
+
+func (t Topology) whyOneNode() error {
+	for _, node := range t.Nodes {
+		if err := t.checkMemory(node); err != nil && node.Memory > 0 {
+			return err
+		}
+	}
+	if len(t.Nodes) > 1 {
+		return unavailablef("only one of this host's NUMA nodes has memory")
+	}
+	return unavailablef("this host has one NUMA node")
+}
+
+func nodeNames(ids []int) string {
+	if len(ids) == 1 {
+		return fmt.Sprintf("node %d", ids[0])
+	}
+	return "nodes " + sysfs.FormatList(ids)
+}
