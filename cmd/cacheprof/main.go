@@ -33,19 +33,20 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
-	// lab
-	// -
-	// scan
-	// -
-	// stat, record
-	// -
-	// top, flame
-	// -
-	// compare
-	// -
-	// report
-	// -
-	// doctor, selftest
+		// lab
+		// -
+		// scan
+		// -
+		// stat, record
+		// -
+		// top, flame
+		// -
+		// compare
+		// -
+		// report
+		// -
+		newDoctorCommand(),
+		newSelftestCommand(),
 	)
 	return root
 }

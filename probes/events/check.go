@@ -10,8 +10,10 @@ import (
 	"github.com/cacheprof/cacheprof/probes/numa"
 )
 
+// ErrDead is the reason for an event that stays at 0 under work that must cause it.
+var ErrDead = errors.New("the event opens but never counts, as under some hypervisors and emulators")
+
 var (
-	errDead     = errors.New("the event opens but never counts, as under some hypervisors and emulators")
 	errDoubtful = errors.New("the event never counted, here or in a test workload, so it may be dead")
 	errInKernel = errors.New("the event happens in the kernel, which only root may count here")
 )
@@ -36,8 +38,8 @@ func (e Event) Check() error {
 		return err
 	case e.codes[0].Exclude&unix.PerfBitExcludeUser != 0: // the trial's work is user code
 		return nil
-	case slices.Contains(certain, e.kind), e.witness != nil && errors.Is(e.witness.Check(), errDead):
-		return errDead
+	case slices.Contains(certain, e.kind), e.witness != nil && errors.Is(e.witness.Check(), ErrDead):
+		return ErrDead
 	}
 	return nil
 }

@@ -41,7 +41,14 @@ const (
 )
 
 // ReadTopology describes this host. A kernel without NUMA support has the one node 0.
-func ReadTopology() Topology { return readTopology(sysfs.Host) }
+func ReadTopology() Topology {
+	t := readTopology(sysfs.Host)
+	t.allowedCPUs = startCPUs
+	return t
+}
+
+// startCPUs is read before any thread is pinned, which would narrow what the kernel reports.
+var startCPUs = sysfs.Affinity()
 
 func readTopology(tree sysfs.Tree) Topology {
 	t := Topology{tree: tree}
@@ -63,9 +70,7 @@ func readTopology(tree sysfs.Tree) Topology {
 		t.Nodes = []Node{{CPUs: tree.List(onlineCPUs), Memory: sysfs.Bytes(tree.Fields("proc/meminfo")["MemTotal"])}}
 	}
 
-	status := tree.Fields("proc/self/status")
-	t.allowedCPUs, _ = sysfs.ParseList(status["Cpus_allowed_list"])
-	t.allowedNodes, _ = sysfs.ParseList(status["Mems_allowed_list"]) // absent without cpusets
+	t.allowedNodes, _ = sysfs.ParseList(tree.Fields("proc/self/status")["Mems_allowed_list"]) // absent without cpusets
 	return t
 }
 

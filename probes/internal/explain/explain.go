@@ -3,6 +3,7 @@
 package explain
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -92,26 +93,33 @@ func perfDenied(tree sysfs.Tree, pid int) (cause, fix string) {
 // BPF explains an error from loading or attaching a BPF program. It returns nil
 // if the host is not the cause.
 func BPF(tree sysfs.Tree, err error) *Problem {
+	if p := cmp.Or(Unprivileged(tree), Lockdown(tree)); p != nil {
+		p.Err = err
+		return p
+	}
 	errno, _ := errors.AsType[unix.Errno](err)
 	p := &Problem{Err: err}
-	privileged := Capable(tree, unix.CAP_BPF) && Capable(tree, unix.CAP_PERFMON)
-	switch {
-	case !privileged:
-		p.Cause, p.Fix = "profiling needs root", "run with sudo, or with CAP_BPF and CAP_PERFMON"
-	case Lockdown(tree) != nil:
-		return Lockdown(tree)
-	case errno == unix.EPERM:
+	switch errno {
+	case unix.EPERM:
 		p.Cause, p.Fix = denied(tree, "BPF")
-	case errno == unix.ENOSYS:
+	case unix.ENOSYS:
 		p.Cause, p.Fix = "this kernel or emulator has no BPF", "use Linux 5.15 or later with CONFIG_BPF_SYSCALL"
-	case errno == unix.ENOMEM:
+	case unix.ENOMEM:
 		p.Cause, p.Fix = "there is no memory for BPF maps", "raise this cgroup's memory limit, or ulimit -l"
-	case errno == unix.EMFILE, errno == unix.ENFILE:
+	case unix.EMFILE, unix.ENFILE:
 		p.Cause, p.Fix = outOfFiles()
 	default:
 		return nil
 	}
 	return p
+}
+
+// Unprivileged returns the problem of a process that may not profile, or nil.
+func Unprivileged(tree sysfs.Tree) *Problem {
+	if Capable(tree, unix.CAP_BPF) && Capable(tree, unix.CAP_PERFMON) {
+		return nil
+	}
+	return &Problem{Cause: "profiling needs root", Fix: "run with sudo, or with CAP_BPF and CAP_PERFMON"}
 }
 
 // Lockdown returns the problem of a kernel locked down too far for profiling, or nil.

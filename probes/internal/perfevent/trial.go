@@ -97,7 +97,8 @@ func awaitSample(code Code, period uint64) error {
 	return err
 }
 
-// onPMU runs a trial on a new thread, so that the caller's keeps its CPUs and its own events see nothing.
+// onPMU runs a trial on one of a PMU's CPUs. It takes another goroutine, so that a caller
+// that has locked its thread to measure it sees nothing of the trial.
 func onPMU(code Code, trial func() error) error {
 	done := make(chan error)
 	go func() {

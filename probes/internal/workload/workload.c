@@ -49,9 +49,9 @@ void workload_prefetch(const char *memory, size_t bytes, size_t stride)
 	}
 }
 
-void workload_flush(const char *memory, size_t bytes)
+void workload_flush(const char *memory, size_t bytes, size_t stride)
 {
-	for (size_t at = 0; at < bytes; at += WORKLOAD_LINE)
+	for (size_t at = 0; at < bytes; at += stride)
 		__asm__ volatile(FLUSH : : "r"(memory + at) : "memory");
 	__asm__ volatile(FENCE : : : "memory");
 }

@@ -15,6 +15,8 @@ import (
 const (
 	// Line is the size of a cache line.
 	Line = C.WORKLOAD_LINE
+	// Apart is a stride at which no line comes into a cache as another's neighbour.
+	Apart = 512
 	// LoopInstructions is the length of one turn of [Loop].
 	LoopInstructions = 2
 )
@@ -60,19 +62,23 @@ func (c Chain) Prefetch() {
 // Stream loads from every line in order, as hardware prefetchers like it.
 func Stream(memory []byte) { C.workload_stream(unsafe.Pointer(&memory[0]), C.size_t(len(memory))) }
 
-// Flush evicts the memory from every cache, so that the next load of each line
-// goes to DRAM however large the caches are.
-func Flush(memory []byte) { C.workload_flush(start(memory), C.size_t(len(memory))) }
+// Flush evicts one line in every stride bytes from every cache, so that the next
+// load of it goes to DRAM however large the caches are.
+func Flush(memory []byte, stride int) {
+	C.workload_flush(start(memory), C.size_t(len(memory)), C.size_t(stride))
+}
 
 // Everything causes some of each event that cacheprof has a recipe for. It needs untouched memory.
 func Everything(memory []byte) {
 	Loop(200_000)
 	Stream(memory) // the first load from a page misses the TLB
-	chain := NewChain(memory, 512)
-	for _, load := range []func(){func() { chain.Chase(chain.Links) }, chain.Prefetch, func() { Stream(memory) }} {
-		Flush(memory)
-		load()
-	}
+	chain := NewChain(memory, Apart)
+	Flush(memory, Apart)
+	chain.Chase(chain.Links)
+	Flush(memory, Apart)
+	chain.Prefetch()
+	Flush(memory, Line)
+	Stream(memory)
 }
 
 func start(memory []byte) *C.char { return (*C.char)(unsafe.Pointer(&memory[0])) }

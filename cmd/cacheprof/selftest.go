@@ -1,0 +1,50 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cacheprof/cacheprof/probes/host"
+	"github.com/cacheprof/cacheprof/probes/selftest"
+)
+
+func newSelftestCommand() *cobra.Command {
+	var (
+		asJSON bool
+		cpu    int
+	)
+	cmd := &cobra.Command{
+		Use:   "selftest",
+		Short: "Check each event against known work, and measure memory from node to node",
+		Long: `Selftest runs work whose answer is known: a loop, page faults, and pointer chases
+in each cache and in local and remote memory. It says of each event whether it
+counts what its name claims, and exits 1 if one does not. Then it prints the
+latency and bandwidth from each node to each node, and the latency ratio for
+the lab's projections.`,
+		Example: `  sudo cacheprof selftest
+  sudo cacheprof selftest --json | jq .latency_ratio.value`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			report, err := selftest.Run(cmd.Context(), cpu)
+			if len(report.Checks) == 0 {
+				return err
+			}
+			var writeErr error
+			if asJSON {
+				writeErr = writeFindings(cmd.OutOrStdout(), report)
+			} else {
+				_, writeErr = fmt.Fprint(cmd.OutOrStdout(), formatChecks(report.Checks), "\n", report.Memory())
+			}
+			if err = errors.Join(err, writeErr); err == nil && slices.ContainsFunc(report.Checks, func(c host.Check) bool { return c.Status == host.Fail }) {
+				return exitStatus(statusFailed)
+			}
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the findings as JSON")
+	cmd.Flags().IntVar(&cpu, "cpu", -1, "test on CPU `N`, such as an efficiency core; -1 chooses one")
+	return cmd
+}
