@@ -31,7 +31,7 @@ type openGroup struct {
 // cannot count is no error: it reads as unavailable, and [Set.Err] tells of it.
 // A thread that has gone is passed over, unless all have.
 func Open(evs []events.Event, scopes ...events.Scope) (*Set, error) {
-	s := &Set{plan: newPlan(evs, events.Event.Check, fits)}
+	s := &Set{plan: newPlan(evs)}
 	gone := 0
 	for _, scope := range scopes {
 		err := s.Add(scope)

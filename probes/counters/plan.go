@@ -2,6 +2,7 @@ package counters
 
 import (
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/cacheprof/cacheprof/probes/events"
@@ -17,6 +18,7 @@ type plan struct {
 
 type planned struct {
 	events.Event
+	codes []perfevent.Code
 	err   error   // why it is in no group
 	slots [][]int // for each kind of core, those that add up to it
 	apart bool    // from the other side of its ratio
@@ -29,21 +31,16 @@ func fits(codes []perfevent.Code) bool {
 	return err == nil || errors.Is(err, perfevent.ErrOutOfReach)
 }
 
-func newPlan(evs []events.Event, check func(events.Event) error, fits func([]perfevent.Code) bool) *plan {
+func newPlan(evs []events.Event) *plan {
 	p := &plan{events: make([]planned, len(evs))}
 	ratios := map[string][]*planned{}
-	var order []string
 	for i, e := range evs {
-		p.events[i] = planned{Event: e, err: check(e)}
-		if p.events[i].err != nil {
-			continue
+		p.events[i] = planned{Event: e, codes: e.Codes(), err: e.Check()}
+		if p.events[i].err == nil {
+			ratios[e.Ratio()] = append(ratios[e.Ratio()], &p.events[i])
 		}
-		if ratios[e.Ratio()] == nil {
-			order = append(order, e.Ratio())
-		}
-		ratios[e.Ratio()] = append(ratios[e.Ratio()], &p.events[i])
 	}
-	for _, ratio := range order {
+	for _, ratio := range slices.Sorted(maps.Keys(ratios)) {
 		p.place(ratios[ratio], fits)
 	}
 	return p
@@ -53,7 +50,7 @@ func newPlan(evs []events.Event, check func(events.Event) error, fits func([]per
 func (p *plan) place(sides []*planned, fits func([]perfevent.Code) bool) {
 	var all []perfevent.Code
 	for _, side := range sides {
-		all = append(all, side.Codes()...)
+		all = append(all, side.codes...)
 	}
 	for _, codes := range perfevent.ByPMU(all) {
 		together := len(codes) == 1 || fits(codes)
@@ -64,7 +61,7 @@ func (p *plan) place(sides []*planned, fits func([]perfevent.Code) bool) {
 		}
 		for _, side := range sides {
 			var slots []int
-			for _, code := range side.Codes() {
+			for _, code := range side.codes {
 				if i := slices.Index(codes, code); i >= 0 {
 					slots = append(slots, p.slots+i)
 				}
