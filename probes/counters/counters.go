@@ -18,6 +18,7 @@ import (
 // Set is some events, open on some scopes. It is not safe for concurrent use.
 type Set struct {
 	plan   *plan
+	open   func([]perfevent.Code, events.Scope) (perfevent.Group, error)
 	groups []openGroup
 }
 
@@ -31,7 +32,30 @@ type openGroup struct {
 // cannot count is no error: it reads as unavailable, and [Set.Err] tells of it.
 // A thread that has gone is passed over, unless all have.
 func Open(evs []events.Event, scopes ...events.Scope) (*Set, error) {
-	s := &Set{plan: newPlan(evs)}
+	s := &Set{plan: newPlan(evs, events.Event.Check, fits), open: perfevent.OpenGroup}
+	return s.addAll(scopes)
+}
+
+// OpenSampling is [Open] for one event that also fires samples. The template gives the
+// period or frequency and the like, and attach is called with each descriptor as it is
+// opened. An event may take several on one scope, whose samples add up.
+func OpenSampling(e events.Event, template unix.PerfEventAttr, attach func(fd int) error, scopes ...events.Scope) (*Set, error) {
+	s := &Set{plan: newPlan([]events.Event{e}, events.Event.CheckSampling, func([]perfevent.Code) bool { return false })}
+	s.open = func(alone []perfevent.Code, scope events.Scope) (perfevent.Group, error) {
+		file, err := perfevent.OpenSampler(alone[0], scope, template)
+		if err != nil {
+			return nil, err
+		}
+		if err := attach(int(file.Fd())); err != nil {
+			file.Close()
+			return nil, err
+		}
+		return perfevent.Group{file}, nil
+	}
+	return s.addAll(scopes)
+}
+
+func (s *Set) addAll(scopes []events.Scope) (*Set, error) {
 	gone := 0
 	for _, scope := range scopes {
 		err := s.Add(scope)
@@ -53,7 +77,7 @@ func (s *Set) Add(scope events.Scope) error {
 	slot := 0
 	for _, codes := range s.plan.groups {
 		if codes[0].Covers(scope.CPU) {
-			g, err := perfevent.OpenGroup(codes, scope)
+			g, err := s.open(codes, scope)
 			if err != nil {
 				return err
 			}
@@ -69,7 +93,7 @@ func (s *Set) Err() error {
 	var errs []error
 	for _, e := range s.plan.events {
 		if e.err != nil {
-			errs = append(errs, fmt.Errorf("cannot count %s: %w", e.Name, e.err))
+			errs = append(errs, fmt.Errorf("cannot measure %s: %w", e.Name, e.err))
 		}
 	}
 	return errors.Join(errs...)

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"runtime"
 	"testing"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -101,4 +102,24 @@ func TestThreadsThatHaveGone(t *testing.T) {
 	if _, err := Open(clock, gone); !errors.Is(err, unix.ESRCH) {
 		t.Errorf("with no thread left, got %v", err)
 	}
+}
+
+func TestSamplingEventsCountToo(t *testing.T) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var ring []byte
+	attach := func(fd int) (err error) {
+		ring, err = unix.Mmap(fd, 0, 2*os.Getpagesize(), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+		return err
+	}
+	set := must(OpenSampling(must(events.Parse("page-faults"))[0], unix.PerfEventAttr{Sample: 100}, attach, events.ThisThread()))
+	defer set.Close()
+	check(set.Enable())
+	fault(2000)
+
+	wantNear(t, must(set.Read()).Counts()[0], 2000, 0.2)
+	if (*unix.PerfEventMmapPage)(unsafe.Pointer(&ring[0])).Data_head == 0 {
+		t.Error("no sample was written")
+	}
+	check(unix.Munmap(ring))
 }

@@ -31,11 +31,11 @@ func fits(codes []perfevent.Code) bool {
 	return err == nil || errors.Is(err, perfevent.ErrOutOfReach)
 }
 
-func newPlan(evs []events.Event) *plan {
+func newPlan(evs []events.Event, check func(events.Event) error, fits func([]perfevent.Code) bool) *plan {
 	p := &plan{events: make([]planned, len(evs))}
 	ratios := map[string][]*planned{}
 	for i, e := range evs {
-		p.events[i] = planned{Event: e, codes: e.Codes(), err: e.Check()}
+		p.events[i] = planned{Event: e, codes: e.Codes(), err: check(e)}
 		if p.events[i].err == nil {
 			ratios[e.Ratio()] = append(ratios[e.Ratio()], &p.events[i])
 		}

@@ -34,7 +34,7 @@ type Event struct {
 
 // Scope is where an event counts: a thread (PID; 0 is the calling one) on any CPU
 // (CPU -1), everything on one CPU (PID -1), or a Cgroup on one CPU. Inherit takes in
-// the threads and processes started later, and OnExec switches on at the next exec.
+// the threads and processes started later.
 type Scope = perfevent.Scope
 
 // ThisThread is the scope of the calling thread, to which the goroutine should be locked.

@@ -40,19 +40,17 @@ type Scope struct {
 	CPU     int      // -1 for whichever the thread runs on
 	Cgroup  *os.File // in place of PID; needs a CPU
 	Inherit bool     // also the threads and processes that it starts from now on
-	OnExec  bool     // switch on at the next exec
 }
 
 // Attr completes a template with a code and a scope. The event starts switched off.
 func (c Code) Attr(s Scope, attr unix.PerfEventAttr) unix.PerfEventAttr {
 	attr.Size = uint32(unsafe.Sizeof(attr))
 	attr.Type, attr.Config, attr.Ext1, attr.Ext2 = c.Type, c.Config, c.Config1, c.Config2
+	// Each is read by itself: a group read of inherited events fails while a child forks or exits.
+	attr.Read_format = unix.PERF_FORMAT_TOTAL_TIME_ENABLED | unix.PERF_FORMAT_TOTAL_TIME_RUNNING
 	attr.Bits |= c.Exclude | unix.PerfBitDisabled
 	if s.Inherit {
 		attr.Bits |= unix.PerfBitInherit
-	}
-	if s.OnExec {
-		attr.Bits |= unix.PerfBitEnableOnExec
 	}
 	return attr
 }
@@ -101,10 +99,9 @@ func OpenGroup(codes []Code, s Scope) (Group, error) {
 		leader *os.File
 	)
 	for _, code := range codes {
-		// Each is read by itself: a group read of inherited events fails while a child forks or exits.
-		attr := code.Attr(s, unix.PerfEventAttr{Read_format: unix.PERF_FORMAT_TOTAL_TIME_ENABLED | unix.PERF_FORMAT_TOTAL_TIME_RUNNING})
+		attr := code.Attr(s, unix.PerfEventAttr{})
 		if leader != nil { // it follows the leader's switch
-			attr.Bits &^= unix.PerfBitDisabled | unix.PerfBitEnableOnExec
+			attr.Bits &^= unix.PerfBitDisabled
 		}
 		file, err := open(attr, s, leader)
 		if err != nil {
