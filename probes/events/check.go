@@ -11,7 +11,7 @@ import (
 )
 
 // ErrDead is the reason for an event that stays at 0 under work that must cause it.
-var ErrDead = errors.New("the event opens but never counts, as under some hypervisors and emulators")
+var ErrDead = errors.New("the event opens but never counts")
 
 var (
 	errDoubtful = errors.New("the event never counted, here or in a test workload, so it may be dead")

@@ -96,7 +96,7 @@ func (m machine) portable(name string) Event {
 		e.caveat = "unchecked on this CPU: run cacheprof selftest"
 		return e
 	case m.recipe.events[name].terms == "":
-		return e.lacking(fmt.Errorf("the kernel's tables list no such event for %s", m.recipe.name))
+		return e.lacking(fmt.Errorf("no such event is known for %s", m.recipe.name))
 	}
 
 	e.basis = "checked against Linux's tools/perf/pmu-events/arch/" + m.recipe.source

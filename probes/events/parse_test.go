@@ -86,7 +86,7 @@ func TestEventsThatAHostLacks(t *testing.T) {
 		{vm, "cpu/event=0x43,umask=0x08/", "the hypervisor exposes no PMU"},
 		{intel(0x8f), "cpu_atom/event=1/", "no PMU called cpu_atom"},
 		{intel(0x8f), "uncore_imc_0/event=4/", "whole socket"},
-		{intel(0x3f), "sw-prefetches", "no such event for Intel Haswell"},
+		{intel(0x3f), "sw-prefetches", "no such event is known for Intel Haswell"},
 		{arm(0xd0c, neoverseEvents), "r17", "does not implement event 0x17"},
 	} {
 		evs, err := test.m.parse(test.spec)

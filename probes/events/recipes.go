@@ -169,7 +169,7 @@ var recipes = []recipe{
 		},
 	},
 	{
-		name: "AMD Zen 4 and 5", cpus: "AuthenticAMD-(25-..|26-[0-467].)",
+		name: "AMD Zen 4 and 5", cpus: "AuthenticAMD-(25-..|26-[012467].)",
 		source: "x86/{amdzen4/cache,amdzen5/load-store}.json",
 		events: encodings{
 			llcLoads:   {terms: "event=0x43,umask=0xde"},

@@ -42,7 +42,7 @@ func TestRecipes(t *testing.T) {
 			"4:200fe 4:300fe 4:94040000000c040 4:d4040000000c040+4:f4040000000c040 - - 4:1002c",
 		},
 		"no recipe": {
-			[]machine{intel(0x3e), amd(23, 0x01), neoverse(0xd08), power("POWER9 (architected)", "0080", "ISAv3", 19)},
+			[]machine{intel(0x3e), amd(23, 0x01), amd(26, 0x50), neoverse(0xd08), power("POWER9 (architected)", "0080", "ISAv3", 19)},
 			"3:2 3:10002 3:6 3:10006 - - -",
 		},
 	} {

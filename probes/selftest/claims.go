@@ -46,7 +46,7 @@ func checkEvent(e events.Event, claims []claim) host.Check {
 	var c host.Check
 	switch err := e.Check(); {
 	case errors.Is(err, events.ErrDead):
-		c = host.Check{Status: host.Fail, Detail: err.Error(), Fix: "measure on a host whose PMU is real; here it is reported as unavailable"}
+		c = host.Check{Status: host.Fail, Detail: err.Error(), Fix: "use bare metal; some hypervisors and emulators only fake it"}
 	case err != nil:
 		c = host.Check{Status: host.Skip, Detail: err.Error()}
 	default:

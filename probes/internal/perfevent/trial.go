@@ -28,7 +28,7 @@ var ErrNeverScheduled error = &explain.Problem{
 	Fix:   "count fewer events, stop other profilers, or sysctl kernel.nmi_watchdog=0",
 }
 
-var errNeverFires = errors.New("the event counts but never fires a sample, as under some hypervisors")
+var errNeverFires = errors.New("the event counts but never fires a sample")
 
 // attempts lets a trial outlast several turns of multiplexing against other users of the PMU.
 const attempts = 8
