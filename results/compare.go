@@ -23,7 +23,7 @@ func Compare(samples, baseline []float64) Comparison {
 		return noComparison()
 	}
 	if allFinite(logs) {
-		centre, margin := trimmedMean(logs, alpha)
+		centre, margin := trimmedMean(logs)
 		return Comparison{
 			Ratio: math.Exp(centre), Low: math.Exp(centre - margin), High: math.Exp(centre + margin),
 			Verdict: sign(centre-margin, centre+margin),
@@ -31,7 +31,8 @@ func Compare(samples, baseline []float64) Comparison {
 	}
 
 	// A count that is 0 in some rounds has no ratio there, but it has a difference.
-	change, low, high := Difference(samples, baseline, 1)
+	change, margin := mean(pairwise(samples, baseline, minus))
+	low, high := change-margin, change+margin
 	c := noComparison()
 	c.Verdict = sign(low, high)
 	if base := stats.Mean(baseline[:len(logs)]); base > 0 {
@@ -44,15 +45,6 @@ func Compare(samples, baseline []float64) Comparison {
 // gain or penalty is larger than another.
 func CompareRatios(a, aBase, b, bBase []float64) Comparison {
 	return Compare(pairwise(a, aBase, over), pairwise(b, bBase, over))
-}
-
-// Difference estimates the mean of samples minus baseline, paired by round.
-// When it is one of several tests, such as one per function, the interval is
-// widened so that all of them hold together 95% of the time. With a single
-// round, low and high are NaN.
-func Difference(samples, baseline []float64, tests int) (change, low, high float64) {
-	change, margin := mean(pairwise(samples, baseline, minus), alpha/float64(max(tests, 1)))
-	return change, change - margin, change + margin
 }
 
 const (

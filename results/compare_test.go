@@ -152,21 +152,3 @@ func TestCompareIsSymmetric(t *testing.T) {
 		}
 	}
 }
-
-func TestDifferenceHoldsForAllTestsTogether(t *testing.T) {
-	r := rand.New(rand.NewPCG(7, 8))
-	const trials, tests = 1000, 50
-	alarms := 0
-	for range trials {
-		for range tests {
-			samples, baseline := simulate(r, noises["normal"], 8, 1)
-			if _, low, high := Difference(samples, baseline, tests); low > 0 || high < 0 {
-				alarms++
-				break
-			}
-		}
-	}
-	if alarms > trials/20 {
-		t.Errorf("%d of %d trials had a false alarm", alarms, trials)
-	}
-}

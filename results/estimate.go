@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/aclements/go-moremath/stats"
-	"gonum.org/v1/gonum/mathext"
+	"gonum.org/v1/gonum/stat/distuv"
 )
 
 // alpha is the error rate that intervals are built for. It is below the
@@ -16,7 +16,7 @@ const alpha = 0.03
 // trimmedMean estimates the centre of xs and the half-width of its interval,
 // leaving out the highest and the lowest fifth, so that a few disturbed rounds
 // move neither (Tukey and McLaughlin, 1963; the standard error is Yuen's).
-func trimmedMean(xs []float64, alpha float64) (centre, margin float64) {
+func trimmedMean(xs []float64) (centre, margin float64) {
 	n := len(xs)
 	cut := n / 5
 	sorted := slices.Sorted(slices.Values(xs))
@@ -24,33 +24,31 @@ func trimmedMean(xs []float64, alpha float64) (centre, margin float64) {
 	lowest, highest := kept[0], kept[len(kept)-1]
 	if n < minTrimmed || lowest == highest {
 		// Ties among small counts would pass for a perfect measurement.
-		return mean(xs, alpha)
+		return mean(xs)
 	}
 	for i, x := range sorted {
 		sorted[i] = min(max(x, lowest), highest)
 	}
 	h := float64(len(kept))
 	standardError := math.Sqrt(float64(n-1) * stats.Variance(sorted) / (h * (h - 1)))
-	return stats.Mean(kept), studentT(alpha, h-1) * standardError
+	return stats.Mean(kept), studentT(h-1) * standardError
 }
 
 // minTrimmed is the fewest rounds that can spare their highest and lowest.
 const minTrimmed = 7
 
 // mean is Student's estimate. The margin of a single value is NaN.
-func mean(xs []float64, alpha float64) (centre, margin float64) {
+func mean(xs []float64) (centre, margin float64) {
 	n := float64(len(xs))
 	if n < 2 {
 		return stats.Mean(xs), math.NaN()
 	}
-	return stats.Mean(xs), studentT(alpha, n-1) * stats.StdDev(xs) / math.Sqrt(n)
+	return stats.Mean(xs), studentT(n-1) * stats.StdDev(xs) / math.Sqrt(n)
 }
 
 // studentT is the t that is exceeded, in either direction, with probability alpha.
-// Gonum's distuv has it too, but brings all of BLAS and LAPACK into the build.
-func studentT(alpha, freedom float64) float64 {
-	x := mathext.InvRegIncBeta(freedom/2, 0.5, alpha)
-	return math.Sqrt(freedom * (1 - x) / x)
+func studentT(freedom float64) float64 {
+	return distuv.StudentsT{Sigma: 1, Nu: freedom}.Quantile(1 - alpha/2)
 }
 
 // pairwise applies f to the rounds that a and b share.

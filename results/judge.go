@@ -1,6 +1,7 @@
 package results
 
 import (
+	"fmt"
 	"math"
 	"slices"
 )
@@ -12,11 +13,20 @@ const local = "local"
 // placement, and adds warnings about drift and disturbed rounds. Call it once
 // the rows are complete.
 func (r *Run) Judge() {
+	type key struct{ study, params, placement, arm string }
+	rows, baselines := map[key]*Row{}, map[key]*Row{}
+	for i := range slices.Backward(r.Rows) { // so that the first row wins
+		row := &r.Rows[i]
+		params := fmt.Sprintf("%q", row.Params)
+		rows[key{row.Study, params, row.Placement, row.Arm}] = row
+		baselines[key{row.Study, params, row.Placement, ""}] = row
+	}
 	for i := range r.Rows {
 		row := &r.Rows[i]
-		base := r.Baseline(row)
-		near := r.Find(row.Study, row.Arm, local, row.Params)
-		nearBase := r.Find(row.Study, base.Arm, local, row.Params)
+		params := fmt.Sprintf("%q", row.Params)
+		base := baselines[key{row.Study, params, row.Placement, ""}]
+		near := rows[key{row.Study, params, local, row.Arm}]
+		nearBase := rows[key{row.Study, params, local, base.Arm}]
 
 		row.VersusBaseline = compareRows(ratio, row, base)
 		row.VersusLocal = compareRows(ratio, row, near)

@@ -59,7 +59,7 @@ func Measured(source Source, unit string, samples []float64) Metric {
 	if !allFinite(samples) {
 		return Unavailable("undefined in at least one round")
 	}
-	value, margin := trimmedMean(samples, alpha)
+	value, margin := trimmedMean(samples)
 	m := Metric{Source: source, Unit: unit, Value: value, Low: value - margin, High: value + margin, Samples: slices.Clone(samples)}
 	if slices.Min(samples) >= 0 {
 		m.Low = max(m.Low, 0)

@@ -12,6 +12,8 @@ package results
 import (
 	"maps"
 	"time"
+
+	"github.com/cacheprof/cacheprof/results/hot"
 )
 
 // A Run is the content of one results file.
@@ -53,7 +55,7 @@ type Row struct {
 	Error       string            `json:"error,omitempty"`         // why the row failed or could not run
 	Metrics     map[string]Metric `json:"metrics"`
 	Published   map[string]Figure `json:"published,omitempty"` // by metric
-	Paths       []PathChange      `json:"paths,omitempty"`     // most important first
+	Paths       *hot.Changes `json:"paths,omitempty"` // against the baseline
 
 	// Judge fills these, by metric.
 	VersusBaseline map[string]Comparison `json:"versus_baseline,omitempty"`
@@ -66,17 +68,6 @@ type Row struct {
 type Figure struct {
 	Value float64 `json:"value"`
 	Unit  string  `json:"unit,omitempty"`
-}
-
-// A PathChange is what a function or call path gained or lost against the baseline, per round.
-type PathChange struct {
-	Event    string   `json:"event"`
-	Unit     string   `json:"unit,omitempty"`
-	Path     []string `json:"path"` // outermost caller first; a single name is a function's own cost
-	Baseline float64  `json:"baseline"`
-	Change   float64  `json:"change"`
-	Low      float64  `json:"low"` // the interval of Change
-	High     float64  `json:"high"`
 }
 
 // A Claim is a published statement and how it fared on this host.

@@ -43,8 +43,9 @@ type ChartKind string
 const (
 	// Intervals has each arm's change against the baseline, by placement, beside the published change.
 	Intervals ChartKind = "intervals"
-	// Line has a line per arm over X.
+	// Line has a line per arm over X. A long sweep is also printed as a grid, as a HeatMap is.
 	Line ChartKind = "line"
-	// HeatMap is a grid over X and Y. In every report it stands in for its rows' lines in the table.
+	// HeatMap is a grid over X and Y. It stands in for its rows in the table,
+	// except those that failed or have published figures.
 	HeatMap ChartKind = "heatmap"
 )

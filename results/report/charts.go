@@ -1,0 +1,217 @@
+package report
+
+import (
+	"cmp"
+	"html/template"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/cacheprof/cacheprof/results"
+	"github.com/cacheprof/cacheprof/results/report/internal/chart"
+	"github.com/cacheprof/cacheprof/results/report/internal/doc"
+)
+
+const (
+	longSweep = 60 // a line chart of more rows than this is also a grid
+	maxPanels = 24 // in one drawing; the table has the rest
+	maxGaps   = 8  // a grid with this many cells for each figure is no grid
+)
+
+// A view is a chart with the lines that it selects.
+type view struct {
+	results.Chart
+	lines []*line
+	free  []string // the keys that can differ between the lines
+	scale scale
+}
+
+// charts adds a study's grids and, on a page, its drawings. It returns the lines that grids cover.
+func (c *composer) charts(s *study) map[*line]bool {
+	charts := s.Charts
+	if len(charts) == 0 {
+		charts = []results.Chart{{Kind: results.Intervals}}
+	}
+	inGrids := map[*line]bool{}
+	for _, declared := range charts {
+		v := s.view(declared)
+		if !slices.ContainsFunc(v.lines, v.has) {
+			continue
+		}
+		var grids []doc.Table
+		switch {
+		case v.Kind == results.HeatMap:
+			grids = v.grids(v.X, v.Y)
+		case v.Kind == results.Line && len(v.lines) > longSweep:
+			grids = v.grids("arm", v.X)
+		}
+		drawn := c.page && (v.Kind == results.Line || v.Kind == results.Intervals)
+		if grids == nil && !drawn {
+			continue
+		}
+
+		c.Heading(3, v.Title)
+		c.Text(v.caption())
+		if drawn {
+			c.Figure(v.draw())
+		}
+		for _, grid := range grids {
+			c.Table(grid)
+		}
+		for _, l := range v.lines {
+			inGrids[l] = inGrids[l] || grids != nil
+		}
+	}
+	return inGrids
+}
+
+func (s *study) view(declared results.Chart) *view {
+	v := &view{Chart: declared}
+	v.Metric = cmp.Or(v.Metric, results.Time)
+	v.lines = filter(s.lines, func(l *line) bool {
+		for name, value := range v.Where {
+			if l.key(name) != value && (name != "arm" || l.Arm != value) {
+				return false
+			}
+		}
+		return true
+	})
+	if v.Kind == results.Intervals {
+		v.Relative = slices.ContainsFunc(v.lines, func(l *line) bool { return l.versusBaseline(v.Metric).Verdict != "" })
+	}
+	v.free = slices.Concat([]string{"arm", "placement"}, s.varying)
+
+	v.scale = scale{0.01, "%"}
+	if shown := filter(v.lines, v.has); !v.Relative && len(shown) > 0 {
+		largest := slices.Max(each(shown, func(l *line) float64 { return math.Abs(v.value(l)) }))
+		v.scale = scaleFor(largest, shown[0].metric(v.Metric).Unit)
+	}
+	return v
+}
+
+// value is a line's figure, or its change as a fraction. It is NaN if there is none.
+func (v *view) value(l *line) float64 {
+	m, change := l.metric(v.Metric), l.versusBaseline(v.Metric)
+	switch {
+	case v.Relative && change.Verdict != "":
+		return change.Ratio - 1
+	case !v.Relative && m.Available():
+		return m.Value
+	}
+	return math.NaN()
+}
+
+func (v *view) has(l *line) bool { return !math.IsNaN(v.value(l)) }
+
+func (v *view) caption() string {
+	what := v.Metric
+	if v.Relative {
+		what = "Change in " + what + " against the baseline"
+	}
+	unit := strings.TrimSpace(v.scale.suffix)
+	return what + " (" + sources(v.lines, v.Metric) + ")" + known(unit != "", ", in "+unit) + ":"
+}
+
+// panels splits the lines with a figure by every key but the axes, and returns the keys that name a panel.
+func (v *view) panels(axes ...string) (panels [][]*line, names []string) {
+	names = filter(v.free, func(name string) bool { return !slices.Contains(axes, name) })
+	return groupBy(filter(v.lines, v.has), func(l *line) string { return l.describe(names) }), names
+}
+
+// grids has a table for each panel, shaded on one scale. It is nil if the lines do not form grids.
+func (v *view) grids(across, down string) []doc.Table {
+	panels, names := v.panels(across, down)
+	values := each(slices.Concat(panels...), v.value)
+	lowest, highest := slices.Min(values), slices.Max(values)
+
+	var grids []doc.Table
+	for _, panel := range panels {
+		xs := distinct(panel, func(l *line) string { return l.key(across) })
+		ys := distinct(panel, func(l *line) string { return l.key(down) })
+		if len(xs)*len(ys) > maxGaps*len(panel) {
+			return nil
+		}
+		cells := map[[2]string]doc.Cell{}
+		for _, l := range panel {
+			cell := v.cell(l)
+			cell.Heat = heat(v.value(l), lowest, highest, v.Relative)
+			cells[[2]string{l.key(across), l.key(down)}] = cell
+		}
+		grids = append(grids, doc.Table{
+			Caption: panel[0].describe(names),
+			Corner:  down + ` \ ` + across,
+			Names:   ys,
+			Bands: each(xs, func(x string) doc.Band {
+				return doc.Band{Columns: []doc.Column{{Title: x, Cells: each(ys, func(y string) doc.Cell { return cells[[2]string{x, y}] })}}}
+			}),
+		})
+	}
+	return grids
+}
+
+// heat shades changes by their side of 0, and values from the lowest to the highest.
+func heat(value, lowest, highest float64, relative bool) float64 {
+	switch {
+	case relative && value != 0:
+		return value / max(-lowest, highest)
+	case !relative && highest > lowest:
+		return (value - lowest) / (highest - lowest)
+	}
+	return 0
+}
+
+// cell has a line's figure without the unit, which the caption gives.
+func (v *view) cell(l *line) doc.Cell {
+	m := l.metric(v.Metric)
+	cell := sourced(significant(m.Value/v.scale.size, 3), m.Source)
+	if v.Relative {
+		cell = changeCell(l.versusBaseline(v.Metric))
+		cell.Text = strings.Replace(cell.Text, "%", "", 1)
+	}
+	cell.Tip = v.tip(l)
+	return cell
+}
+
+func (v *view) tip(l *line) string {
+	value, change := valueCell(l.metric(v.Metric)), l.versusBaseline(v.Metric)
+	return l.title() + ": " + join("; ", value.Text, value.Tip, known(change.Verdict != "", change.String()))
+}
+
+// draw has a panel of intervals or of lines for each combination of the other keys.
+func (v *view) draw() template.HTML {
+	category, series, layout := "arm", "placement", chart.Intervals
+	if v.Kind == results.Line {
+		category, series, layout = v.X, "arm", chart.Lines
+	}
+	panels, names := v.panels(category, series)
+	plot := chart.Plot{Change: v.Relative, Axis: category, Omitted: max(len(panels)-maxPanels, 0)}
+	for _, panel := range panels[:len(panels)-plot.Omitted] {
+		plot.Panels = append(plot.Panels, chart.Panel{
+			Title: panel[0].describe(names),
+			Points: each(panel, func(l *line) chart.Point {
+				p := v.point(l)
+				p.Category, p.Series = l.key(category), l.key(series)
+				return p
+			}),
+		})
+	}
+	return layout(plot)
+}
+
+func (v *view) point(l *line) chart.Point {
+	m, change := l.metric(v.Metric), l.versusBaseline(v.Metric)
+	p := chart.Point{Value: v.value(l) / v.scale.size, Projected: m.Source == results.Projected, Tip: v.tip(l)}
+	p.Low, p.High = p.Value, p.Value
+	if v.Relative {
+		p.Projected = change.Projected
+		if change.HasInterval() {
+			p.Low, p.High = 100*(change.Low-1), 100*(change.High-1)
+		}
+		if ratio, ok := l.publishedRatio(v.Metric); ok {
+			p.Published = new(100 * (ratio - 1))
+		}
+	} else if m.HasInterval() && !p.Projected {
+		p.Low, p.High = m.Low/v.scale.size, m.High/v.scale.size
+	}
+	return p
+}

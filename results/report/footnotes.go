@@ -1,0 +1,124 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/cacheprof/cacheprof/results"
+)
+
+// footnotes say how to read the figures, and what is missing from them and why.
+func (s *study) footnotes() []string {
+	notes := []string{s.howToRead()}
+	if s.Published != "" {
+		notes = append(notes, "Published: "+s.Published)
+	}
+	if slices.ContainsFunc(s.lines, func(l *line) bool { return l.metric(results.SlowLoadRatio).Available() }) {
+		notes = append(notes, "The slow-load ratio is the share of all timed loads that waited for memory. It is not an LLC miss ratio.")
+	}
+	return slices.DeleteFunc(slices.Concat(notes, caveats(s.lines), pageNotes(s.lines), failures(s.lines)), isEmpty)
+}
+
+func (s *study) howToRead() string {
+	counts := slices.DeleteFunc(each(s.lines, func(l *line) int { return rounds(l.Row) }), func(n int) bool { return n == 0 })
+	if len(counts) == 0 {
+		return ""
+	}
+	fewest, most := slices.Min(counts), slices.Max(counts)
+	note := fmt.Sprintf("%d to %d rounds.", fewest, most)
+	switch {
+	case most == 1:
+		return "One round, so no intervals and no verdicts."
+	case fewest == most:
+		note = fmt.Sprintf("%d rounds.", most)
+	}
+	if compared := filter(s.lines, func(l *line) bool { return l != l.baseline }); len(compared) > 0 {
+		baselines := distinct(compared, func(l *line) string { return l.baseline.label })
+		if len(baselines) > 1 {
+			baselines[0] = "the first arm"
+		}
+		note += fmt.Sprintf(" Changes are against %s, paired by round; %s marks a clear one. "+
+			"Any other is unclear, but effects outside its interval are ruled out.", baselines[0], clearMark)
+	}
+	return note
+}
+
+// caveats gives each projection, reason and note once, with the metrics that it applies to.
+func caveats(lines []*line) []string {
+	type caveat struct{ kind, metric, text string }
+	var all []caveat
+	for _, name := range metricNames(lines) {
+		running := 1.0
+		for _, l := range lines {
+			switch m := l.metric(name); {
+			case m.Source == results.Projected:
+				all = append(all, caveat{projectedMark + " Projected, not measured, and never part of a verdict", "", m.Note})
+			case m.Source != "" && !m.Available():
+				all = append(all, caveat{"Unavailable", name, m.Reason})
+			case m.Note != "":
+				all = append(all, caveat{"Note", name, m.Note})
+			}
+			if m := l.metric(name); m.Running > 0 {
+				running = min(running, m.Running)
+			}
+		}
+		if running < 1 {
+			all = append(all, caveat{"Multiplexed", name, "scaled up; " + runningShare(running) + " at least"})
+		}
+	}
+
+	var notes []string
+	for _, kind := range groupBy(all, func(c caveat) string { return c.kind }) {
+		for _, same := range groupBy(kind, func(c caveat) string { return c.text }) {
+			lead := same[0].kind
+			if metrics := join(", ", distinct(same, func(c caveat) string { return c.metric })...); metrics != "" {
+				lead += " (" + metrics + ")"
+			}
+			notes = append(notes, join(": ", lead, same[0].text))
+		}
+	}
+	return notes
+}
+
+func runningShare(running float64) string {
+	return "counted " + amount(running, results.Share) + " of the time"
+}
+
+// pageNotes says where the kernel put the pages of each placement.
+func pageNotes(lines []*line) []string {
+	var parts []string
+	for _, placed := range groupBy(lines, func(l *line) string { return l.Placement }) {
+		pages, total := map[int]float64{}, 0.0
+		for _, l := range placed {
+			for node, count := range l.PagesByNode {
+				if l.Error == "" && count > 0 {
+					pages[node] += float64(count)
+					total += float64(count)
+				}
+			}
+		}
+		if total > 0 {
+			parts = append(parts, placed[0].Placement+" "+strings.Join(each(slices.Sorted(maps.Keys(pages)), func(node int) string {
+				return fmt.Sprintf("%s on node %d", amount(pages[node]/total, results.Share), node)
+			}), ", "))
+		}
+	}
+	if parts == nil {
+		return nil
+	}
+	return []string{"Pages (kernel): " + strings.Join(parts, "; ") + "."}
+}
+
+// failures gives each error once, with the rows that it stopped.
+func failures(lines []*line) []string {
+	failed := filter(lines, func(l *line) bool { return l.Error != "" })
+	return each(groupBy(failed, func(l *line) string { return l.Error }), func(same []*line) string {
+		which := same[0].title()
+		if len(same) > 1 {
+			which = fmt.Sprintf("%d rows under %s", len(same), join(", ", distinct(same, func(l *line) string { return l.Placement })...))
+		}
+		return fmt.Sprintf("No result (%s): %s", which, strings.Join(strings.Fields(same[0].Error), " "))
+	})
+}

@@ -1,0 +1,45 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/cacheprof/cacheprof/results"
+	"github.com/cacheprof/cacheprof/results/report/internal/doc"
+)
+
+// listing prints a single measurement with a line for each metric, as perf stat does.
+func (c *composer) listing(run *results.Run) {
+	l := &line{Row: &run.Rows[0]}
+	names := metricNames([]*line{l})
+	metrics := each(names, l.metric)
+
+	c.Textf("Counts for %s, under %s placement:", l.Arm, l.Placement)
+	c.Table(doc.Table{Names: names, Bands: []doc.Band{{Columns: []doc.Column{
+		{Cells: each(metrics, exactCell)},
+		{Prose: true, Cells: each(metrics, func(m results.Metric) doc.Cell { return doc.Cell{Text: string(m.Source)} })},
+	}}}})
+
+	notes := caveats([]*line{l})
+	if len(l.PagesByNode) > 0 {
+		notes = append(notes, "Pages (kernel): "+join(", ", each(slices.Sorted(maps.Keys(l.PagesByNode)), func(node int) string {
+			return fmt.Sprintf("%s on node %d", humanize.Comma(l.PagesByNode[node]), node)
+		})...)+".")
+	}
+	if l.Error != "" {
+		notes = append(notes, "No result: "+l.Error)
+	}
+	c.Notes(notes...)
+}
+
+// exactCell gives a count in full.
+func exactCell(m results.Metric) doc.Cell {
+	if size := math.Abs(m.Value); m.Available() && m.Unit == "" && size >= 1000 && size < math.MaxInt64 {
+		return sourced(humanize.Comma(int64(math.Round(m.Value))), m.Source)
+	}
+	return valueCell(m)
+}

@@ -1,0 +1,103 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/cacheprof/cacheprof/results"
+	"github.com/cacheprof/cacheprof/results/report/internal/doc"
+)
+
+// sideBySide sets runs next to each other. It computes no ratio between them:
+// their rounds were not interleaved, so nothing says how much of a difference is noise.
+func (c *composer) sideBySide(runs []*results.Run) {
+	host := hostFacts(runs)
+	c.Heading(2, "Runs")
+	c.Table(factTable(append([]fact{
+		{"folder", each(runs, func(run *results.Run) string { return run.Dir })},
+		{"started", each(runs, started)},
+		{"command", each(runs, func(run *results.Run) string { return run.Command })},
+	}, host...), len(runs)))
+	if differing := each(filter(host, fact.differs), func(f fact) string { return f.name }); len(differing) > 0 {
+		c.Textf("The hosts differ in %s.", english.WordSeries(differing, "and"))
+	} else {
+		c.Text("The hosts are alike in all that was recorded.")
+	}
+
+	var all []runStudy
+	var warned []doc.Item
+	for i, run := range runs {
+		for _, s := range studies(run) {
+			all = append(all, runStudy{s, i})
+		}
+		warned = append(warned, warnings(run, runName(i)+": ")...)
+	}
+	for _, versions := range groupBy(all, func(s runStudy) string { return s.ID }) {
+		c.versions(versions)
+	}
+	c.List(warned...)
+}
+
+// A runStudy is one run's version of a study.
+type runStudy struct {
+	*study
+	run int
+}
+
+func (c *composer) versions(versions []runStudy) {
+	// Labels and sections must mean the same in every run, so the lines are arranged together.
+	joint := &study{Study: versions[0].Study}
+	for _, v := range versions {
+		joint.lines = append(joint.lines, v.lines...)
+		joint.Metrics = slices.Concat(joint.Metrics, v.Metrics)
+	}
+	joint.arrange()
+	key := func(l *line) string { return fmt.Sprintf("%q %q", l.section(), l.Arm) }
+	lines := each(groupBy(joint.lines, key), func(same []*line) *line { return same[0] })
+
+	var bands [][]doc.Band // by run, then by metric
+	var notes []string
+	for _, v := range versions {
+		own := map[string]*line{}
+		for _, l := range v.lines {
+			own[key(l)] = l
+		}
+		bands = append(bands, joint.bands(each(lines, func(l *line) *line { return own[key(l)] })))
+		for _, note := range v.footnotes() {
+			notes = append(notes, runName(v.run)+": "+note)
+		}
+	}
+	t := newTable(lines, nil)
+	t.Names = each(lines, func(l *line) string { return l.label })
+	for metric := range bands[0] {
+		for i, v := range versions {
+			band := bands[i][metric]
+			band.Title = runName(v.run) + ": " + band.Title
+			t.Bands = append(t.Bands, band)
+		}
+	}
+	t.Bands = append(t.Bands, publishedBand(lines))
+
+	c.Heading(2, joint.heading())
+	c.Notes(joint.legend()...)
+	c.Table(t)
+	c.Notes(notes...)
+	c.Table(claimTable(versions))
+}
+
+func claimTable(versions []runStudy) doc.Table {
+	claims := slices.Concat(each(versions, func(v runStudy) []results.Claim { return v.claims })...)
+	t := doc.Table{Corner: "claim", Names: distinct(claims, func(claim results.Claim) string { return claim.ID })}
+	for _, v := range versions {
+		cells := map[string]doc.Cell{}
+		for _, claim := range v.claims {
+			cells[claim.ID] = doc.Cell{Text: string(claim.Verdict), Tone: verdictTones[claim.Verdict], Tip: claim.Evidence}
+		}
+		t.Bands = append(t.Bands, doc.Band{Columns: []doc.Column{{
+			Title: runName(v.run), Prose: true, Cells: each(t.Names, func(id string) doc.Cell { return cells[id] }),
+		}}})
+	}
+	return t
+}

@@ -1,0 +1,191 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/jedib0t/go-pretty/v6/text"
+
+	"github.com/cacheprof/cacheprof/results"
+)
+
+// maxLabel is the widest arm name that stands in tables. A longer one, such as
+// a command, is numbered and spelled out once.
+const maxLabel = 22
+
+// A study is a declaration with the rows and claims that belong to it.
+type study struct {
+	results.Study
+	dir     string
+	lines   []*line // each baseline, followed by the rows compared with it
+	claims  []results.Claim
+	varying []string // the parameters that differ between rows
+}
+
+// A line is a row with what a table needs to know of its neighbours.
+type line struct {
+	*results.Row
+	label    string // for the arm
+	params   string // those that vary
+	baseline *line
+}
+
+// studies returns the declared studies, and then any others that have rows or claims.
+func studies(run *results.Run) []*study {
+	var all []*study
+	byID := map[string]*study{}
+	get := func(declared results.Study) *study {
+		if byID[declared.ID] == nil {
+			byID[declared.ID] = &study{Study: declared, dir: run.Dir}
+			all = append(all, byID[declared.ID])
+		}
+		return byID[declared.ID]
+	}
+	for _, declared := range run.Studies {
+		get(declared)
+	}
+	declared := len(all)
+	for i, row := range run.Rows {
+		s := get(results.Study{ID: row.Study})
+		s.lines = append(s.lines, &line{Row: &run.Rows[i]})
+	}
+	for _, claim := range run.Claims {
+		if claim.Study == "" && len(all) == 1 {
+			claim.Study = all[0].ID
+		}
+		s := get(results.Study{ID: claim.Study})
+		s.claims = append(s.claims, claim)
+	}
+	for i, s := range all {
+		if i >= declared {
+			s.Metrics = metricNames(s.lines)
+		}
+		s.arrange()
+		for _, section := range groupBy(s.lines, (*line).section) {
+			for _, l := range section {
+				l.baseline = section[0]
+			}
+		}
+	}
+	return all
+}
+
+// arrange labels the lines and brings together those that share a baseline.
+func (s *study) arrange() {
+	labels := map[string]string{}
+	for i, arm := range distinct(s.lines, func(l *line) string { return l.Arm }) {
+		if labels[arm] = arm; text.StringWidth(arm) > maxLabel {
+			labels[arm] = fmt.Sprintf("arm %d", i+1)
+		}
+	}
+	for _, name := range keys(s.lines, func(l *line) map[string]string { return l.Params }) {
+		if len(distinct(s.lines, func(l *line) string { return l.Params[name] })) > 1 {
+			s.varying = append(s.varying, name)
+		}
+	}
+	for _, l := range s.lines {
+		l.label, l.params = labels[l.Arm], l.describe(s.varying)
+	}
+	s.lines = slices.Concat(groupBy(s.lines, (*line).section)...)
+}
+
+// legend spells out what the tables abbreviate or leave out.
+func (s *study) legend() []string {
+	var notes []string
+	for _, same := range groupBy(s.lines, func(l *line) string { return l.Arm }) {
+		if l := same[0]; l.label != l.Arm {
+			notes = append(notes, l.label+": "+l.Arm)
+		}
+	}
+	if len(s.lines) > 0 {
+		fixed := slices.DeleteFunc(slices.Sorted(maps.Keys(s.lines[0].Params)), func(name string) bool {
+			return slices.Contains(s.varying, name)
+		})
+		if len(fixed) > 0 {
+			notes = append(notes, "All rows: "+s.lines[0].describe(fixed))
+		}
+	}
+	return notes
+}
+
+// listed returns the lines for the table: whole sections, unless grids say all that there is to say of them.
+func (s *study) listed(inGrids map[*line]bool) []*line {
+	return slices.Concat(slices.DeleteFunc(groupBy(s.lines, (*line).section), func(section []*line) bool {
+		return !slices.ContainsFunc(section, func(l *line) bool { return !inGrids[l] || l.Error != "" || len(l.Published) > 0 })
+	})...)
+}
+
+// key returns the value of a parameter, or of "arm" or "placement".
+func (l *line) key(name string) string {
+	switch name {
+	case "arm":
+		return l.label
+	case "placement":
+		return l.Placement
+	}
+	return l.Params[name]
+}
+
+// describe gives the line's values of some keys, as in "remote, table=large".
+func (l *line) describe(names []string) string {
+	var parts []string
+	for _, name := range names {
+		switch value := l.key(name); {
+		case value == "":
+		case name == "arm" || name == "placement":
+			parts = append(parts, value)
+		default:
+			parts = append(parts, name+"="+value)
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (l *line) section() string { return join(", ", l.Placement, l.params) }
+func (l *line) title() string   { return join(", ", l.label, l.section()) }
+
+// metric returns the zero Metric for a line that is missing or failed: a
+// failed row's figures do not measure what its name says.
+func (l *line) metric(name string) results.Metric {
+	if l == nil || l.Error != "" {
+		return results.Metric{}
+	}
+	return l.Metrics[name]
+}
+
+func (l *line) versusBaseline(name string) results.Comparison {
+	if !l.metric(name).Available() {
+		return results.Comparison{}
+	}
+	return l.VersusBaseline[name]
+}
+
+// publishedRatio is the published figure over the baseline's.
+func (l *line) publishedRatio(name string) (ratio float64, ok bool) {
+	figure, ok := l.Published[name]
+	base := l.baseline.Published[name]
+	return figure.Value / base.Value, ok && l != l.baseline && base.Value > 0 && base.Unit == figure.Unit
+}
+
+// customary is the order in which perf users expect metrics. Others follow by name.
+var customary = []string{
+	results.Time, results.NsPerTuple, results.Tuples, "task-clock", "cycles", "instructions", "ipc",
+	"LLC-loads", results.LLCLoadMisses, results.LLCMissRatio,
+}
+
+func metricNames(lines []*line) []string {
+	return inCustomaryOrder(keys(lines, func(l *line) map[string]results.Metric { return l.Metrics }))
+}
+
+func inCustomaryOrder(names []string) []string {
+	rank := func(name string) int {
+		if i := slices.Index(customary, name); i >= 0 {
+			return i
+		}
+		return len(customary)
+	}
+	slices.SortStableFunc(names, func(a, b string) int { return rank(a) - rank(b) })
+	return names
+}

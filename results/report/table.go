@@ -1,0 +1,171 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/cacheprof/cacheprof/results"
+	"github.com/cacheprof/cacheprof/results/report/internal/doc"
+)
+
+// A missKind is one way to tell that a load waited for memory. Their ratios
+// have different denominators, so they never share a column.
+type missKind struct{ title, ratio, count string }
+
+var (
+	llcMisses = missKind{"LLC misses", results.LLCMissRatio, results.LLCLoadMisses}
+	slowLoads = missKind{"slow loads", results.SlowLoadRatio, results.SlowLoads}
+)
+
+func newTable(lines []*line, bands []doc.Band) doc.Table {
+	return doc.Table{
+		Names: each(lines, func(l *line) string {
+			if l.Error != "" {
+				return l.label + " (no result)"
+			}
+			return l.label
+		}),
+		Sections: each(lines, (*line).section),
+		Bands:    bands,
+	}
+}
+
+// bands returns the measured columns: time, misses, and the study's own metrics.
+func (s *study) bands(lines []*line) []doc.Band {
+	bands := []doc.Band{metricBand(lines, results.Time), missBand(lines, llcMisses), missBand(lines, slowLoads)}
+	if !slices.ContainsFunc(lines, func(l *line) bool {
+		return l.metric(slowLoads.ratio).Available() && !l.metric(llcMisses.ratio).Available()
+	}) {
+		bands[2].Columns = nil // a counter says it better
+	}
+	for _, name := range distinct(s.Metrics, itself) {
+		if name != results.Time {
+			bands = append(bands, metricBand(lines, name))
+		}
+	}
+	return bands
+}
+
+// metricBand has a metric's value and its change against the baseline. With
+// nothing to compare, it has the value's own interval.
+func metricBand(lines []*line, name string) doc.Band {
+	band := doc.Band{Title: name, Source: sources(lines, name), Columns: []doc.Column{
+		column("", lines, func(l *line) doc.Cell { return valueCell(l.metric(name)) }),
+	}}
+	changes := each(lines, func(l *line) results.Comparison { return l.versusBaseline(name) })
+	if slices.ContainsFunc(changes, func(c results.Comparison) bool { return c.Verdict != "" }) {
+		band.Columns = append(band.Columns, comparisonColumns("change", changes)...)
+		return band
+	}
+	band.Columns = append(band.Columns, column("95% interval", lines, func(l *line) doc.Cell {
+		m := l.metric(name)
+		if !m.HasInterval() || m.Source == results.Projected {
+			return doc.Cell{}
+		}
+		return doc.Cell{Text: amount(m.Low, m.Unit) + " to " + amount(m.High, m.Unit)}
+	}))
+	return band
+}
+
+func comparisonColumns(title string, comparisons []results.Comparison) []doc.Column {
+	return []doc.Column{
+		{Title: title + " ", Cells: each(comparisons, changeCell)},
+		{Title: "95% interval", Cells: each(comparisons, intervalCell)},
+	}
+}
+
+// missBand has misses as a ratio and per tuple, since one can fall while the other stays level.
+func missBand(lines []*line, kind missKind) doc.Band {
+	return doc.Band{Title: kind.title, Source: sources(lines, kind.ratio, kind.count), Columns: []doc.Column{
+		column("ratio", lines, func(l *line) doc.Cell { return valueCell(l.metric(kind.ratio)) }),
+		column("/tuple", lines, func(l *line) doc.Cell {
+			misses, tuples := l.metric(kind.count), l.metric(results.Tuples)
+			if !misses.Available() || !tuples.Available() || tuples.Value <= 0 {
+				return doc.Cell{}
+			}
+			return sourced(significant(misses.Value/tuples.Value, 3), misses.Source)
+		}),
+		column("count", lines, func(l *line) doc.Cell {
+			if l.metric(results.Tuples).Available() {
+				return doc.Cell{}
+			}
+			return valueCell(l.metric(kind.count))
+		}),
+	}}
+}
+
+// publishedBand gives figures digit for digit as they were published.
+func publishedBand(lines []*line) doc.Band {
+	band := doc.Band{Title: "published"}
+	for _, name := range inCustomaryOrder(keys(lines, func(l *line) map[string]results.Figure { return l.Published })) {
+		title := cmp.Or(map[string]string{results.LLCMissRatio: "LLC miss"}[name], name)
+		band.Columns = append(band.Columns, column(title, lines, func(l *line) doc.Cell {
+			figure, ok := l.Published[name]
+			if !ok {
+				return doc.Cell{}
+			}
+			s := scaleFor(figure.Value, figure.Unit)
+			return doc.Cell{Text: strconv.FormatFloat(figure.Value/s.size, 'g', 6, 64) + s.suffix}
+		}))
+		if name == results.Time {
+			band.Columns = append(band.Columns, column("change", lines, func(l *line) doc.Cell {
+				if ratio, ok := l.publishedRatio(name); ok {
+					return doc.Cell{Text: percent(ratio) + "%"}
+				}
+				return doc.Cell{}
+			}))
+		}
+	}
+	return band
+}
+
+// penalties has a line for each arm and a band for each placement but local.
+func (c *composer) penalties(lines []*line) {
+	lines = filter(lines, func(l *line) bool { return l.Error == "" && l.VersusLocal[results.Time].Verdict != "" })
+	if len(lines) == 0 {
+		return
+	}
+	armKey := func(l *line) string { return fmt.Sprintf("%q %q", l.params, l.Arm) }
+	arms := each(groupBy(slices.Concat(groupBy(lines, func(l *line) string { return l.params })...), armKey),
+		func(same []*line) *line { return same[0] })
+	t := doc.Table{
+		Names:    each(arms, func(l *line) string { return l.label }),
+		Sections: each(arms, func(l *line) string { return l.params }),
+	}
+	for _, placed := range groupBy(lines, func(l *line) string { return l.Placement }) {
+		penalty, change := map[string]results.Comparison{}, map[string]results.Comparison{}
+		for _, l := range placed {
+			penalty[armKey(l)], change[armKey(l)] = l.VersusLocal[results.Time], l.PenaltyChange[results.Time]
+		}
+		t.Bands = append(t.Bands, doc.Band{Title: placed[0].Placement, Columns: slices.Concat(
+			comparisonColumns("penalty", each(arms, func(l *line) results.Comparison { return penalty[armKey(l)] })),
+			comparisonColumns("change", each(arms, func(l *line) results.Comparison { return change[armKey(l)] })),
+		)})
+	}
+	c.Heading(3, "Penalty against local")
+	c.Table(t)
+	c.Notes("A penalty is the arm's time against its own local time. A change is that ratio against the baseline's: below 0, the arm suffers less.")
+}
+
+func column(title string, lines []*line, cell func(*line) doc.Cell) doc.Column {
+	return doc.Column{Title: title, Cells: each(lines, cell)}
+}
+
+// sources names where the figures of some metrics came from. Among measured
+// figures, projected ones are told by their mark.
+func sources(lines []*line, names ...string) string {
+	var all []string
+	for _, l := range lines {
+		for _, name := range names {
+			if m := l.metric(name); m.Available() {
+				all = append(all, string(m.Source))
+			}
+		}
+	}
+	if all = distinct(all, itself); len(all) > 1 {
+		all = filter(all, func(source string) bool { return source != string(results.Projected) })
+	}
+	return join(", ", all...)
+}

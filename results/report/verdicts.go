@@ -1,0 +1,90 @@
+package report
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/cacheprof/cacheprof/results"
+	"github.com/cacheprof/cacheprof/results/report/internal/doc"
+)
+
+// maxSentences is the most comparisons worth putting in words. Beyond it the table says more.
+const maxSentences = 30
+
+var verdictTones = map[results.Verdict]doc.Tone{results.Holds: doc.Good, results.Fails: doc.Bad}
+
+// verdicts gives a study's conclusions: its claims and findings or, if it has none, each comparison.
+func (c *composer) verdicts(s *study) {
+	items := each(s.claims, func(claim results.Claim) doc.Item {
+		return doc.Item{
+			Label: string(claim.Verdict), Tone: verdictTones[claim.Verdict],
+			Text: join(": ", claim.ID, join(" ", sentence(claim.Statement), sentence(claim.Evidence))),
+		}
+	})
+	if len(items)+len(s.Findings) == 0 {
+		items = comparisonsInWords(s.lines)
+	}
+	if len(items)+len(s.Findings) > 0 {
+		c.Heading(3, "Verdicts")
+	}
+	c.List(items...)
+	for _, finding := range s.Findings {
+		c.Text(finding)
+	}
+}
+
+func comparisonsInWords(lines []*line) []doc.Item {
+	var times, penalties []doc.Item
+	for _, l := range lines {
+		if c := l.versusBaseline(results.Time); c.HasInterval() {
+			times = append(times, timeInWords(l, c))
+		}
+		if c := l.PenaltyChange[results.Time]; c.HasInterval() && l.Error == "" {
+			penalties = append(penalties, penaltyInWords(l, c))
+		}
+	}
+	if len(times) > maxSentences {
+		return nil
+	}
+	return append(times, penalties...)
+}
+
+func timeInWords(l *line, c results.Comparison) doc.Item {
+	say := func(label string, tone doc.Tone, format string, args ...any) doc.Item {
+		return doc.Item{Label: label, Tone: tone, Text: join(": ", l.section(), fmt.Sprintf(format, args...))}
+	}
+	switch c.Verdict {
+	case results.Lower:
+		return say("faster", doc.Good, "%s takes %s less time than %s (%s to %s).", l.label, size(c.Ratio), l.baseline.label, size(c.High), size(c.Low))
+	case results.Higher:
+		return say("slower", doc.Bad, "%s takes %s more time than %s (%s to %s).", l.label, size(c.Ratio), l.baseline.label, size(c.Low), size(c.High))
+	}
+	return say("unclear", "", "%s and %s are not told apart; %s.", l.label, l.baseline.label, ruledOut(c))
+}
+
+func penaltyInWords(l *line, c results.Comparison) doc.Item {
+	item, verb, detail := doc.Item{Label: "unclear"}, "does not clearly change", "; "+ruledOut(c)
+	switch c.Verdict {
+	case results.Lower:
+		item, verb, detail = doc.Item{Label: "smaller", Tone: doc.Good}, "shrinks", ": "+c.String()
+	case results.Higher:
+		item, verb, detail = doc.Item{Label: "larger", Tone: doc.Bad}, "widens", ": "+c.String()
+	}
+	item.Text = fmt.Sprintf("%s: %s %s the penalty against local%s.", l.section(), l.label, verb, detail)
+	return item
+}
+
+func ruledOut(c results.Comparison) string {
+	return fmt.Sprintf("the data rule out a gain of more than %s and a loss of more than %s", size(c.Low), size(c.High))
+}
+
+// size is how far a ratio is from 1, in either direction.
+func size(ratio float64) string { return percent(1 + math.Abs(ratio-1))[1:] + "%" }
+
+func sentence(s string) string {
+	if s == "" || strings.HasSuffix(s, ".") {
+		return s
+	}
+	return s + "."
+}
