@@ -55,7 +55,7 @@ type Row struct {
 	Error       string            `json:"error,omitempty"`         // why the row failed or could not run
 	Metrics     map[string]Metric `json:"metrics"`
 	Published   map[string]Figure `json:"published,omitempty"` // by metric
-	Paths       *hot.Changes `json:"paths,omitempty"` // against the baseline
+	Paths       *hot.Changes      `json:"paths,omitempty"`     // against the baseline
 
 	// Judge fills these, by metric.
 	VersusBaseline map[string]Comparison `json:"versus_baseline,omitempty"`

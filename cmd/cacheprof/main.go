@@ -43,7 +43,7 @@ func newRootCommand() *cobra.Command {
 		// -
 		// compare
 		// -
-		// report
+		newReportCommand(),
 		// -
 		newDoctorCommand(),
 		newSelftestCommand(),

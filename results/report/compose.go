@@ -15,8 +15,7 @@ type composer struct {
 	doc.Document
 	// A page is read from the top, so it starts with the verdicts, and it has
 	// pictures. In a terminal the verdicts come last, where the eye is.
-	page       bool
-	flameBytes int
+	page bool
 }
 
 func compose(runs []*results.Run, page bool) *doc.Document {
@@ -83,9 +82,7 @@ func (c *composer) study(s *study) {
 		c.Table(plainTable(extra))
 	}
 	c.paths(s)
-	if c.page {
-		c.flames(s)
-	} else {
+	if !c.page {
 		c.verdicts(s)
 	}
 }

@@ -58,7 +58,9 @@ func hostLine(run *results.Run) string {
 	)
 }
 
-func cacheSize(h results.Host) string { return known(h.LLCBytes > 0, humanize.IBytes(uint64(h.LLCBytes))) }
+func cacheSize(h results.Host) string {
+	return known(h.LLCBytes > 0, humanize.IBytes(uint64(h.LLCBytes)))
+}
 
 func started(run *results.Run) string {
 	return known(!run.Started.IsZero(), run.Started.UTC().Format("2006-01-02 15:04 MST"))

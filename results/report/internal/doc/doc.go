@@ -23,7 +23,7 @@ type Block struct {
 	Notes   []string // small print
 	Table   *Table
 	Figure  template.HTML // printed only in HTML
-	Summary string // folds the figure away
+	Summary string        // folds the figure away
 }
 
 // An Item is a sentence in a list, with an optional word before it such as a verdict.
