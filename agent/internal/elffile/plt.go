@@ -9,6 +9,14 @@ import (
 // InPLT reports whether addr is in a stub that leads to another library.
 func (f *File) InPLT(addr uint64) bool { return f.pltAt(addr) != nil }
 
+// PLTStart returns the address of the stub that leads to the loader, or 0.
+func (f *File) PLTStart() uint64 {
+	if s := f.elf.Section(".plt"); s != nil {
+		return s.Addr
+	}
+	return 0
+}
+
 func (f *File) pltAt(addr uint64) *elf.Section {
 	for _, name := range []string{".plt", ".plt.sec", ".plt.got", ".iplt"} {
 		if s := f.elf.Section(name); s != nil && addr-s.Addr < s.Size {

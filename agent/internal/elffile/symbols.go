@@ -16,6 +16,11 @@ const (
 	// information is taken to reach. They are small pieces of start-up code.
 	maxUnsized = 128
 	maxAliases = 64
+
+	// PLTSuffix follows a function's name to name the stub that leads to it.
+	PLTSuffix = "@plt"
+	// stubInfix is in the symbols of those stubs on ppc64le: 0000001b.plt_call.puts.
+	stubInfix = ".plt_call."
 )
 
 // Symbol is a function in a symbol table.
@@ -30,6 +35,9 @@ type Symbol struct {
 // Name returns the symbol's name, without a version.
 func (s Symbol) Name() string {
 	name, _, _ := bytes.Cut(NameAt(*s.names, uint64(s.name)), []byte{'@'})
+	if _, callee, ok := bytes.Cut(name, []byte(stubInfix)); ok {
+		return string(callee) + PLTSuffix
+	}
 	return string(name)
 }
 
@@ -43,6 +51,14 @@ func NameAt(table []byte, offset uint64) []byte {
 // Indirect reports whether the symbol's code only chooses, at load time, which
 // function is to stand for the name.
 func (s Symbol) Indirect() bool { return elf.ST_TYPE(s.info) == elf.STT_GNU_IFUNC }
+
+func (s Symbol) isFunction() bool {
+	if elf.ST_TYPE(s.info) == elf.STT_NOTYPE {
+		// Assembly often gives a function a size but no type, and the linker neither.
+		return s.Size > 0 || bytes.Contains(NameAt(*s.names, uint64(s.name)), []byte(stubInfix))
+	}
+	return elf.ST_TYPE(s.info) == elf.STT_FUNC || s.Indirect()
+}
 
 // Entry returns the first address that every call executes. On ppc64le, calls
 // from the same file skip the instructions that set up the TOC pointer. Other
@@ -83,7 +99,9 @@ func (f *File) sameFunction(start, addr uint64) bool {
 	if described || alsoDescribed {
 		return a == b
 	}
-	return addr-start < maxUnsized && !f.InPLT(addr)
+	return addr-start < maxUnsized && !slices.ContainsFunc(f.elf.Sections, func(s *elf.Section) bool {
+		return start < s.Addr && s.Addr <= addr
+	})
 }
 
 // compareAliases puts first the name that a programmer would write: malloc
@@ -144,9 +162,7 @@ func (f *File) functionsIn(table, nameSection *elf.Section) []Symbol {
 		}
 		defined := elf.SectionIndex(binary.LittleEndian.Uint16(data[6:])) != elf.SHN_UNDEF
 		named := int(s.name) < len(names) && names[s.name] != 0
-		// Assembly often gives a function a size but no type.
-		kind := elf.ST_TYPE(s.info)
-		if defined && named && (kind == elf.STT_FUNC || s.Indirect() || kind == elf.STT_NOTYPE && s.Size > 0) {
+		if defined && named && s.isFunction() {
 			symbols = append(symbols, s)
 		}
 	}

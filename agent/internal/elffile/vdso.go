@@ -8,10 +8,12 @@ import (
 	"github.com/prometheus/procfs"
 )
 
+// VDSOPath is what the kernel calls the vDSO's mapping.
+const VDSOPath = "[vdso]"
+
 // VDSO returns the code that the kernel maps into every process. It reads our
 // own copy, which is the same as that of any 64-bit target.
 func VDSO() (*File, error) {
-	const name = "[vdso]"
 	self, err := procfs.Self()
 	if err != nil {
 		return nil, fmt.Errorf("finding the vDSO: %w", err)
@@ -26,12 +28,12 @@ func VDSO() (*File, error) {
 	}
 	defer memory.Close()
 	for _, m := range mappings {
-		if m.Pathname == name {
+		if m.Pathname == VDSOPath {
 			image := make([]byte, m.EndAddr-m.StartAddr)
 			if _, err := memory.ReadAt(image, int64(m.StartAddr)); err != nil {
 				return nil, fmt.Errorf("reading the vDSO: %w", err)
 			}
-			return parse(memorySource(image), name)
+			return parse(memorySource(image), VDSOPath)
 		}
 	}
 	return nil, errors.New("this kernel maps no vDSO")

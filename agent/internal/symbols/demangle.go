@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/ianlancetaylor/demangle"
+
+	"github.com/cacheprof/cacheprof/agent/internal/elffile"
 )
 
 // copySuffix matches what compilers add to the name of a function's
@@ -13,6 +15,9 @@ var copySuffix = regexp.MustCompile(`(\.(cold|part|isra|constprop|lto_priv|llvm|
 
 // readable returns a symbol as the source has it, without its parameters.
 func readable(symbol string) string {
+	if callee, ok := strings.CutSuffix(symbol, elffile.PLTSuffix); ok {
+		return demangled(callee, demangle.NoParams) + elffile.PLTSuffix
+	}
 	return demangled(symbol, demangle.NoParams)
 }
 

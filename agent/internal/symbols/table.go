@@ -50,7 +50,8 @@ func (t *Table) Frames(offset uint64) []Frame {
 	}
 	if slot, ok := t.file.PLTSlot(addr); ok {
 		if name := t.imports()(slot); name != "" {
-			return []Frame{{Name: t.readableName(name) + "@plt", SystemName: name + "@plt"}}
+			name += elffile.PLTSuffix
+			return []Frame{{Name: readable(name), SystemName: name}}
 		}
 	}
 	frames := t.source().frames(addr)

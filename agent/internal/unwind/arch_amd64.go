@@ -4,6 +4,7 @@ import (
 	"debug/elf"
 
 	"github.com/cacheprof/cacheprof/agent/internal/cfi"
+	"github.com/cacheprof/cacheprof/agent/internal/elffile"
 )
 
 // RegisterWords is how much of struct pt_regs a Sample needs.
@@ -39,6 +40,9 @@ func (t *thread) load(ptRegs []uint64) {
 	}
 	t.pc = t.regs[pcRegister]
 }
+
+// archPlan has nothing to correct on this machine.
+func archPlan(*elffile.File, uint64, *cfi.Row) *plan { return nil }
 
 func (t *thread) frameAddress(row *cfi.Row) (uint64, bool) {
 	t.regs[pcRegister] = t.pc // the PLT's rule depends on it

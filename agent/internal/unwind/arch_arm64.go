@@ -1,9 +1,11 @@
 package unwind
 
 import (
+	"bytes"
 	"debug/elf"
 
 	"github.com/cacheprof/cacheprof/agent/internal/cfi"
+	"github.com/cacheprof/cacheprof/agent/internal/elffile"
 )
 
 // RegisterWords is how much of struct pt_regs a Sample needs.
@@ -34,6 +36,27 @@ const (
 func (t *thread) load(ptRegs []uint64) {
 	copy(t.regs[:spRegister+1], ptRegs)
 	t.pc = ptRegs[spRegister+1]
+}
+
+// archPlan accounts for the two registers that the PLT pushes on the way to
+// lazy binding. The PLT has no call frame information, and glibc's leaves them
+// out of its frame, which shows as a return address above the CFA.
+func archPlan(file *elffile.File, addr uint64, row *cfi.Row) *plan {
+	const stubSize, push, pushed = 32, "\xf0\x7b\xbf\xa9", 16 // stp x16, x30, [sp, #-16]!
+	undo := (*thread).leaveFrameless
+	if row != nil {
+		if offset, _ := row.SavedAt(linkRegister); offset != 8 {
+			return nil
+		}
+		undo = func(t *thread) outcome { return t.followRow(row) }
+	} else if into := addr - file.PLTStart(); into >= stubSize || !bytes.Contains(file.Bytes(addr-into, into), []byte(push)) {
+		return nil
+	}
+	return &plan{undo: func(t *thread) outcome {
+		result := undo(t)
+		t.regs[spRegister] += pushed
+		return result
+	}}
 }
 
 // frameAddress makes up for followChain, which can't tell the size of the frame

@@ -37,7 +37,15 @@ func (t *thread) load(ptRegs []uint64) {
 	t.pc, t.regs[linkRegister] = ptRegs[nip], ptRegs[link]
 }
 
-func (t *thread) frameAddress(row *cfi.Row) (uint64, bool) { return row.CFA(&t.regs, t) }
+// frameAddress takes a caller's frame from the back chain. The row may rely on
+// r31, which a leaf saves below the stack pointer, where the copy doesn't reach.
+func (t *thread) frameAddress(row *cfi.Row) (uint64, bool) {
+	sp := t.regs[spRegister]
+	if cfa, ok := row.CFA(&t.regs, t); t.interrupted || row.Signal || cfa == sp {
+		return cfa, ok
+	}
+	return t.Word(sp)
+}
 
 func (t *thread) leaveSignal() outcome { return stuck }
 

@@ -30,17 +30,23 @@ func newPlan(at place) *plan {
 	if !ok || file.Machine != machine {
 		return &chainPlan
 	}
-	function, isGo := file.Go().Lookup(addr)
-	if !isGo {
-		if row := file.FrameRow(addr); row != nil {
-			return &plan{undo: func(t *thread) outcome { return t.followRow(row) }, trampoline: row.Signal}
+	if function, ok := file.Go().Lookup(addr); ok {
+		if inSigreturn(file, addr) {
+			return &signalPlan
 		}
+		return goPlan(function, addr)
+	}
+	row := file.FrameRow(addr)
+	if p := archPlan(file, addr, row); p != nil {
+		return p
 	}
 	switch {
+	case row != nil && row.Outermost():
+		return &outermostPlan
+	case row != nil:
+		return &plan{trampoline: row.Signal, undo: func(t *thread) outcome { return t.followRow(row) }}
 	case inSigreturn(file, addr):
 		return &signalPlan
-	case isGo:
-		return goPlan(function, addr)
 	case file.InPLT(addr):
 		return &framelessPlan
 	case file.Entry != 0 && addr-file.Entry < maxEntrySize && !startsFunction(file, addr):
@@ -68,9 +74,6 @@ func inSigreturn(file *elffile.File, addr uint64) bool {
 }
 
 func (t *thread) followRow(row *cfi.Row) outcome {
-	if row.Outermost() {
-		return outermost
-	}
 	cfa, ok := t.frameAddress(row)
 	if !ok {
 		return stuck

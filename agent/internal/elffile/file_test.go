@@ -1,0 +1,134 @@
+package elffile
+
+import (
+	"encoding/binary"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cacheprof/cacheprof/internal/testbed"
+)
+
+const buildID = "0123456789abcdef"
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func build(t *testing.T) string {
+	return testbed.CC(t, testbed.Native, "../symbols/testdata/shapes.c", "-g", "-Wl,--build-id=0x"+buildID)
+}
+
+func objcopy(t *testing.T, args ...string) {
+	testbed.Capture(t, exec.Command("objcopy", args...)).Succeeded(t)
+}
+
+func open(t *testing.T, root, path string) *File {
+	t.Helper()
+	folder, err := os.Open(root)
+	must(t, err)
+	defer folder.Close()
+	f, err := OpenIn(folder, path)
+	must(t, err)
+	file, err := Open(f, path, folder)
+	must(t, err)
+	t.Cleanup(func() { file.Close() })
+	return file
+}
+
+func hasMain(f *File) bool {
+	return slices.ContainsFunc(f.Symbols(), func(s Symbol) bool { return s.Name() == "main" })
+}
+
+func TestDamagedSectionsCostOnlyNames(t *testing.T) {
+	program := build(t)
+	intact, err := os.ReadFile(program)
+	must(t, err)
+	names := binary.LittleEndian.Uint64(intact[40:]) + 64*uint64(binary.LittleEndian.Uint16(intact[62:]))
+	for what, at := range map[string]uint64{"offset": 42, "entry size": 58, "count": 60, "names": 62, "size of names": names + 34} {
+		data := slices.Clone(intact)
+		copy(data[at:], "\xff\xfe")
+		must(t, os.WriteFile(program, data, 0o644))
+		if f := open(t, "/", program); f.BuildID != buildID || f.FrameRow(f.Entry) == nil {
+			t.Errorf("with a bad %s: build ID %q, row %v", what, f.BuildID, f.FrameRow(f.Entry))
+		}
+	}
+}
+
+func TestRewrittenFile(t *testing.T) {
+	program := build(t)
+	retained, untouched := open(t, "/", program), open(t, "/", program)
+	retained.Retain()
+	other, err := os.ReadFile(testbed.CC(t, testbed.Native, "../symbols/testdata/classes.cc", "-g3"))
+	must(t, err)
+	must(t, os.WriteFile(program, other, 0o755))
+
+	if !hasMain(retained) || retained.Section(".debug_info") == nil {
+		t.Error("the names were not retained")
+	}
+	if len(untouched.Symbols()) > 0 || untouched.Section(".debug_info") != nil {
+		t.Error("the new contents were read as the old")
+	}
+}
+
+func TestDebugFileInAnotherRoot(t *testing.T) {
+	program, root := build(t), t.TempDir()
+	byID := filepath.Join(root, "usr/lib/debug/.build-id", buildID[:2], buildID[2:]+".debug")
+	must(t, os.MkdirAll(filepath.Dir(byID), 0o755))
+	objcopy(t, "--only-keep-debug", program, filepath.Join(root, "symbols"))
+	objcopy(t, "--strip-all", program, filepath.Join(root, "program"))
+	if hasMain(open(t, root, "/program")) {
+		t.Fatal("the program is not stripped")
+	}
+
+	must(t, unix.Mkfifo(byID, 0o644))
+	if open(t, root, "/program").Debug() != nil {
+		t.Error("a FIFO was taken for the debug file")
+	}
+
+	must(t, os.Remove(byID))
+	must(t, os.Symlink("/symbols", byID))
+	if !hasMain(open(t, root, "/program")) {
+		t.Error("an absolute link did not lead to the debug file inside the root")
+	}
+}
+
+func TestOpenInRefuses(t *testing.T) {
+	outside := t.TempDir()
+	root := filepath.Join(outside, "root")
+	must(t, os.Mkdir(root, 0o755))
+	must(t, os.WriteFile(filepath.Join(outside, "file"), nil, 0o644))
+	must(t, os.Symlink("../file", filepath.Join(root, "link")))
+	must(t, unix.Mkfifo(filepath.Join(root, "fifo"), 0o644))
+	must(t, unix.Mknod(filepath.Join(root, "zero"), unix.S_IFCHR|0o644, int(unix.Mkdev(1, 5))))
+	folder, err := os.Open(root)
+	must(t, err)
+	defer folder.Close()
+	for path, want := range map[string]string{
+		"/../file": "no such file",
+		"/link":    "no such file",
+		"/fifo":    "not a regular file",
+		"/zero":    "not a regular file",
+		"/":        "not a regular file",
+	} {
+		if _, err := OpenIn(folder, path); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got error %v, want %q", path, err, want)
+		}
+	}
+}
+
+func TestVDSO(t *testing.T) {
+	f, err := VDSO()
+	must(t, err)
+	if !slices.ContainsFunc(f.Symbols(), func(s Symbol) bool { return strings.HasSuffix(s.Name(), "clock_gettime") }) {
+		t.Error("the vDSO has no clock_gettime")
+	}
+}
