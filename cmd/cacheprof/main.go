@@ -39,7 +39,7 @@ func newRootCommand() *cobra.Command {
 		// -
 		// stat, record
 		// -
-		// top, flame
+		newTopCommand(), newFlameCommand(),
 		// -
 		// compare
 		// -

@@ -18,8 +18,8 @@ const maxName = 4096
 
 // Frame is a function. Its name alone identifies it, so that two builds of a program can be compared.
 type Frame struct {
-	Name   string `json:"name"`
-	Binary string `json:"binary"` // where it was first seen, without the folder
+	Name   string
+	Binary string // where it was first seen, without the folder
 }
 
 // Table numbers the frames and stacks of any number of profiles. The zero value is empty.

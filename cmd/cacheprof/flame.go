@@ -1,0 +1,70 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cacheprof/cacheprof/internal/outfile"
+	"github.com/cacheprof/cacheprof/results/flame"
+)
+
+var flameWriters = map[string]func(*flame.Graph, io.Writer) error{
+	".html": (*flame.Graph).WriteHTML,
+	".htm":  (*flame.Graph).WriteHTML,
+	".svg":  (*flame.Graph).WriteSVG,
+}
+
+func newFlameCommand() *cobra.Command {
+	var (
+		options          flame.Options
+		basePath, output string
+	)
+	cmd := &cobra.Command{
+		Use:   "flame PROFILE -o FILE.html|FILE.svg",
+		Short: "Draw a profile as a flame graph, coloured by where it waits for memory",
+		Long: `Flame draws any pprof profile. A frame's width is one event, and its colour is
+a ratio: misses per load, the remote share, IPC, or the change against --base.
+
+An HTML page works offline, and has zoom, search and a switch for each choice
+below. An SVG is a still picture with tooltips.`,
+		Example: `  cacheprof record -o after.pb.gz -- ./server --bench
+  cacheprof flame after.pb.gz -o after.html
+  cacheprof flame after.pb.gz --base before.pb.gz -o change.html
+  cacheprof flame after.pb.gz --width LLC-load-misses --color remote-share -o remote.svg`,
+		Args: oneProfile,
+		RunE: func(_ *cobra.Command, args []string) error {
+			write := flameWriters[strings.ToLower(filepath.Ext(output))]
+			if write == nil {
+				return usagef("name the output with -o FILE.html or -o FILE.svg")
+			}
+			p, base, err := readProfiles(args[0], basePath)
+			if err != nil {
+				return err
+			}
+			options.Base = base
+			if options.Title == "" {
+				options.Title = args[0]
+				if base != nil {
+					options.Title += " against " + basePath
+				}
+			}
+			graph, err := flame.New(p, options)
+			if err != nil {
+				return fmt.Errorf("%s: %w", args[0], err)
+			}
+			return outfile.Write(output, func(w io.Writer) error { return write(graph, w) })
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVarP(&output, "output", "o", "", "write to `FILE`, which ends in .html or .svg")
+	flags.StringVar(&basePath, "base", "", "colour by the change from this `PROFILE`")
+	flags.StringVar(&options.Width, "width", "", "the `EVENT` that frames are as wide as (default: the profile's main one)")
+	flags.StringVar(&options.Color, "color", "", "colour by `RATIO`: llc-miss-ratio, slow-load-ratio, remote-share, ipc, change or binary")
+	flags.BoolVar(&options.Inverted, "inverted", false, "start from the functions in which events fell, with their callers below")
+	flags.StringVar(&options.Title, "title", "", "the heading's `TEXT` (default: the profile's name)")
+	return cmd
+}

@@ -1,0 +1,120 @@
+// Package flame draws any pprof profile as a flame graph in which width is one
+// event and colour is a ratio, such as cache misses per load, so that a reader
+// sees which wide frame is also waiting for memory.
+//
+// A [Graph] can be written as an interactive page, as a still SVG picture, or
+// as an element of a larger page. None of them needs the network.
+package flame
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/google/pprof/profile"
+
+	"github.com/cacheprof/cacheprof/results/internal/stacks"
+)
+
+// Options says how a graph looks at first. On a page, the reader can change Width, Color and Inverted.
+type Options struct {
+	Title    string
+	Base     *profile.Profile // if set, colour can show the change from this profile
+	Width    string           // an event; empty for the profile's own choice
+	Color    string           // a ratio such as "ipc", "change" or "binary"; empty for the most telling one
+	Inverted bool             // start from the functions in which events fell, with their callers below
+}
+
+// Graph is a profile that is ready to draw.
+type Graph struct {
+	title    string
+	comments []string
+	table    stacks.Table
+	events   []event
+	widths   []width
+	scales   []scale
+
+	width    width
+	scale    scale
+	inverted bool
+}
+
+// event is a line of the tooltip.
+type event struct {
+	values    *stacks.Column
+	magnitude *stacks.Column // values without their signs
+	base      *stacks.Column // nil if there is none
+}
+
+// width is something that frames can be as wide as.
+type width struct {
+	name   string
+	event  string
+	values *stacks.Column // never negative
+}
+
+// New prepares a valid profile for drawing. It does not keep p.
+func New(p *profile.Profile, options Options) (*Graph, error) {
+	g := &Graph{title: options.Title, comments: p.Comments, inverted: options.Inverted}
+	var base *stacks.Counts
+	counts := g.table.Add(p)
+	if options.Base != nil {
+		base = g.table.Add(options.Base)
+	}
+	first, err := counts.Pick(options.Width, base)
+	if err != nil {
+		return nil, err
+	}
+
+	for _, values := range counts.Events {
+		e := event{values: values, magnitude: values.Magnitude()}
+		if base != nil {
+			e.base = base.Like(values)
+		}
+		own := g.addEvent(e)
+		if values == first {
+			g.width = own
+		}
+	}
+	for _, ratio := range slices.Concat(counts.Ratios(), counts.Rates()) {
+		g.scales = append(g.scales, ratioScale(ratio))
+	}
+	g.scales = append(g.scales, g.binaryScale())
+
+	g.scale, err = g.pickScale(options.Color)
+	return g, err
+}
+
+// addEvent adds the widths and colours that belong to one event, and returns the main width.
+func (g *Graph) addEvent(e event) width {
+	name := e.values.Name
+	own := width{name, name, e.magnitude}
+	g.events = append(g.events, e)
+	if e.base != nil {
+		g.scales = append(g.scales, changeScale(e.values, e.base))
+	}
+	if e.magnitude != e.values {
+		own.name += " (absolute)"
+		g.scales = append(g.scales, signScale(e.values, e.magnitude))
+	}
+	g.widths = append(g.widths, own)
+	if e.base != nil {
+		// Code that has gone has no width but this.
+		g.widths = append(g.widths, width{name + " (base)", name, e.base.Magnitude()})
+	}
+	return own
+}
+
+func (g *Graph) pickScale(name string) (scale, error) {
+	var names []string
+	for _, s := range g.scales {
+		if !s.suits(g.width) {
+			continue
+		}
+		if name == "" || strings.EqualFold(name, s.name) {
+			return s, nil
+		}
+		names = append(names, s.name)
+	}
+	return scale{}, fmt.Errorf("the profile's events give no colour %q; choose from %s", name, strings.Join(names, ", "))
+}
