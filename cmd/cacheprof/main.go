@@ -35,7 +35,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(
 		// lab
 		// -
-		// scan
+		newScanCommand(),
 		// -
 		// stat, record
 		// -

@@ -1,0 +1,103 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cacheprof/cacheprof/scanlab"
+)
+
+func newScanCommand() *cobra.Command {
+	var (
+		columns, attributes, variantName string
+		asJSON                           bool
+	)
+	cmd := &cobra.Command{
+		Use:   "scan FILE (--columns DDL | --attributes FILE.json) SQL",
+		Short: "Answer a query from a PostgreSQL table's file, with the lab's engine",
+		Long: `Scan reads a table's file, with its segments FILE.1, FILE.2 and so on, and prints
+the answer that the server would give. Run VACUUM and CHECKPOINT first, so that
+the file is up to date and says which rows are visible. SQL has the form
+
+  SELECT count(*) | count(COLUMN) | sum(COLUMN), ... FROM NAME
+  [WHERE COLUMN = LITERAL | COLUMN IS [NOT] NULL]
+
+sum takes integers, and = takes integers and text.`,
+		Example: `  file=$PGDATA/$(psql -Atc "select pg_relation_filepath('large')")
+  cacheprof scan $file --columns 'a int8 not null, b int8, c int8' \
+      'select count(*), sum(a) from large where c is null'
+
+  # With dropped or added columns, enums or domains, describe it from the catalog:
+  psql -Atc "select json_agg(a order by attnum) from (
+      select *, format_type(atttypid, atttypmod) as atttype from pg_attribute
+      where attrelid = 'large'::regclass and attnum > 0) a" > large.json
+  cacheprof scan $file --attributes large.json --json 'select sum(c) from large'`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 2 {
+				return fmt.Errorf("scan takes two arguments, a file and a query in quotes, but got %d", len(args))
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			variant, err := scanlab.ParseVariant(variantName)
+			if err != nil {
+				return usageError{err}
+			}
+			if variant == scanlab.Stream {
+				return usagef("variant stream only reads memory, and has no answer; choose another")
+			}
+			var schema scanlab.Schema
+			if cmd.Flags().Changed("attributes") {
+				if schema, err = readAttributes(attributes); err != nil {
+					return err
+				}
+			} else if schema, err = scanlab.ParseColumns(columns); err != nil {
+				return usagef("--columns: %w", err)
+			}
+			query, err := scanlab.ParseQuery(schema, args[1])
+			if err != nil {
+				return usagef("query: %w", err)
+			}
+
+			result, err := scanlab.ScanFile(cmd.Context(), args[0], query, variant)
+			if err != nil {
+				return err
+			}
+			warn(cmd, result.Warnings...)
+			if asJSON {
+				return json.NewEncoder(cmd.OutOrStdout()).Encode(result)
+			}
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), result.Answer)
+			return err
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&columns, "columns", "", "the table's columns, as `DDL` from its CREATE TABLE")
+	flags.StringVar(&attributes, "attributes", "", "a JSON `FILE` of the table's pg_attribute rows")
+	flags.StringVar(&variantName, "variant", string(scanlab.Tuned), "scan as variant `V` of the lab")
+	flags.BoolVar(&asJSON, "json", false, "print the answer and the counts of pages and tuples as JSON")
+	cmd.MarkFlagsOneRequired("columns", "attributes")
+	cmd.MarkFlagsMutuallyExclusive("columns", "attributes")
+	return cmd
+}
+
+func readAttributes(path string) (scanlab.Schema, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return scanlab.Schema{}, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, scanlab.MaxAttributesBytes+1))
+	if err != nil {
+		return scanlab.Schema{}, err
+	}
+	schema, err := scanlab.ParseAttributes(data)
+	if err != nil {
+		return scanlab.Schema{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return schema, nil
+}

@@ -1,0 +1,79 @@
+// The page loop, which the server calls heapgetpage.
+#include "heapscan.h"
+
+ALWAYS_INLINE bool is_visible(struct heap_scan *heap, int item, uint32_t pointer, bool all_visible)
+{
+	struct heap_tuple tuple = heap_tuple_at(heap, item, pointer);
+	enum visibility visibility = all_visible ? VISIBLE : check_visibility(&tuple);
+
+	if (unlikely(visibility == UNDECIDED))
+		heap->scan->undecided++;
+	return visibility == VISIBLE;
+}
+
+// Items are checked in order, which on a freshly filled page is by falling address.
+ALWAYS_INLINE void collect_in_order(struct heap_scan *heap, bool early)
+{
+	const uint8_t *page = heap->page;
+	bool all_visible = page_all_visible(page);
+	int items = page_item_count(page);
+	int distance = heap->scan->distance;
+	int found = 0;
+
+	for (int item = 0; item < items; item++) {
+		uint32_t pointer = page_item(page, item);
+
+		if (early && !all_visible && item + distance < items)
+			prefetch(item_tuple(page, page_item(page, item + distance)) + TUPLE_INFOMASK);
+		if (item_is_normal(pointer) && is_visible(heap, item, pointer, all_visible))
+			heap->visible[found++] = item;
+	}
+	heap->next = 0;
+	heap->end = found;
+}
+
+ENGINE OUT_OF_LINE void collect_baseline(struct heap_scan *heap)
+{
+	collect_in_order(heap, false);
+}
+
+ENGINE OUT_OF_LINE void collect_early(struct heap_scan *heap)
+{
+	collect_in_order(heap, true);
+}
+
+// Items are checked last to first, by rising address. The list fills from its end, so that
+// tuples still come out in the usual order.
+ENGINE OUT_OF_LINE void collect_reorder(struct heap_scan *heap)
+{
+	const uint8_t *page = heap->page;
+
+	if (page_all_visible(page)) {
+		collect_baseline(heap);
+		return;
+	}
+
+	struct {
+		uint32_t pointer;
+		int item;
+	} normal[MAX_ITEMS];
+	int items = page_item_count(page);
+	int count = 0;
+
+	for (int item = 0; item < items; item++) {
+		uint32_t pointer = page_item(page, item);
+
+		if (item_is_normal(pointer)) {
+			normal[count].pointer = pointer;
+			normal[count++].item = item;
+		}
+	}
+
+	int first = count;
+
+	for (int i = count - 1; i >= 0; i--)
+		if (is_visible(heap, normal[i].item, normal[i].pointer, false))
+			heap->visible[--first] = normal[i].item;
+	heap->next = first;
+	heap->end = count;
+}

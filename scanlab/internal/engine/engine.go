@@ -1,0 +1,232 @@
+// Package engine runs the scan variants, which are written in C, over heap pages.
+//
+// The C code checks no bounds. Give it only pages that package heap built or
+// checked against the same columns.
+package engine
+
+/*
+#cgo CFLAGS: -O2 -fno-omit-frame-pointer
+#include <stdlib.h>
+#include "timed.h"
+*/
+import "C"
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"math/big"
+	"runtime"
+	"slices"
+	"unsafe"
+
+	"github.com/cacheprof/cacheprof/scanlab/internal/sql"
+)
+
+// A Table is pages in buffers, and the map from block numbers to buffers.
+type Table struct {
+	buffers       []byte
+	bufferOfBlock []uint32
+	pins          []uint32
+}
+
+// NewTable returns the table whose pages lie in order in buffers.
+func NewTable(buffers []byte) *Table {
+	blocks := len(buffers) / C.PAGE_BYTES
+	t := &Table{buffers, make([]uint32, blocks), make([]uint32, blocks)}
+	for block := range t.bufferOfBlock {
+		t.bufferOfBlock[block] = uint32(block)
+	}
+	return t
+}
+
+// Blocks returns the number of pages.
+func (t *Table) Blocks() int { return len(t.bufferOfBlock) }
+
+// A Variant is a way to scan.
+type Variant int
+
+// The variants, which package scanlab describes.
+const (
+	Baseline        Variant = C.VARIANT_BASELINE
+	Prefetch        Variant = C.VARIANT_PREFETCH
+	Reorder         Variant = C.VARIANT_REORDER
+	ReorderPrefetch Variant = C.VARIANT_REORDER_PREFETCH
+	Early           Variant = C.VARIANT_EARLY
+	Lookahead       Variant = C.VARIANT_LOOKAHEAD
+	Tuned           Variant = C.VARIANT_TUNED
+	Stream          Variant = C.VARIANT_STREAM
+)
+
+// MaxDistance is the furthest that a variant can prefetch: a page has no more tuples.
+const MaxDistance = C.MAX_ITEMS
+
+// Vectors is an instruction set for Tuned. A CPU that has one has all below it, down to 0.
+type Vectors int
+
+// WidestVectors returns the best instruction set of this CPU.
+func WidestVectors() Vectors { return Vectors(C.widest_vectors()) }
+
+// Options say how to scan.
+type Options struct {
+	Variant   Variant
+	Vectors   Vectors
+	Distance  int    // in tuples
+	Threshold uint64 // if not 0, loads are timed, and slow above this many ticks
+}
+
+// A Scan holds the totals of one query over the pages that it has been run on.
+type Scan struct {
+	c       *C.struct_scan
+	sampler *C.struct_sampler // nil unless loads are timed
+	order   []int             // for each of c's aggregates, its place in the query
+}
+
+// NewScan plans a query.
+func NewScan(query sql.Query, options Options) *Scan {
+	s := &Scan{c: (*C.struct_scan)(C.malloc(C.sizeof_struct_scan))}
+	*s.c = C.struct_scan{
+		variant:  uint32(options.Variant),
+		vectors:  uint32(options.Vectors),
+		distance: C.int(options.Distance),
+	}
+	runtime.AddCleanup(s, func(c *C.struct_scan) {
+		C.context_reset(&c.memory)
+		C.free(unsafe.Pointer(c))
+	}, s.c)
+
+	s.setColumns(query.Columns)
+	s.setFilter(query)
+	s.setAggregates(query.Aggregates)
+	if options.Threshold == 0 {
+		C.scan_plan(s.c)
+	} else {
+		s.sampler = &C.struct_sampler{threshold: C.uint64_t(options.Threshold)}
+		s.resetSampler()
+		C.timed_scan_plan(s.c)
+	}
+	return s
+}
+
+// alloc returns C memory that lasts as long as the scan.
+func alloc[T any](s *Scan, n int) []T {
+	var zero T
+	return unsafe.Slice((*T)(C.context_alloc(&s.c.memory, C.size_t(n)*C.size_t(unsafe.Sizeof(zero)))), n)
+}
+
+// store returns a value as a tuple would hold it in a column of that length.
+func (s *Scan) store(value sql.Value, length int) *C.uint8_t {
+	stored := binary.LittleEndian.AppendUint64(nil, uint64(value.Int))
+	if length == sql.Varlena {
+		stored = append(binary.LittleEndian.AppendUint32(nil, uint32(4+len(value.Text))<<2), value.Text...)
+	}
+	memory := alloc[byte](s, len(stored))
+	copy(memory, stored)
+	return (*C.uint8_t)(&memory[0])
+}
+
+func (s *Scan) setColumns(columns []sql.Column) {
+	out := alloc[C.struct_column](s, len(columns))
+	for i, column := range columns {
+		out[i] = C.struct_column{length: C.int16_t(column.Length), align: C.uint8_t(column.Align)}
+		if column.Missing != nil {
+			out[i].missing = s.store(*column.Missing, column.Length)
+		}
+	}
+	s.c.columns, s.c.column_count = unsafe.SliceData(out), C.int(len(out))
+}
+
+func (s *Scan) setFilter(query sql.Query) {
+	filter := query.Filter
+	kind := map[sql.Test]uint32{
+		sql.Always:    C.FILTER_NONE,
+		sql.Never:     C.FILTER_FALSE,
+		sql.IsNull:    C.FILTER_IS_NULL,
+		sql.IsNotNull: C.FILTER_IS_NOT_NULL,
+	}[filter.Test]
+	if filter.Test == sql.Equals {
+		kind = map[sql.Kind]uint32{
+			sql.Integer:    C.FILTER_INTEGER,
+			sql.Text:       C.FILTER_TEXT,
+			sql.PaddedText: C.FILTER_PADDED_TEXT,
+		}[query.Columns[filter.Column].Kind]
+	}
+	s.c.filter = C.struct_filter{
+		kind:    kind,
+		column:  C.int(filter.Column),
+		integer: C.int64_t(filter.Literal.Int),
+		text:    s.store(filter.Literal, sql.Varlena),
+	}
+}
+
+func (s *Scan) setAggregates(aggregates []sql.Aggregate) {
+	for i := range aggregates {
+		s.order = append(s.order, i)
+	}
+	slices.SortStableFunc(s.order, func(a, b int) int {
+		return cmp.Compare(aggregates[a].Column, aggregates[b].Column)
+	})
+	out := alloc[C.struct_aggregate](s, len(aggregates))
+	for i, place := range s.order {
+		switch aggregate := aggregates[place]; {
+		case aggregate.Sum:
+			out[i].kind = C.SUM_VALUES
+		case aggregate.Column != sql.Star:
+			out[i].kind = C.COUNT_VALUES
+		}
+		out[i].column = C.int(aggregates[place].Column)
+	}
+	s.c.aggregates, s.c.aggregate_count = &out[0], C.int(len(out))
+}
+
+// Run adds the blocks from first up to end to the totals.
+func (s *Scan) Run(t *Table, first, end int) {
+	if first < 0 || first > end || end > t.Blocks() {
+		panic(fmt.Sprintf("scan of pages [%d:%d] in a table of %d", first, end, t.Blocks()))
+	}
+	table := C.struct_table{
+		buffers:         (*C.uint8_t)(unsafe.SliceData(t.buffers)),
+		buffer_of_block: (*C.uint32_t)(unsafe.SliceData(t.bufferOfBlock)),
+		pins:            (*C.uint32_t)(unsafe.SliceData(t.pins)),
+		blocks:          C.uint32_t(t.Blocks()),
+	}
+	if s.sampler == nil {
+		C.scan_pages(s.c, table, C.uint32_t(first), C.uint32_t(end))
+	} else {
+		C.timed_scan_pages(s.c, s.sampler, table, C.uint32_t(first), C.uint32_t(end))
+	}
+	runtime.KeepAlive(s)
+}
+
+// Totals is what a scan has found.
+type Totals struct {
+	Aggregates []sql.Total // in the query's order
+	Tuples     int64       // visible ones
+	Undecided  int64       // tuples whose hint bits don't settle their visibility
+	Toasted    int64       // compressed or out-of-line values that the filter met
+}
+
+// Totals returns what the runs since the last Reset found.
+func (s *Scan) Totals() Totals {
+	defer runtime.KeepAlive(s)
+	totals := Totals{make([]sql.Total, len(s.order)), int64(s.c.tuples), int64(s.c.undecided), int64(s.c.toasted)}
+	for i, aggregate := range unsafe.Slice(s.c.aggregates, len(s.order)) {
+		sum := big.NewInt(int64(binary.LittleEndian.Uint64(aggregate.sum[8:])))
+		sum.Lsh(sum, 64).Add(sum, new(big.Int).SetUint64(binary.LittleEndian.Uint64(aggregate.sum[:8])))
+		totals.Aggregates[s.order[i]] = sql.Total{Count: int64(aggregate.count), Sum: sum}
+	}
+	return totals
+}
+
+// Reset forgets the totals and the timed loads.
+func (s *Scan) Reset() {
+	defer runtime.KeepAlive(s)
+	s.c.tuples, s.c.undecided, s.c.toasted = 0, 0, 0
+	aggregates := unsafe.Slice(s.c.aggregates, len(s.order))
+	for i, aggregate := range aggregates {
+		aggregates[i] = C.struct_aggregate{kind: aggregate.kind, column: aggregate.column}
+	}
+	if s.sampler != nil {
+		s.resetSampler()
+	}
+}

@@ -1,0 +1,59 @@
+// Every read of a table goes through these functions, so that timed.c can compile a second
+// copy of the engine that times some of them.
+#pragma once
+
+#include <string.h>
+
+#include "backend.h"
+
+// timed.c defines both: its copies of the functions are static, and so can keep their names.
+#ifndef ENGINE
+#define ENGINE
+#define NOTE_LOAD(p) ((void)(p))
+#endif
+
+// The server's calls cross translation units or go through pointers. OUT_OF_LINE keeps ours as
+// opaque to the compiler, and each function under its own name in a profile.
+#if __has_attribute(noipa)
+#define OUT_OF_LINE __attribute__((noipa))
+#else
+#define OUT_OF_LINE __attribute__((noinline))
+#endif
+
+#define likely(x) __builtin_expect(!!(x), 1)
+#define unlikely(x) __builtin_expect(!!(x), 0)
+
+#define DEFINE_LOAD(bits)                                                                          \
+	ALWAYS_INLINE uint##bits##_t load##bits(const uint8_t *p)                                      \
+	{                                                                                              \
+		uint##bits##_t value;                                                                      \
+		NOTE_LOAD(p);                                                                              \
+		memcpy(&value, p, sizeof value);                                                           \
+		return value;                                                                              \
+	}
+
+DEFINE_LOAD(8)
+DEFINE_LOAD(16)
+DEFINE_LOAD(32)
+DEFINE_LOAD(64)
+
+ALWAYS_INLINE int64_t load_integer(const uint8_t *p, int length)
+{
+	switch (length) {
+	case 1:
+		return (int8_t)load8(p);
+	case 2:
+		return (int16_t)load16(p);
+	case 4:
+		return (int32_t)load32(p);
+	default:
+		return (int64_t)load64(p);
+	}
+}
+
+ALWAYS_INLINE int bytes_equal(const uint8_t *p, const uint8_t *key, size_t length)
+{
+	if (length > 0)
+		NOTE_LOAD(p);
+	return memcmp(p, key, length) == 0;
+}

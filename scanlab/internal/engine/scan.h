@@ -1,0 +1,101 @@
+// What Go and the engine share: a table, a query over it, and the totals so far.
+#pragma once
+
+#include "context.h"
+#include "page.h"
+
+// As in shared_buffers, a block is found through a map, and neighbours need not be adjacent.
+struct table {
+	const uint8_t *buffers;
+	const uint32_t *buffer_of_block;
+	uint32_t *pins; // for each buffer
+	uint32_t blocks;
+};
+
+ALWAYS_INLINE const uint8_t *table_page(const struct table *table, uint32_t block)
+{
+	return table->buffers + (size_t)table->buffer_of_block[block] * PAGE_BYTES;
+}
+
+// The page to prefetch while reading block. Near the table's end that is the last one.
+ALWAYS_INLINE const uint8_t *table_page_ahead(const struct table *table, uint32_t block,
+                                              uint32_t distance)
+{
+	return table_page(table,
+	                  table->blocks - block > distance ? block + distance : table->blocks - 1);
+}
+
+enum { VARLENA = -1 };
+
+struct column {
+	int16_t length; // or VARLENA
+	uint8_t align;
+	int32_t cached_offset;  // in the data of a tuple with no NULL before it; -1 if it varies
+	const uint8_t *missing; // the value in tuples older than the column, or NULL
+};
+
+enum filter_kind {
+	FILTER_NONE,
+	FILTER_FALSE,
+	FILTER_IS_NULL,
+	FILTER_IS_NOT_NULL,
+	FILTER_INTEGER,
+	FILTER_TEXT,
+	FILTER_PADDED_TEXT, // char(n), in which trailing blanks don't count
+};
+
+struct filter {
+	enum filter_kind kind;
+	int column;
+	int64_t integer;     // within the range of the column
+	const uint8_t *text; // a varlena, without trailing blanks if they don't count
+};
+
+enum aggregate_kind { COUNT_ROWS, COUNT_VALUES, SUM_VALUES };
+
+struct aggregate {
+	enum aggregate_kind kind;
+	int column;     // -1 for COUNT_ROWS
+	uint64_t count; // of the rows, or of the values that are not NULL
+	__int128 sum;
+};
+
+enum variant {
+	VARIANT_BASELINE,
+	VARIANT_PREFETCH,
+	VARIANT_REORDER,
+	VARIANT_REORDER_PREFETCH,
+	VARIANT_EARLY,
+	VARIANT_LOOKAHEAD,
+	VARIANT_TUNED,
+	VARIANT_STREAM,
+};
+
+// VECTORS_BASE is what every CPU of the architecture has: SSE2, NEON or VSX.
+enum vectors { VECTORS_BASE, VECTORS_AVX2, VECTORS_AVX512 };
+
+struct scan {
+	enum variant variant;
+	enum vectors vectors;
+	int distance; // in tuples, for the variants that prefetch tuples
+	struct column *columns;
+	int column_count;
+	struct filter filter;
+	struct aggregate *aggregates; // in column order
+	int aggregate_count;
+
+	uint64_t tuples;    // visible
+	uint64_t undecided; // by hint bits
+	uint64_t toasted;   // values that the filter could not compare
+	uint64_t streamed;  // what stream read, so that it has to read it
+
+	struct context memory;
+	void *plan; // the variant's own state
+};
+
+enum vectors widest_vectors(void);
+
+// Once Go has filled in the query, scan_plan prepares the variant. Then each scan_pages adds
+// the blocks from first up to end to the totals.
+ENGINE void scan_plan(struct scan *scan);
+ENGINE void scan_pages(struct scan *scan, struct table table, uint32_t first, uint32_t end);

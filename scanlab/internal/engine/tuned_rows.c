@@ -1,0 +1,137 @@
+// tuned's way with any tuple at all.
+#include "tuned.h"
+#include "visibility.h"
+
+// A walk along a tuple's columns.
+struct cursor {
+	const uint8_t *tuple, *data;
+	bool has_nulls;
+	int stored;
+	int column;    // the next one
+	size_t offset; // where the one before it ends
+};
+
+ALWAYS_INLINE struct cursor cursor_on(const uint8_t *tuple)
+{
+	return (struct cursor){tuple, tuple_data(tuple), tuple_has_nulls(tuple),
+	                       .stored = tuple_column_count(tuple)};
+}
+
+ALWAYS_INLINE bool cursor_is_null(const struct cursor *at, const struct column *columns, int wanted)
+{
+	if (unlikely(wanted >= at->stored))
+		return columns[wanted].missing == NULL;
+	return at->has_nulls && tuple_is_null(at->tuple, wanted);
+}
+
+ALWAYS_INLINE size_t value_start(const struct column *column, const uint8_t *data, size_t offset)
+{
+	if (column->length == VARLENA && likely(load8(data + offset) != 0))
+		return offset;
+	return align_up(offset, column->align);
+}
+
+// The value of a column that is not NULL, at or after the cursor.
+ALWAYS_INLINE const uint8_t *cursor_seek(struct cursor *at, const struct column *columns,
+                                         int wanted)
+{
+	if (unlikely(wanted >= at->stored))
+		return columns[wanted].missing;
+	if (!at->has_nulls && columns[wanted].cached_offset >= 0)
+		return at->data + columns[wanted].cached_offset;
+
+	for (; at->column < wanted; at->column++) {
+		const struct column *column = &columns[at->column];
+
+		if (at->has_nulls && tuple_is_null(at->tuple, at->column))
+			continue;
+		at->offset = value_start(column, at->data, at->offset);
+		at->offset += column->length == VARLENA ? varlena_size(at->data + at->offset)
+		                                        : (size_t)column->length;
+	}
+	return at->data + value_start(&columns[wanted], at->data, at->offset);
+}
+
+ALWAYS_INLINE bool all_blank(const uint8_t *p, const uint8_t *end)
+{
+	for (; end - p >= 8; p += 8)
+		if (load64(p) != 0x2020202020202020)
+			return false;
+	for (; p < end; p++)
+		if (load8(p) != ' ')
+			return false;
+	return true;
+}
+
+ALWAYS_INLINE bool row_passes(struct scan *scan, struct cursor at, struct text key)
+{
+	const struct filter *filter = &scan->filter;
+
+	if (filter->kind == FILTER_NONE || filter->kind == FILTER_FALSE)
+		return filter->kind == FILTER_NONE;
+	if (cursor_is_null(&at, scan->columns, filter->column))
+		return filter->kind == FILTER_IS_NULL;
+	if (filter->kind == FILTER_IS_NULL || filter->kind == FILTER_IS_NOT_NULL)
+		return filter->kind == FILTER_IS_NOT_NULL;
+
+	const uint8_t *value = cursor_seek(&at, scan->columns, filter->column);
+
+	if (filter->kind == FILTER_INTEGER)
+		return load_integer(value, scan->columns[filter->column].length) == filter->integer;
+	if (unlikely(varlena_is_toasted(value))) {
+		scan->toasted++;
+		return false;
+	}
+
+	struct text text = varlena_text(value);
+
+	if (filter->kind == FILTER_TEXT)
+		return text.length == key.length && bytes_equal(text.bytes, key.bytes, key.length);
+	return text.length >= key.length && bytes_equal(text.bytes, key.bytes, key.length) &&
+	       all_blank(text.bytes + key.length, text.bytes + text.length);
+}
+
+ALWAYS_INLINE void aggregate_row(struct scan *scan, struct cursor at)
+{
+	for (int i = 0; i < scan->aggregate_count; i++) {
+		struct aggregate *aggregate = &scan->aggregates[i];
+		int column = aggregate->column;
+
+		if (aggregate->kind != COUNT_ROWS && cursor_is_null(&at, scan->columns, column))
+			continue;
+		aggregate->count++;
+		if (aggregate->kind == SUM_VALUES)
+			aggregate->sum +=
+			    load_integer(cursor_seek(&at, scan->columns, column), scan->columns[column].length);
+	}
+}
+
+ENGINE OUT_OF_LINE void tuned_scan_rows(struct tuned *tuned, const uint8_t *page, int item, int end)
+{
+	struct scan *scan = tuned->scan;
+	struct text key = varlena_text(scan->filter.text);
+	bool all_visible = page_all_visible(page);
+
+	for (; item < end; item++) {
+		uint32_t pointer = page_item(page, item);
+
+		if (item % GROUP == 0)
+			look_ahead(&tuned->ahead);
+		if (!item_is_normal(pointer))
+			continue;
+
+		const uint8_t *tuple = item_tuple(page, pointer);
+		enum visibility visibility = all_visible ? VISIBLE : visibility_by_hints(tuple);
+
+		if (visibility != VISIBLE) {
+			scan->undecided += visibility == UNDECIDED;
+			continue;
+		}
+		scan->tuples++;
+
+		struct cursor at = cursor_on(tuple);
+
+		if (row_passes(scan, at, key))
+			aggregate_row(scan, at);
+	}
+}

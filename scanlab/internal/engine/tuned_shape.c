@@ -1,0 +1,170 @@
+#include "tuned.h"
+#include "visibility.h"
+
+// Where a field of the tuple header lies in its SHAPE_WORD.
+#define SHAPE_BITS(field, bits) ((uint64_t)(bits) << 8 * ((field)-SHAPE_WORD))
+
+// Set on nearly every live tuple, and enough to make it visible.
+enum { PLAINLY_VISIBLE = HEAP_XMIN_COMMITTED | HEAP_XMAX_INVALID };
+
+// The columns whose null bits are in the SHAPE_WORD.
+enum { SHAPE_NULL_BITS = 8 };
+
+enum { IS_NULL = -1, VARIES = -2 };
+
+// The offset of a column in every tuple of this one's shape, or IS_NULL, or VARIES.
+static int shape_offset(const struct column *columns, const uint8_t *tuple, int wanted)
+{
+	bool has_nulls = tuple_has_nulls(tuple);
+	size_t offset = tuple_data(tuple) - tuple;
+
+	if (has_nulls && tuple_is_null(tuple, wanted))
+		return IS_NULL;
+	if (!has_nulls && columns[wanted].cached_offset >= 0)
+		return offset + columns[wanted].cached_offset;
+	for (int i = 0; i < wanted; i++) {
+		if (has_nulls && tuple_is_null(tuple, i))
+			continue;
+		if (columns[i].length == VARLENA)
+			return VARIES;
+		offset = align_up(offset, columns[i].align) + columns[i].length;
+	}
+	return align_up(offset, columns[wanted].align);
+}
+
+static struct field field_at(int offset, int length)
+{
+	return (struct field){offset & -8, UINT64_MAX >> (64 - 8 * length) << 8 * (offset % 8)};
+}
+
+static bool shape_plan_filter(struct shape *shape, const struct scan *scan, const uint8_t *tuple)
+{
+	const struct filter *filter = &scan->filter;
+
+	shape->keep = filter->kind == FILTER_NONE ? KEEP_ALL : KEEP_NONE;
+	if (filter->kind == FILTER_NONE || filter->kind == FILTER_FALSE)
+		return true;
+
+	int offset = shape_offset(scan->columns, tuple, filter->column);
+
+	if (filter->kind == FILTER_IS_NULL || filter->kind == FILTER_IS_NOT_NULL) {
+		if ((offset == IS_NULL) == (filter->kind == FILTER_IS_NULL))
+			shape->keep = KEEP_ALL;
+		return true;
+	}
+	if (offset == IS_NULL)
+		return true;
+	if (offset == VARIES || filter->kind != FILTER_INTEGER)
+		return false;
+
+	shape->keep = KEEP_EQUAL;
+	shape->filter = field_at(offset, scan->columns[filter->column].length);
+	shape->key = (uint64_t)filter->integer << 8 * (offset % 8) & shape->filter.mask;
+	return true;
+}
+
+static bool shape_plan_aggregates(struct shape *shape, struct scan *scan, const uint8_t *tuple)
+{
+	shape->sum_count = shape->counted_count = 0;
+	for (int i = 0; i < scan->aggregate_count; i++) {
+		struct aggregate *aggregate = &scan->aggregates[i];
+		int offset = aggregate->kind == COUNT_ROWS
+		                 ? VARIES
+		                 : shape_offset(scan->columns, tuple, aggregate->column);
+
+		if (offset == IS_NULL)
+			continue;
+		shape->counted[shape->counted_count++] = aggregate;
+		if (aggregate->kind != SUM_VALUES)
+			continue;
+		if (offset == VARIES)
+			return false;
+
+		struct field_sum *sum = &shape->sums[shape->sum_count++];
+
+		sum->field = field_at(offset, scan->columns[aggregate->column].length);
+		sum->sign = sum->field.mask & ~(sum->field.mask >> 1);
+		sum->aggregate = aggregate;
+	}
+	return true;
+}
+
+// The bits of the SHAPE_WORD that the answer for a tuple like this one depends on.
+static uint64_t shape_mask(const uint8_t *tuple, int columns_read, bool all_visible)
+{
+	uint64_t mask = SHAPE_BITS(TUPLE_INFOMASK, all_visible ? 0 : PLAINLY_VISIBLE);
+
+	if (columns_read == 0)
+		return mask;
+	mask |= SHAPE_BITS(TUPLE_INFOMASK2, HEAP_NATTS_MASK) |
+	        SHAPE_BITS(TUPLE_INFOMASK, HEAP_HASNULL) | SHAPE_BITS(TUPLE_HOFF, 0xff);
+	if (tuple_has_nulls(tuple) && columns_read <= SHAPE_NULL_BITS)
+		mask |= SHAPE_BITS(TUPLE_BITS, (1 << columns_read) - 1);
+	return mask;
+}
+
+static const uint8_t *first_live_tuple(const uint8_t *page, int items, bool all_visible)
+{
+	for (int item = 0; item < items; item++) {
+		uint32_t pointer = page_item(page, item);
+
+		if (!item_is_normal(pointer))
+			continue;
+
+		const uint8_t *tuple = item_tuple(page, pointer);
+
+		if (all_visible || (load16(tuple + TUPLE_INFOMASK) & PLAINLY_VISIBLE) == PLAINLY_VISIBLE)
+			return tuple;
+	}
+	return NULL;
+}
+
+ENGINE OUT_OF_LINE void shape_adopt(struct tuned *tuned, const uint8_t *page, int items)
+{
+	struct shape *shape = &tuned->shape;
+	bool all_visible = page_all_visible(page);
+	const uint8_t *tuple = first_live_tuple(page, items, all_visible);
+
+	if (tuple == NULL) {
+		// The last shape may have taken visibility for granted.
+		shape->grouped = false;
+		shape->header_mask = 0;
+		return;
+	}
+
+	uint64_t mask = shape_mask(tuple, tuned->columns_read, all_visible);
+	uint64_t header = load64(tuple + SHAPE_WORD) & mask;
+
+	if (mask == shape->header_mask && header == shape->header)
+		return;
+
+	shape_flush(shape);
+	shape->header = header;
+	shape->header_mask = mask;
+	shape->grouped = tuple_column_count(tuple) >= tuned->columns_read &&
+	                 (!tuple_has_nulls(tuple) || tuned->columns_read <= SHAPE_NULL_BITS) &&
+	                 shape_plan_filter(shape, tuned->scan, tuple) &&
+	                 shape_plan_aggregates(shape, tuned->scan, tuple);
+}
+
+ENGINE OUT_OF_LINE void shape_flush(struct shape *shape)
+{
+	if (shape->kept == 0)
+		return;
+
+	for (int i = 0; i < shape->counted_count; i++)
+		shape->counted[i]->count += shape->kept;
+
+	for (struct field_sum *sum = shape->sums; sum < shape->sums + shape->sum_count; sum++) {
+		__int128 total = -(__int128)sum->sign * shape->kept;
+
+		for (int lane = 0; lane < GROUP; lane++) {
+			uint64_t lower = sum->wrapped[lane] - (sum->upper[lane] << 32);
+
+			total += ((__int128)sum->upper[lane] << 32) + lower;
+			sum->wrapped[lane] = sum->upper[lane] = 0;
+		}
+		sum->aggregate->sum += total >> __builtin_ctzll(sum->field.mask);
+	}
+	shape->kept = 0;
+}
