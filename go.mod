@@ -36,3 +36,5 @@ require (
 	golang.org/x/text v0.44.0 // indirect
 	gonum.org/v1/gonum v0.17.0 // indirect
 )
+
+tool github.com/cilium/ebpf/cmd/bpf2go

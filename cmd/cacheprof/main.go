@@ -37,7 +37,7 @@ func newRootCommand() *cobra.Command {
 		// -
 		newScanCommand(),
 		// -
-		// stat, record
+		newRecordCommand(),
 		// -
 		newTopCommand(), newFlameCommand(),
 		// -

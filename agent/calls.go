@@ -1,0 +1,185 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cacheprof/cacheprof/agent/internal/spaces"
+	"github.com/cacheprof/cacheprof/agent/internal/stacks"
+	"github.com/cacheprof/cacheprof/agent/internal/symbols"
+	"github.com/cacheprof/cacheprof/bpf"
+	"github.com/cacheprof/cacheprof/probes/events"
+	"github.com/cacheprof/cacheprof/probes/host"
+)
+
+// callCounts counts the calls of named functions into the collector's table.
+type callCounts struct {
+	names     []string
+	collector *collector
+	counter   *bpf.CallCounter
+	column    int
+	probed    []string // for the summary
+}
+
+func (c *callCounts) attach(target Target, scopes []events.Scope) (err error) {
+	filter, first := bpf.ByThread, c.counter == nil
+	if scopes[0].Cgroup != nil {
+		filter = bpf.ByCgroup
+	} else if scopes[0].PID < 0 {
+		filter = bpf.ByCPU
+	}
+	if first {
+		if c.counter, err = c.collector.ring.NewCallCounter(filter); err != nil {
+			return host.ExplainBPF(err)
+		}
+	}
+
+	for _, scope := range scopes {
+		switch filter {
+		case bpf.ByThread:
+			err = c.counter.Choose(scope.PID)
+		case bpf.ByCPU:
+			err = c.counter.Choose(scope.CPU)
+		case bpf.ByCgroup:
+			if err = c.counter.ChooseCgroup(scope.Cgroup); errors.Is(err, unix.EBADF) {
+				err = errors.New("it needs a version 2 cgroup")
+			}
+		}
+		if err != nil {
+			return fmt.Errorf("cannot count calls in %s: %w", target, err)
+		}
+	}
+	if first {
+		return c.probe(target)
+	}
+	return nil
+}
+
+// A function is a place for a probe.
+type function struct {
+	object *spaces.Object
+	symbols.Probe
+}
+
+func (c *callCounts) probe(target Target) error {
+	var commandFiles []string
+	if command, ok := target.(*command); ok {
+		commandFiles = filesOf(command.cmd)
+	}
+
+	c.collector.mu.Lock()
+	defer c.collector.mu.Unlock()
+	c.column = c.collector.table.Column("calls", "count")
+	tracker := c.collector.spaces
+
+	var objects []*spaces.Object
+	for _, pid := range target.processes() {
+		for _, m := range tracker.Space(pid) {
+			objects = append(objects, m.Object)
+		}
+	}
+	for _, path := range commandFiles {
+		objects = append(objects, tracker.Open(path))
+	}
+
+	var functions []function
+	for _, name := range c.names {
+		among := objects
+		if path, rest, ok := cutFile(name); ok {
+			object := tracker.Open(path)
+			if object.Err != nil {
+				return fmt.Errorf("cannot count %s: %w", name, object.Err)
+			}
+			name, among = rest, []*spaces.Object{object}
+		}
+		found, err := findFunctions(name, among)
+		if err != nil {
+			return err
+		}
+		functions = append(functions, found...)
+	}
+
+	// Two names for one function must not count it twice.
+	placed := map[function]bool{}
+	for _, f := range functions {
+		place := function{f.object, symbols.Probe{Offset: f.Offset}}
+		if placed[place] {
+			continue
+		}
+		if placed[place] = true; len(placed) > maxProbes {
+			return fmt.Errorf("the names match more than %d functions, which is the limit; give fuller names", maxProbes)
+		}
+		if err := c.counter.Probe(f.object.OpenPath(), f.Offset); err != nil {
+			return fmt.Errorf("cannot probe %s in %s: %w", f.Name, f.object.Path, host.ExplainBPF(err))
+		}
+		c.probed = append(c.probed, f.Name+" in "+f.object.Path)
+	}
+	return nil
+}
+
+const maxProbes = 256
+
+// cutFile splits FILE:FUNCTION. A C++ name has its colons in pairs.
+func cutFile(name string) (path, function string, ok bool) {
+	path, function, ok = strings.Cut(name, ":")
+	return path, function, ok && !strings.HasPrefix(function, ":")
+}
+
+func findFunctions(name string, objects []*spaces.Object) ([]function, error) {
+	var (
+		found  []function
+		tables []*symbols.Table
+		seen   = map[*spaces.Object]bool{}
+	)
+	for _, object := range objects {
+		if seen[object] || !object.IsFile() {
+			continue
+		}
+		seen[object] = true
+		table := symbols.New(object.ELF)
+		probes, err := table.Find(name)
+		if err != nil {
+			return nil, fmt.Errorf("cannot count %s: %w", name, err)
+		}
+		for _, probe := range probes {
+			found = append(found, function{object, probe})
+		}
+		tables = append(tables, table)
+	}
+	if len(found) > 0 {
+		return found, nil
+	}
+	advice := "it may have been inlined or stripped; for a file that is loaded later, write FILE:" + name
+	if near := symbols.Near(name, tables...); len(near) > 0 {
+		advice = "did you mean " + strings.Join(near, ", ") + "?"
+	}
+	return nil, fmt.Errorf("the target has no function %s: %s", name, advice)
+}
+
+// settle moves the kernel's counts into the table.
+func (c *callCounts) settle() (summary string, warnings []string, err error) {
+	var unannounced uint64
+	lost, err := c.counter.Calls(func(site bpf.Site, count uint64) {
+		if row := c.collector.sites[site]; row != nil {
+			row.Add(c.column, int64(count))
+		} else {
+			unannounced += count
+		}
+	})
+	if lost += unannounced; lost > 0 {
+		c.collector.table.Row([]stacks.Frame{stacks.Lost}, stacks.NoLabels).Add(c.column, int64(lost))
+		warnings = []string{fmt.Sprintf("calls: there was no room for the sites of %d, which are under [lost]", lost)}
+	}
+	slices.Sort(c.probed)
+	return "calls: kernel, exact, uprobes on " + strings.Join(c.probed, ", "), warnings, err
+}
+
+func (c *callCounts) close() {
+	if c.counter != nil {
+		c.counter.Close()
+	}
+}

@@ -1,0 +1,72 @@
+package agent
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cacheprof/cacheprof/probes/events"
+	"github.com/cacheprof/cacheprof/probes/numa"
+)
+
+// Cgroup targets a cgroup and those below it. The path is that of its folder, or its name as
+// /proc/PID/cgroup gives it.
+func Cgroup(path string) Target {
+	return &cgroup{cpus: cpus{name: "cgroup " + path, list: numa.ReadTopology().CPUs()}, path: path}
+}
+
+type cgroup struct {
+	cpus
+	path   string
+	folder *os.File
+}
+
+// cgroupRoots are where systems mount the hierarchy that perf uses.
+var cgroupRoots = []string{"/sys/fs/cgroup/perf_event", "/sys/fs/cgroup/unified", "/sys/fs/cgroup"}
+
+func (c *cgroup) hold() (err error) {
+	for _, root := range append([]string{""}, cgroupRoots...) {
+		var stat unix.Statfs_t
+		path := filepath.Join(root, c.path)
+		if unix.Statfs(path, &stat) == nil && (stat.Type == unix.CGROUP2_SUPER_MAGIC || stat.Type == unix.CGROUP_SUPER_MAGIC) {
+			c.folder, err = os.OpenFile(path, unix.O_DIRECTORY, 0)
+			return err
+		}
+	}
+	return fmt.Errorf("%s is not a cgroup; give a folder under /sys/fs/cgroup, or a name from /proc/PID/cgroup", c.path)
+}
+
+func (c *cgroup) processes() []int {
+	var pids []int
+	// Cgroups that vanish during the walk have no processes.
+	_ = filepath.WalkDir(c.folder.Name()+"/", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Name() == "cgroup.procs" {
+			list, _ := os.ReadFile(path)
+			for word := range strings.FieldsSeq(string(list)) {
+				if pid, _ := strconv.Atoi(word); pid > 0 && pid != os.Getpid() {
+					pids = append(pids, pid)
+				}
+			}
+		}
+		return nil
+	})
+	return pids
+}
+
+func (c *cgroup) scopes() []events.Scope {
+	scopes := c.cpus.scopes()
+	for i := range scopes {
+		scopes[i].Cgroup = c.folder
+	}
+	return scopes
+}
+
+func (c *cgroup) end() Outcome {
+	c.folder.Close()
+	return Outcome{}
+}

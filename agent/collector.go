@@ -1,0 +1,212 @@
+package agent
+
+import (
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cacheprof/cacheprof/agent/internal/proctree"
+	"github.com/cacheprof/cacheprof/agent/internal/spaces"
+	"github.com/cacheprof/cacheprof/agent/internal/stacks"
+	"github.com/cacheprof/cacheprof/agent/internal/unwind"
+	"github.com/cacheprof/cacheprof/bpf"
+	"github.com/cacheprof/cacheprof/probes/events"
+	"github.com/cacheprof/cacheprof/probes/numa"
+)
+
+// How long a sample may wait in the ring. One with a data address must be read while its page is there.
+const (
+	usualPatience = 50 * time.Millisecond
+	shortPatience = 4 * time.Millisecond
+)
+
+// A collector unwinds samples as they arrive, and adds them up in a table.
+type collector struct {
+	ring     *bpf.Ring
+	samplers []*sampler
+	stopping atomic.Bool
+	running  sync.WaitGroup
+	err      error // of the goroutine that runs
+
+	mu          sync.Mutex // guards what follows, and the samplers' sums
+	spaces      *spaces.Tracker
+	table       *stacks.Table
+	nodes       *nodeFinder
+	governor    *governor // nil if the rate is not capped
+	sites       map[bpf.Site]*stacks.Row
+	unwinder    unwind.Unwinder
+	pcs         []uint64
+	frames      []stacks.Frame
+	userUnknown bool
+}
+
+func newCollector(evs []events.Event, frequency int, capped bool) (_ *collector, err error) {
+	topology := numa.ReadTopology()
+	c := &collector{table: stacks.NewTable(), sites: map[bpf.Site]*stacks.Row{}}
+	c.nodes = newNodeFinder(topology, c.table)
+	if capped {
+		c.governor = &governor{thinning: 1}
+	}
+	if c.ring, err = bpf.NewRing(); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			c.close()
+		}
+	}()
+	if c.spaces, err = spaces.NewTracker(topology.CPUs()); err != nil {
+		return nil, err
+	}
+
+	patience := usualPatience
+	for _, event := range evs {
+		s, err := newSampler(c.ring, c.table, event, frequency)
+		if err != nil {
+			return nil, err
+		}
+		c.samplers = append(c.samplers, s)
+		if event.HasAddress() && c.nodes.mustAsk() {
+			patience = shortPatience
+		}
+	}
+	c.running.Go(func() { c.run(patience) })
+	return c, nil
+}
+
+func (c *collector) run(patience time.Duration) {
+	for last := false; !last; {
+		last = c.stopping.Load()
+		began, deadline := spaces.Now(), time.Now()
+		if !last {
+			deadline = deadline.Add(patience)
+		}
+		err := c.ring.Read(deadline, c)
+
+		c.mu.Lock()
+		c.spaces.Advance(began) // every older sample has been read
+		c.nodes.flush(last)
+		c.err = errors.Join(c.err, err)
+		c.mu.Unlock()
+		last = last || err != nil
+	}
+}
+
+// finish reads what is left in the ring. The collector's fields need no lock afterwards.
+func (c *collector) finish() error {
+	c.stopping.Store(true)
+	err := c.ring.Wake()
+	c.running.Wait()
+	return errors.Join(c.err, err)
+}
+
+// Sample is called by the ring.
+func (c *collector) Sample(sample *bpf.Sample) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.spaces.Advance(sample.Time)
+
+	// Callers are named by their call instruction, which ends just before the return address.
+	c.frames = c.frames[:0]
+	for i, pc := range sample.Kernel {
+		c.frames = append(c.frames, c.table.KernelFrame(pc-uint64(min(i, 1))))
+	}
+	whole := !sample.UserUnknown
+	c.userUnknown = c.userUnknown || sample.UserUnknown
+	if sample.Regs != nil {
+		whole = c.appendUserFrames(sample)
+	}
+	s := c.samplers[sample.Source]
+	if !whole || len(c.frames) == 0 {
+		c.frames = append(c.frames, stacks.Truncated)
+		s.truncated++
+	}
+	c.nodes.add(s, sample, c.frames)
+
+	if c.governor != nil && c.governor.observe(sample.Time) {
+		for _, s := range c.samplers {
+			c.err = errors.Join(c.err, s.program.Thin(c.governor.thinning))
+		}
+	}
+}
+
+func (c *collector) appendUserFrames(sample *bpf.Sample) (whole bool) {
+	space := c.spaces.Space(sample.PID)
+	state := unwind.Sample{Regs: sample.Regs, Stack: sample.Stack, Goroutine: sample.Goroutine}
+	c.pcs, whole = c.unwinder.Unwind(c.pcs[:0], &state, func(address uint64) (unwind.Mapping, bool) {
+		m := space.Find(address)
+		if m == nil {
+			return unwind.Mapping{}, false
+		}
+		return unwind.Mapping{File: m.Object.ELF, Start: m.Start, Offset: m.Offset}, true
+	})
+	// A precise event knows its instruction, while the registers are from a little later.
+	if len(sample.Kernel) == 0 && len(c.pcs) > 0 && space.Find(sample.PC) != nil {
+		c.pcs[0] = sample.PC
+	}
+	for _, pc := range c.pcs {
+		c.frames = append(c.frames, c.table.UserFrame(space, pc))
+	}
+	return whole
+}
+
+// CallSite is called by the ring.
+func (c *collector) CallSite(header bpf.Header, site bpf.Site) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.spaces.Advance(header.Time)
+	c.sites[site] = c.row(header.PID, header.Comm, []uint64{site.Function, site.ReturnAddress})
+}
+
+// row returns the row of a leaf and the return addresses above it.
+func (c *collector) row(pid int, comm [16]byte, pcs []uint64) *stacks.Row {
+	space := c.spaces.Space(pid)
+	c.frames = c.frames[:0]
+	for i, pc := range pcs {
+		c.frames = append(c.frames, c.table.UserFrame(space, pc-uint64(min(i, 1))))
+	}
+	return c.table.Row(c.frames, stacks.Labels{PID: pid, Comm: comm, CPUNode: stacks.NoNode, MemNode: stacks.NoNode})
+}
+
+func (c *collector) add(pid int, types []ValueType, samples []Sample) {
+	var comm [16]byte
+	stat, _ := proctree.Stat(pid) // a process that has gone has no name
+	copy(comm[:], stat.Comm)
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for i, t := range types {
+		column := c.table.Column(t.Name, t.Unit)
+		for _, sample := range samples {
+			c.row(pid, comm, sample.PCs).Add(column, sample.Values[i])
+		}
+	}
+}
+
+func (c *collector) keep(pid int) spaces.Space {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.spaces.Keep(pid)
+}
+
+func (c *collector) warnings() (warnings []string) {
+	if c.spaces.Lost() {
+		warnings = append(warnings, "processes started faster than they could be followed, so some frames may be [unknown] or misnamed")
+	}
+	if c.userUnknown {
+		warnings = append(warnings, "this kernel has no BTF, so samples taken inside it lack their user callers")
+	}
+	return warnings
+}
+
+func (c *collector) close() {
+	_ = c.finish() // Stop has reported it, or there is an earlier error
+	for _, s := range c.samplers {
+		s.close()
+	}
+	if c.spaces != nil {
+		c.spaces.Close()
+	}
+	c.ring.Close()
+}

@@ -1,0 +1,70 @@
+package agent
+
+import (
+	"github.com/cacheprof/cacheprof/probes/counters"
+	"github.com/cacheprof/cacheprof/probes/events"
+)
+
+// CountOptions adjust [Count].
+type CountOptions struct {
+	// Paused leaves counting off until Enable is called.
+	Paused bool
+	// Required refuses an event that the host cannot count, before a command has run. Otherwise
+	// its count says why it is unavailable.
+	Required bool
+}
+
+// A Counting adds up events in a target. It must be stopped.
+type Counting struct {
+	session
+	events   []events.Event
+	required bool
+	set      *counters.Set
+}
+
+// Count starts to count events in a target.
+func Count(target Target, evs []events.Event, options CountOptions) (*Counting, error) {
+	c := &Counting{events: evs, required: options.Required}
+	if err := c.start(target, c, options.Paused); err != nil {
+		c.close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Counting) attach(scopes []events.Scope) (err error) {
+	c.close()
+	if c.set, err = counters.Open(c.events, scopes...); err == nil && c.required {
+		return c.set.Err()
+	}
+	return err
+}
+
+func (c *Counting) setEnabled(enabled bool) error {
+	return setEnabled(c.set, enabled)
+}
+
+func setEnabled(set *counters.Set, enabled bool) error {
+	if enabled {
+		return set.Enable()
+	}
+	return set.Disable()
+}
+
+// Stop returns a count for each event, in order.
+func (c *Counting) Stop() ([]counters.Count, Outcome, error) {
+	defer c.close()
+	outcome, err := c.stop()
+	if err != nil {
+		return nil, outcome, err
+	}
+	reading, err := c.set.Read()
+	return reading.Counts(), outcome, err
+}
+
+func (c *Counting) close() {
+	if c.set != nil {
+		c.set.Close()
+		c.set = nil
+	}
+}

@@ -1,0 +1,69 @@
+package agent
+
+import (
+	"time"
+
+	"github.com/cacheprof/cacheprof/agent/internal/proctree"
+	"github.com/cacheprof/cacheprof/probes/numa"
+)
+
+// largestPages says where the memory of a process and its descendants was when they had most of
+// it. It must look while they run, since nothing is left to ask after an exit. Asking for nodes
+// walks the page tables, so it watches the resident size, and asks only when that has grown.
+func largestPages(pid int, exited <-chan struct{}) numa.Pages {
+	const (
+		shortestPause = time.Millisecond
+		longestPause  = 250 * time.Millisecond
+		// Finding descendants means reading all of /proc, and may take one part in so many of the time.
+		scanDuty = 50
+	)
+	var (
+		largest         numa.Pages
+		family          = []int{pid}
+		start           = time.Now()
+		nextScan        = start.Add(5 * shortestPause)
+		previous, asked int // resident sizes
+	)
+	for {
+		select {
+		case <-exited:
+			return largest
+		case <-time.After(min(shortestPause+time.Since(start)/20, longestPause)):
+		}
+		if now := time.Now(); now.After(nextScan) {
+			family = proctree.Family(pid)
+			nextScan = now.Add(scanDuty * time.Since(now))
+		}
+
+		resident := residentSize(family)
+		settled := resident == previous && resident > asked+asked/50
+		if settled || resident > asked+asked/4 {
+			asked = resident
+			if pages := familyPages(family); pages.Total() > largest.Total() {
+				largest = pages
+			}
+		}
+		previous = resident
+	}
+}
+
+func residentSize(pids []int) (pages int) {
+	for _, pid := range pids {
+		stat, _ := proctree.Stat(pid) // one that has gone has none
+		pages += stat.RSS
+	}
+	return pages
+}
+
+func familyPages(pids []int) numa.Pages {
+	sum := numa.Pages{ByNode: map[int]int64{}, Cached: map[int]int64{}}
+	for _, pid := range pids {
+		pages, _ := numa.ProcessPages(pid) // one that has gone has none
+		for node, n := range pages.ByNode {
+			sum.ByNode[node] += n
+			sum.Cached[node] += pages.Cached[node]
+		}
+		sum.Huge += pages.Huge
+	}
+	return sum
+}

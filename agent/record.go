@@ -1,0 +1,214 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/google/pprof/profile"
+
+	"github.com/cacheprof/cacheprof/agent/internal/spaces"
+	"github.com/cacheprof/cacheprof/agent/internal/stacks"
+	"github.com/cacheprof/cacheprof/probes/events"
+	"github.com/cacheprof/cacheprof/probes/host"
+)
+
+// DefaultFrequency is the number of samples a second of each event, on each busy CPU.
+const DefaultFrequency = 1000
+
+// Options adjust [Record].
+type Options struct {
+	// Events each get a sample type, and one that the host cannot sample is an error. Without any,
+	// the profile has cpu-clock and those of the default hardware events that work.
+	Events []events.Event
+	// Frequency replaces DefaultFrequency, and lifts the cap on the rate of all CPUs together.
+	Frequency int
+	// Count names functions whose calls are counted exactly, as FUNCTION or FILE:FUNCTION.
+	Count []string
+	// Paused leaves recording off until Enable is called.
+	Paused bool
+	// Comments are added to the profile's.
+	Comments []string
+}
+
+// A Recording gathers the call stacks of a target. It must be stopped.
+type Recording struct {
+	session
+	collector *collector
+	calls     *callCounts // nil if no function is counted
+	program   *spaces.Object
+	started   time.Time
+	comments  []string
+	omitted   []string // a line on each default event that is not sampled
+	warnings  []string
+}
+
+// Record starts to record a target. If it fails, a command has not run.
+func Record(target Target, options Options) (*Recording, error) {
+	if err := host.CheckBPF(); err != nil {
+		return nil, err
+	}
+	evs, omitted, err := chooseEvents(options.Events)
+	if err != nil {
+		return nil, err
+	}
+	info := host.Describe()
+	r := &Recording{comments: slices.Concat([]string{
+		"target: " + target.String(),
+		fmt.Sprintf("host: %s, %s, Linux %s, %d CPUs, %d nodes", info.CPU, info.Arch, info.Kernel, info.CPUs, info.Nodes),
+	}, options.Comments), omitted: omitted}
+
+	frequency, warning := chooseFrequency(options.Frequency)
+	if warning != "" {
+		r.warnings = append(r.warnings, warning)
+	}
+	if r.collector, err = newCollector(evs, frequency, options.Frequency == 0); err != nil {
+		return nil, host.ExplainBPF(err)
+	}
+	if len(options.Count) > 0 {
+		r.calls = &callCounts{names: options.Count, collector: r.collector}
+	}
+	if err := r.start(target, r, options.Paused); err != nil {
+		r.close()
+		return nil, err
+	}
+	r.started = time.Now()
+	return r, nil
+}
+
+func (r *Recording) attach(scopes []events.Scope) error {
+	// Mappings first, so that no sample comes from code that has not been seen.
+	if err := r.collector.spaces.Watch(scopes); err != nil {
+		return err
+	}
+	for _, s := range r.collector.samplers {
+		if err := s.attach(scopes); err != nil {
+			return fmt.Errorf("cannot sample %s: %w", s.event.Name, err)
+		}
+	}
+
+	// Whole CPUs run too many processes to read them all: there, each waits for its first sample.
+	if scopes[0].PID > 0 {
+		for i, pid := range r.target.processes() {
+			if space := r.collector.keep(pid); i == 0 && len(space) > 0 {
+				r.program = space[0].Object
+			}
+		}
+	}
+	if r.calls != nil {
+		return r.calls.attach(r.target, scopes)
+	}
+	return nil
+}
+
+func (r *Recording) setEnabled(enabled bool) error {
+	var errs []error
+	for _, s := range r.collector.samplers {
+		errs = append(errs, setEnabled(s.set, enabled))
+	}
+	if r.calls != nil {
+		errs = append(errs, r.calls.counter.SetEnabled(enabled))
+	}
+	return errors.Join(errs...)
+}
+
+// A ValueType names a sample type and its unit, such as "count".
+type ValueType struct{ Name, Unit string }
+
+// A Sample is a call stack that a process has taken of itself, with a value for each ValueType.
+type Sample struct {
+	// PCs is leaf first. All but the first are return addresses.
+	PCs    []uint64
+	Values []int64
+}
+
+// Add puts a process's own samples into the profile, under new sample types. The process must have
+// been in the target from the start, and may have ended. A stack that stops short of the entry
+// point is continued with the callers that its outermost function has in the sampled stacks.
+func (r *Recording) Add(pid int, types []ValueType, samples []Sample) error {
+	for _, sample := range samples {
+		if len(sample.PCs) == 0 || len(sample.Values) != len(types) {
+			return fmt.Errorf("a sample has %d frames and %d values, for %d types", len(sample.PCs), len(sample.Values), len(types))
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.stopped {
+		return errStopped
+	}
+	r.collector.add(pid, types, samples)
+	return nil
+}
+
+// Stop ends the recording and returns its profile.
+func (r *Recording) Stop() (*profile.Profile, Outcome, error) {
+	outcome, err := r.stop()
+	if errors.Is(err, errStopped) {
+		return nil, outcome, err
+	}
+	defer r.close()
+	c := r.collector
+	if err := errors.Join(err, c.finish()); err != nil {
+		return nil, outcome, err
+	}
+
+	measured := len(c.samplers)
+	var unavailable []int
+	for _, s := range c.samplers {
+		tally, err := s.settle(c.table)
+		if err != nil {
+			return nil, outcome, err
+		}
+		if tally.count.Unavailable != "" {
+			unavailable = append(unavailable, s.column)
+		}
+		outcome.Summary = append(outcome.Summary, tally.summary())
+		r.comments = append(r.comments, s.event.Name+" is "+s.event.Encoding())
+		r.warnings = append(r.warnings, tally.warnings()...)
+	}
+	if r.calls != nil {
+		measured++
+		summary, warnings, err := r.calls.settle()
+		if err != nil {
+			return nil, outcome, err
+		}
+		outcome.Summary, r.warnings = append(outcome.Summary, summary), append(r.warnings, warnings...)
+	}
+
+	p, unnamed := c.table.Profile(r.program)
+	if len(p.SampleType) > measured {
+		stacks.Graft(p, measured)
+	}
+	stacks.DropColumns(p, unavailable)
+	outcome.Warnings = slices.Concat(outcome.Warnings, r.warnings, c.warnings(), unnamed)
+	outcome.Summary = append(outcome.Summary, r.omitted...)
+	if command, ok := r.target.(*command); ok {
+		outcome.Summary = append(outcome.Summary, command.describePlacement(outcome.Pages))
+	}
+	r.describe(p, outcome)
+	return p, outcome, nil
+}
+
+func (r *Recording) describe(p *profile.Profile, outcome Outcome) {
+	p.TimeNanos, p.DurationNanos = r.started.UnixNano(), int64(outcome.Elapsed)
+	p.DefaultSampleType = p.SampleType[0].Type
+	p.PeriodType = new(*p.SampleType[0])
+	for _, s := range r.collector.samplers {
+		if s.event.Name == p.PeriodType.Type {
+			p.Period = s.meanPeriod()
+		}
+	}
+
+	p.Comments = slices.Concat(r.comments, outcome.Summary)
+	for _, warning := range outcome.Warnings {
+		p.Comments = append(p.Comments, "warning: "+warning)
+	}
+}
+
+func (r *Recording) close() {
+	r.collector.close()
+	if r.calls != nil {
+		r.calls.close()
+	}
+}

@@ -1,0 +1,139 @@
+package agent
+
+import (
+	"fmt"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cacheprof/cacheprof/agent/internal/stacks"
+	"github.com/cacheprof/cacheprof/bpf"
+	"github.com/cacheprof/cacheprof/probes/counters"
+	"github.com/cacheprof/cacheprof/probes/events"
+)
+
+// chooseEvents returns the events to sample, and a comment on each default that is left out.
+func chooseEvents(named []events.Event) (chosen []events.Event, omitted []string, err error) {
+	for _, event := range named {
+		if err := event.CheckSampling(); err != nil {
+			return nil, nil, fmt.Errorf("cannot sample %s: %w", event.Name, err)
+		}
+		if !slices.ContainsFunc(chosen, func(e events.Event) bool { return e.Name == event.Name }) {
+			chosen = append(chosen, event)
+		}
+	}
+	if len(chosen) > 0 {
+		return chosen, nil, nil
+	}
+
+	chosen, err = events.Parse("cpu-clock")
+	for _, event := range events.Defaults() {
+		if !event.Hardware() {
+			continue
+		}
+		if reason := event.CheckSampling(); reason != nil {
+			omitted = append(omitted, fmt.Sprintf("%s: unavailable, %v", event.Name, reason))
+		} else {
+			chosen = append(chosen, event)
+		}
+	}
+	return chosen, omitted, err
+}
+
+// A sampler samples one event in every scope of a target, into one column of the table.
+type sampler struct {
+	event     events.Event
+	column    int
+	frequency int
+	attr      unix.PerfEventAttr
+	program   *bpf.Sampler
+	set       *counters.Set
+
+	samples, truncated int64
+	weight             int64
+	last               map[int]weighted // by thread
+}
+
+type weighted struct {
+	row    *stacks.Row
+	weight int64
+}
+
+// newSampler adds the event's column, whose index is the source of its samples.
+func newSampler(ring *bpf.Ring, table *stacks.Table, event events.Event, frequency int) (*sampler, error) {
+	unit := "count"
+	if event.Clock() {
+		unit = "nanoseconds"
+	}
+	attr, interval := pacing(event, frequency)
+	s := &sampler{event: event, column: table.Column(event.Name, unit), frequency: frequency, attr: attr, last: map[int]weighted{}}
+	var err error
+	s.program, err = ring.NewSampler(s.column, interval)
+	return s, err
+}
+
+func (s *sampler) attach(scopes []events.Scope) (err error) {
+	s.detach()
+	s.set, err = counters.OpenSampling(s.event, s.attr, s.program.Attach, scopes...)
+	return err
+}
+
+func (s *sampler) add(row *stacks.Row, tid int, weight int64) {
+	row.Add(s.column, weight)
+	s.samples++
+	s.weight += weight
+	s.last[tid] = weighted{row, weight}
+}
+
+func (s *sampler) meanPeriod() int64 {
+	return s.weight / max(s.samples, 1)
+}
+
+// settle makes the column add up to the event's own count, which is what stat would have given.
+//
+// Each thread ends part of the way through a period, so its last sample may take up to one more.
+// What is still missing then, no sample describes.
+func (s *sampler) settle(table *stacks.Table) (tally, error) {
+	reading, err := s.set.Read()
+	if err != nil {
+		return tally{}, err
+	}
+	dropped, droppedWeight, err := s.program.Lost()
+	if err != nil {
+		return tally{}, err
+	}
+	count := reading.Counts()[0]
+
+	var open int64
+	for _, last := range s.last {
+		open += last.weight
+	}
+	described := s.weight
+	missing := max(int64(count.Value*count.Running)-described-int64(droppedWeight), 0)
+	for _, last := range s.last {
+		share := min(last.weight, int64(float64(missing)*float64(last.weight)/float64(open)))
+		last.row.Add(s.column, share)
+		described, missing, open = described+share, missing-share, open-last.weight
+	}
+
+	t := tally{sampler: s, count: count, dropped: int64(dropped)}
+	lost := missing + int64(droppedWeight)
+	table.Row([]stacks.Frame{stacks.Lost}, stacks.NoLabels).Add(s.column, lost)
+	if total := float64(described + lost); total > 0 {
+		t.lostShare = float64(lost) / total
+		table.Scale(s.column, count.Value/total) // for the time in which it had no counter
+	}
+	return t, nil
+}
+
+func (s *sampler) detach() {
+	if s.set != nil {
+		s.set.Close()
+		s.set = nil
+	}
+}
+
+func (s *sampler) close() {
+	s.detach()
+	s.program.Close()
+}

@@ -1,0 +1,84 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/kballard/go-shellquote"
+	"github.com/spf13/cobra"
+
+	"github.com/cacheprof/cacheprof/agent"
+	"github.com/cacheprof/cacheprof/internal/outfile"
+	"github.com/cacheprof/cacheprof/internal/plain"
+)
+
+func newRecordCommand() *cobra.Command {
+	var (
+		flags   targetFlags
+		options agent.Options
+		output  string
+	)
+	cmd := &cobra.Command{
+		Use:   "record [flags] {-- COMMAND [ARG]... | -p PID | --cgroup PATH | -C CPUS | -a}",
+		Short: "Attribute events to call stacks, in a pprof profile",
+		Long: `Record samples events with their call stacks, and writes a profile that "cacheprof top",
+"cacheprof flame" and "go tool pprof" read on any machine. It needs root, but no frame pointers.
+Without -e it samples cpu-clock, and the cycles, instructions and LLC events that work here.
+
+` + targetHelp,
+		Example: `  # Where does a running PostgreSQL server miss the cache?
+  cacheprof record -e cpu-clock,LLC-load-misses -p $(head -1 $PGDATA/postmaster.pid) --duration 10s
+  cacheprof top cacheprof.pb.gz
+
+  # Which code touches new memory, and who calls malloc how often?
+  cacheprof record -e page-faults --count malloc -o sort.pb.gz -- sort -o /dev/null words.txt`,
+		DisableFlagsInUseLine: true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("frequency") && options.Frequency <= 0 {
+				return usagef("-F must be a positive number of samples a second")
+			}
+			if slices.Contains(options.Count, "") {
+				return usagef("--count needs the name of a function")
+			}
+			job, err := flags.parse(cmd, args)
+			if err != nil {
+				return err
+			}
+			options.Events, options.Paused = job.events, job.paused()
+			options.Comments = []string{"command: " + shellquote.Join(os.Args...)}
+			return record(cmd, job, options, output)
+		},
+	}
+	flags.register(cmd)
+	cmd.Flags().IntVarP(&options.Frequency, "frequency", "F", 0,
+		fmt.Sprintf("take `HZ` samples a second of each event on each busy CPU (default %d, fewer when many are busy)", agent.DefaultFrequency))
+	cmd.Flags().StringArrayVar(&options.Count, "count", nil, "count every call of `[FILE:]FUNCTION` by call site; may be repeated")
+	cmd.Flags().StringVarP(&output, "output", "o", "cacheprof.pb.gz", "write the profile to `FILE`")
+	return cmd
+}
+
+func record(cmd *cobra.Command, job job, options agent.Options, output string) error {
+	if err := outfile.Check(output); err != nil {
+		return err
+	}
+	recording, err := agent.Record(job.target, options)
+	if err != nil {
+		return err
+	}
+	job.await(cmd, recording)
+	profile, outcome, err := recording.Stop()
+	if err != nil {
+		return err
+	}
+	if err := outfile.Write(output, profile.Write); err != nil {
+		return err
+	}
+
+	for _, line := range outcome.Summary {
+		cmd.PrintErrln(plain.Lines(line))
+	}
+	warn(cmd, outcome.Warnings...)
+	cmd.PrintErrln(plain.Lines(fmt.Sprintf("Wrote %s. Next: cacheprof top %s", output, shellquote.Join(output))))
+	return passOn(cmd, outcome)
+}
