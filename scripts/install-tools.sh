@@ -5,7 +5,7 @@ set -euo pipefail
 
 declare -r prefix=$1
 declare -ra debian=(
-	clang-14 llvm-14 libclang-rt-14-dev clang-format libbpf-dev g++
+	clang-14 llvm-14 libclang-rt-14-dev clang-format libbpf-dev g++ dwz
 	gcc-aarch64-linux-gnu libc6-dev-arm64-cross gcc-powerpc64le-linux-gnu libc6-dev-ppc64el-cross
 	qemu-user qemu-system-x86 qemu-system-arm qemu-system-ppc xz-utils
 	postgresql linux-perf chromium fonts-dejavu-core

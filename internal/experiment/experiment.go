@@ -1,0 +1,148 @@
+// Package experiment runs arms under placements, round after round, and turns
+// their samples into results.
+//
+// Lab variants, a user's commands and PostgreSQL builds are all arms. A round
+// gives one sample of every arm under every placement, from fresh processes
+// and in shuffled order. Only whole rounds are kept, so that sample i of any
+// row pairs with sample i of any other.
+package experiment
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/google/pprof/profile"
+
+	"github.com/cacheprof/cacheprof/probes/host"
+	"github.com/cacheprof/cacheprof/probes/numa"
+	"github.com/cacheprof/cacheprof/results"
+)
+
+// An Experiment says what to compare.
+type Experiment struct {
+	Study  results.Study
+	Trials []Trial
+	Plan
+	// ProfileEveryRound follows each round with a profiled one, which gives
+	// intervals by code path. Otherwise one profiled round ends the experiment.
+	ProfileEveryRound bool
+	// LatencyRatio, of remote to local memory, is for projecting the placements
+	// that the host lacks from the samples' ResidentTime. Zero projects nothing.
+	LatencyRatio float64
+}
+
+// An Arm is one of the things compared. Among arms with the same Params, the first is the baseline.
+type Arm struct {
+	Name   string
+	Params map[string]string
+}
+
+// A Trial is a set of arms that can alternate closely, such as within one process.
+type Trial struct {
+	Arms []Arm
+	// Bytes is the memory that a placement must have room for.
+	Bytes int64
+	// Measure returns a sample for each of Arms.
+	Measure func(context.Context, Round) ([]Sample, error)
+	// Profile, if not nil, does the same work apart from the timed rounds, and
+	// returns a profile for each of Arms.
+	Profile func(context.Context, Round) ([]*profile.Profile, error)
+}
+
+// A Round tells a trial where and in what order to run its arms.
+type Round struct {
+	// Number counts from 0.
+	Number  int
+	Binding numa.Binding
+	// Order is a shuffle of the indexes of the trial's arms.
+	Order []int
+}
+
+// Measure runs an experiment and adds its rows to the session's results. After
+// an error or an interrupt, the rows hold the rounds that had finished.
+func (s *Session) Measure(ctx context.Context, e Experiment) error {
+	if err := e.resolve(); err != nil {
+		return err
+	}
+	cells, err := e.cells()
+	if err != nil {
+		return err
+	}
+	runnable := slices.DeleteFunc(slices.Clone(cells), func(c *cell) bool { return c.unavailable != nil })
+	if len(runnable) == 0 {
+		return cells[0].unavailable
+	}
+
+	bar := newProgress(s.progress, e.Study.ID)
+	defer bar.close()
+	load := host.WatchLoad()
+	err = s.runRounds(ctx, &e, runnable, bar)
+	s.Warn(load.Warning())
+	if err == nil && !e.ProfileEveryRound {
+		bar.say("profiling")
+		if err := profileRound(ctx, runnable, 0); err != nil && ctx.Err() == nil {
+			s.Warn(fmt.Sprintf("profiles are missing: %v", err))
+		}
+	}
+	if ctx.Err() != nil {
+		s.Run.Interrupted, err = true, errors.New("interrupted")
+	}
+	if runnable[0].rounds() == 0 {
+		return err
+	}
+	return errors.Join(err, s.addRows(&e, cells))
+}
+
+func (s *Session) runRounds(ctx context.Context, e *Experiment, cells []*cell, bar *progress) error {
+	clock := e.start()
+	for number := 0; ; number++ {
+		samples := make([][]Sample, len(cells))
+		for done, i := range rand.Perm(len(cells)) {
+			bar.show(number, float64(done)/float64(len(cells)), clock.expectedRounds(number))
+			var err error
+			if samples[i], err = cells[i].trial.Measure(ctx, cells[i].round(number)); err != nil {
+				return err
+			}
+			// A signal reaches the measured processes too, and may have cut this sample short.
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+		}
+		for i, c := range cells {
+			c.add(samples[i])
+		}
+		if e.ProfileEveryRound {
+			if err := profileRound(ctx, cells, number); err != nil {
+				return err
+			}
+		}
+		if stop, warning := clock.spent(number+1, cells); stop {
+			s.Warn(warning)
+			return nil
+		}
+	}
+}
+
+func profileRound(ctx context.Context, cells []*cell, number int) error {
+	profiles := make([][]*profile.Profile, len(cells))
+	for _, i := range rand.Perm(len(cells)) {
+		if c := cells[i]; c.trial.Profile != nil {
+			var err error
+			profiles[i], err = c.trial.Profile(ctx, c.round(number))
+			if err := errors.Join(err, ctx.Err()); err != nil {
+				return err
+			}
+		}
+	}
+	for i, c := range cells {
+		for arm, p := range profiles[i] {
+			if err := c.profiles[arm].Add(p); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

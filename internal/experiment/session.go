@@ -1,0 +1,130 @@
+package experiment
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/google/pprof/profile"
+	"github.com/kballard/go-shellquote"
+
+	"github.com/cacheprof/cacheprof/internal/outfile"
+	"github.com/cacheprof/cacheprof/probes/host"
+	"github.com/cacheprof/cacheprof/results"
+	"github.com/cacheprof/cacheprof/results/report"
+)
+
+// A Session gathers the experiments of one command into one output folder.
+type Session struct {
+	Run *results.Run
+	// Dir is the output folder.
+	Dir      string
+	made     []string // the folders that Begin made, innermost first
+	progress io.Writer
+}
+
+// NewRun returns results without rows, for this host and this command line.
+func NewRun() *results.Run {
+	info := host.Describe()
+	settings := map[string]string{
+		"transparent huge pages": info.HugePages,
+		"governor":               info.Governor,
+		"page size":              humanize.IBytes(uint64(info.PageSize)),
+		"virtual machine":        strconv.FormatBool(info.Virtual),
+	}
+	maps.DeleteFunc(settings, func(_, value string) bool { return value == "" })
+	return &results.Run{
+		Host: results.Host{
+			Arch: info.Arch, CPU: info.CPU, Kernel: info.Kernel, Nodes: info.Nodes, CPUs: info.CPUs, LLCBytes: info.LLC,
+			Settings: settings,
+		},
+		Command: shellquote.Join(append([]string{"cacheprof"}, os.Args[1:]...)...),
+		Started: time.Now().Truncate(time.Second),
+	}
+}
+
+// Begin makes the output folder, so that a bad one is refused before any
+// measuring. If dir is empty, that is a new folder with name in its own.
+func Begin(dir, name string, progress io.Writer) (*Session, error) {
+	s := &Session{Run: NewRun(), Dir: dir, progress: progress}
+	if dir == "" {
+		s.Dir = filepath.Join("cacheprof-out", fmt.Sprintf("%s-%s-%d", name, s.Run.Started.Format("20060102-150405"), os.Getpid()))
+	}
+	for dir := filepath.Clean(s.Dir); ; dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(dir); !os.IsNotExist(err) || dir == filepath.Dir(dir) {
+			break
+		}
+		s.made = append(s.made, dir)
+	}
+	if err := os.MkdirAll(s.Dir, 0o755); err != nil {
+		return nil, fmt.Errorf("cannot make the output folder: %w; choose another with -o", err)
+	}
+	s.Run.Dir = s.Dir
+	return s, outfile.Check(filepath.Join(s.Dir, results.FileName))
+}
+
+// Warn records each warning once. An empty one is none.
+func (s *Session) Warn(warnings ...string) {
+	for _, warning := range warnings {
+		if warning != "" && !slices.Contains(s.Run.Warnings, warning) {
+			s.Run.Warnings = append(s.Run.Warnings, warning)
+		}
+	}
+}
+
+// Save writes results.json and report.html. If nothing was measured, it takes
+// back the folders that Begin made instead.
+func (s *Session) Save() error {
+	if len(s.Run.Rows) > 0 {
+		return report.Save(s.Dir, s.Run)
+	}
+	for _, dir := range s.made {
+		_ = os.Remove(dir) // Another run may have put its own folder there.
+	}
+	return nil
+}
+
+var unsafeInFileNames = regexp.MustCompile(`[^A-Za-z0-9_+]+`)
+
+// profileName is ARM-PLACEMENT.pb.gz, with whatever else tells the row from the others.
+func (s *Session) profileName(e *Experiment, row *results.Row) string {
+	var words []string
+	if len(s.Run.Studies) > 0 {
+		words = append(words, e.Study.ID)
+	}
+	words = append(words, row.Arm)
+	for _, param := range slices.Sorted(maps.Keys(row.Params)) {
+		if e.varies(param) {
+			words = append(words, row.Params[param])
+		}
+	}
+	stem := strings.Trim(unsafeInFileNames.ReplaceAllString(strings.Join(words, "-"), "-"), "-")
+	stem = strings.TrimPrefix(stem[:min(len(stem), 60)]+"-"+strings.ReplaceAll(row.Placement, ":", ""), "-")
+
+	name := stem + ".pb.gz"
+	for n := 2; slices.ContainsFunc(s.Run.Rows, func(r results.Row) bool { return r.Profile == name }); n++ {
+		name = fmt.Sprintf("%s-%d.pb.gz", stem, n)
+	}
+	return name
+}
+
+func (e *Experiment) varies(param string) bool {
+	return slices.ContainsFunc(e.Trials, func(t Trial) bool {
+		return slices.ContainsFunc(t.Arms, func(a Arm) bool { return a.Params[param] != e.Trials[0].Arms[0].Params[param] })
+	})
+}
+
+func (s *Session) saveProfile(name string, p *profile.Profile) (string, error) {
+	if err := outfile.Write(filepath.Join(s.Dir, name), p.Write); err != nil {
+		return "", err
+	}
+	return name, nil
+}
