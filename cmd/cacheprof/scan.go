@@ -3,8 +3,6 @@ package main
 import (
 	"encoding/json"
 	"fmt"
-	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -13,8 +11,9 @@ import (
 
 func newScanCommand() *cobra.Command {
 	var (
-		columns, attributes, variantName string
-		asJSON                           bool
+		schema      *schemaFlags
+		variantName string
+		asJSON      bool
 	)
 	cmd := &cobra.Command{
 		Use:   "scan FILE (--columns DDL | --attributes FILE.json) SQL",
@@ -50,20 +49,12 @@ sum takes integers, and = takes integers and text.`,
 			if variant == scanlab.Stream {
 				return usagef("variant stream only reads memory, and has no answer; choose another")
 			}
-			var schema scanlab.Schema
-			if cmd.Flags().Changed("attributes") {
-				if schema, err = readAttributes(attributes); err != nil {
-					return err
-				}
-			} else if schema, err = scanlab.ParseColumns(columns); err != nil {
-				return usagef("--columns: %w", err)
-			}
-			query, err := scanlab.ParseQuery(schema, args[1])
+			_, queries, err := schema.parse(args[1])
 			if err != nil {
-				return usagef("query: %w", err)
+				return err
 			}
 
-			result, err := scanlab.ScanFile(cmd.Context(), args[0], query, variant)
+			result, err := scanlab.ScanFile(cmd.Context(), args[0], queries[0], variant)
 			if err != nil {
 				return err
 			}
@@ -75,29 +66,10 @@ sum takes integers, and = takes integers and text.`,
 			return err
 		},
 	}
+	schema = addSchemaFlags(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&columns, "columns", "", "the table's columns, as `DDL` from its CREATE TABLE")
-	flags.StringVar(&attributes, "attributes", "", "a JSON `FILE` of the table's pg_attribute rows")
 	flags.StringVar(&variantName, "variant", string(scanlab.Tuned), "scan as variant `V` of the lab")
 	flags.BoolVar(&asJSON, "json", false, "print the answer and the counts of pages and tuples as JSON")
 	cmd.MarkFlagsOneRequired("columns", "attributes")
-	cmd.MarkFlagsMutuallyExclusive("columns", "attributes")
 	return cmd
-}
-
-func readAttributes(path string) (scanlab.Schema, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return scanlab.Schema{}, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, scanlab.MaxAttributesBytes+1))
-	if err != nil {
-		return scanlab.Schema{}, err
-	}
-	schema, err := scanlab.ParseAttributes(data)
-	if err != nil {
-		return scanlab.Schema{}, fmt.Errorf("%s: %w", path, err)
-	}
-	return schema, nil
 }

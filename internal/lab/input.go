@@ -1,0 +1,53 @@
+package lab
+
+import (
+	"cmp"
+
+	"github.com/cacheprof/cacheprof/scanlab"
+)
+
+// Input is the part of the options that shapes a study's trials.
+type Input struct {
+	// Quick asks for small data.
+	Quick bool
+	// Rows, if not 0, is the size of the data in the study's own unit.
+	Rows int
+	// Variants names the arms to run, the baseline first. None means the study's usual ones.
+	Variants []string
+	Heap     Heap
+	// CacheBytes is the last-level cache that one core can use, or 0 if unknown. Run sets it.
+	CacheBytes int64
+}
+
+// Heap is the user's own relation, with the queries to run on it.
+type Heap struct {
+	Path string
+	Description
+	Queries []string
+}
+
+// A Description of a table is the body of its CREATE TABLE, or else its pg_attribute rows as JSON.
+type Description struct {
+	Columns    string
+	Attributes []byte
+}
+
+// Schema parses the description.
+func (d Description) Schema() (scanlab.Schema, error) {
+	if d.Attributes != nil {
+		return scanlab.ParseAttributes(d.Attributes)
+	}
+	return scanlab.ParseColumns(d.Columns)
+}
+
+// MaxRows is beyond any host's memory, and far from overflowing a size.
+const MaxRows = 1 << 40
+
+// dataBytes is the size to aim at without Rows: enough that a scan finds little of it in the cache.
+func (in Input) dataBytes() int64 {
+	const mib = 1 << 20
+	if in.Quick {
+		return 64 * mib
+	}
+	return min(max(4*cmp.Or(in.CacheBytes, 64*mib), 128*mib), 2048*mib)
+}

@@ -1,0 +1,211 @@
+// Package lab repeats PostgreSQL's published experiments on this host.
+//
+// A study declares its trials, the published figures and the claims to test
+// (see study_numa.go). The rest is the same for every study: each round starts
+// a worker process, which builds the trial's workload under the placement and
+// alternates the arms over it in short slices.
+package lab
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/google/pprof/profile"
+
+	"github.com/cacheprof/cacheprof/agent"
+	"github.com/cacheprof/cacheprof/internal/experiment"
+	"github.com/cacheprof/cacheprof/probes/host"
+	"github.com/cacheprof/cacheprof/probes/numa"
+	"github.com/cacheprof/cacheprof/results"
+)
+
+// Options is what the user asks of the lab.
+type Options struct {
+	experiment.Plan
+	Input
+	// LatencyRatio, of remote to local memory, is for projecting the placements that the host lacks.
+	LatencyRatio float64
+}
+
+// Run runs the named study, or "all", into the session and judges its claims.
+// An error that is the user's choice of options is a *UsageError.
+func Run(ctx context.Context, session *experiment.Session, name string, o Options) error {
+	o.CacheBytes = session.Run.Host.LLCBytes
+	runs, err := prepare(name, o)
+	if err != nil {
+		return err
+	}
+	noProfiles := host.CheckBPF()
+	if noProfiles != nil {
+		session.Warn(fmt.Sprintf("there are no profiles: %v", noProfiles))
+	}
+
+	var errs []error
+	for _, r := range runs {
+		// One study that can't run here is no reason to go without the others.
+		if ctx.Err() == nil {
+			if err := r.measure(ctx, session, noProfiles == nil); err != nil {
+				errs = append(errs, fmt.Errorf("%s: %w", r.ID, err))
+			}
+		}
+	}
+	session.Run.Judge()
+	return errors.Join(errs...)
+}
+
+// UsageError is a choice of options that makes no sense.
+type UsageError struct{ error }
+
+// A studyRun is a study under way.
+type studyRun struct {
+	*study
+	Options
+	chosen []chosenTrial
+	// answers holds each trial's answer, from its first round.
+	answers []string
+}
+
+func prepare(name string, o Options) ([]*studyRun, error) {
+	found, err := findStudies(name)
+	if err != nil {
+		return nil, UsageError{err}
+	}
+	var runs []*studyRun
+	var known []string
+	for _, s := range found {
+		if o.Heap.Path != "" && !s.takesHeap {
+			continue
+		}
+		all, err := s.trials(o.Input)
+		if err != nil {
+			return nil, err
+		}
+		for _, t := range all {
+			for _, a := range t.arms {
+				if !slices.Contains(known, a.Name) {
+					known = append(known, a.Name)
+				}
+			}
+		}
+		if chosen := choose(all, o.Variants); len(chosen) > 0 {
+			runs = append(runs, &studyRun{study: s, Options: o, chosen: chosen, answers: make([]string, len(chosen))})
+		}
+	}
+	if len(known) == 0 {
+		return nil, UsageError{fmt.Errorf("%s builds its own data and takes no --heap", name)}
+	}
+	for _, variant := range o.Variants {
+		if !slices.Contains(known, variant) {
+			return nil, UsageError{fmt.Errorf("%s has no variant %q; choose from %s", name, variant, strings.Join(known, ", "))}
+		}
+	}
+	return runs, nil
+}
+
+func (r *studyRun) measure(ctx context.Context, session *experiment.Session, withProfiles bool) error {
+	if len(r.Placements) == 0 {
+		r.Placements = r.placements
+	}
+	if len(r.Placements) == 0 {
+		r.Placements = []numa.Placement{numa.Local}
+	}
+	e := experiment.Experiment{Study: r.Study, Plan: r.Plan, LatencyRatio: r.LatencyRatio}
+	for i, t := range r.chosen {
+		e.Trials = append(e.Trials, r.trial(i, withProfiles))
+		e.Study.Notes = append(e.Study.Notes, t.note)
+		if t.beyondCache && t.bytes < 2*r.CacheBytes {
+			session.Warn(fmt.Sprintf("%s: much of the %s of data fits the %s last-level cache, which hides the effects under study; use more --rows",
+				r.ID, humanize.IBytes(uint64(t.bytes)), humanize.IBytes(uint64(r.CacheBytes))))
+		}
+	}
+
+	first := len(session.Run.Rows)
+	err := session.Measure(ctx, e)
+	if measured := rows(session.Run.Rows[first:]); len(measured) > 0 {
+		r.conclude(session.Run, measured)
+	}
+	return err
+}
+
+func (r *studyRun) trial(index int, withProfiles bool) experiment.Trial {
+	chosen := r.chosen[index]
+	t := experiment.Trial{Bytes: chosen.bytes}
+	for _, i := range chosen.chosen {
+		t.Arms = append(t.Arms, chosen.arms[i].Arm)
+	}
+	t.Measure = func(ctx context.Context, round experiment.Round) ([]experiment.Sample, error) {
+		worker, err := startChild(ctx, r.assignment(index, round))
+		if err != nil {
+			return nil, err
+		}
+		defer worker.close()
+		rep, err := worker.ask(request{Step: stepMeasure})
+		samples := make([]experiment.Sample, len(rep.Measurements))
+		for i, m := range rep.Measurements {
+			samples[i] = m.Sample
+			if r.answers[index] = cmp.Or(r.answers[index], m.Answer); m.Answer != "" && m.Answer != r.answers[index] {
+				return nil, fmt.Errorf("the answer of %s is\n%s\nbut an earlier one was\n%s", t.Arms[i].Name, m.Answer, r.answers[index])
+			}
+		}
+		return samples, err
+	}
+	if !withProfiles {
+		return t
+	}
+	t.Profile = func(ctx context.Context, round experiment.Round) ([]*profile.Profile, error) {
+		worker, err := startChild(ctx, r.assignment(index, round))
+		if err != nil {
+			return nil, err
+		}
+		defer worker.close()
+		profiles := make([]*profile.Profile, len(t.Arms))
+		for _, i := range round.Order {
+			comments := []string{"study: " + r.ID, "arm: " + t.Arms[i].Name, "placement: " + string(round.Binding.Placement)}
+			if profiles[i], err = worker.profile(i, agent.Options{Events: r.Events, Comments: comments}); err != nil {
+				return nil, err
+			}
+		}
+		return profiles, nil
+	}
+	return t
+}
+
+func (r *studyRun) assignment(trial int, round experiment.Round) assignment {
+	a := assignment{
+		Study: r.ID, Input: r.Input, Trial: trial, Binding: round.Binding,
+		Resident: slices.Contains(r.Placements, numa.Remote) || slices.Contains(r.Placements, numa.Interleave),
+	}
+	for _, event := range r.Counted() {
+		a.Events = append(a.Events, event.Name)
+	}
+	return a
+}
+
+// conclude sets the published figures beside the study's rows, and judges its claims.
+func (r *studyRun) conclude(run *results.Run, measured rows) {
+	described := &run.Studies[len(run.Studies)-1]
+	for i, t := range r.chosen {
+		for _, a := range t.arms {
+			for placement, figures := range a.published {
+				if row := run.Find(r.ID, a.Name, string(placement), a.Params); row != nil {
+					row.Published = figures
+				}
+			}
+		}
+		if r.answers[i] != "" {
+			described.Findings = append(described.Findings, strings.Split(r.answers[i], "\n")...)
+		}
+	}
+	if !slices.ContainsFunc(measured, func(row results.Row) bool { return row.Published != nil }) {
+		described.Published = ""
+	}
+	for _, c := range r.claims {
+		verdict, evidence := c.test(measured)
+		run.Claims = append(run.Claims, results.Claim{Study: r.ID, ID: c.id, Statement: c.statement, Verdict: verdict, Evidence: evidence})
+	}
+}

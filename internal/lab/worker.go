@@ -1,0 +1,177 @@
+package lab
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"runtime/debug"
+
+	"github.com/cacheprof/cacheprof/agent"
+	"github.com/cacheprof/cacheprof/probes/events"
+	"github.com/cacheprof/cacheprof/probes/numa"
+)
+
+// WorkerCommand is the hidden command under which cacheprof must call Serve.
+const WorkerCommand = "lab-worker"
+
+// A request asks a worker for one step. The first is always build.
+type request struct {
+	Step step
+	// Build comes with stepBuild.
+	Build *assignment `json:",omitempty"`
+	// Arm is an index into the chosen arms, for stepStart and stepTimeLoads.
+	Arm int
+}
+
+type step int
+
+const (
+	stepBuild   step = iota // build the workload under the placement
+	stepMeasure             // run one round of all arms
+
+	// The steps of profiling one arm. The agent samples only stepRun.
+	stepStart
+	stepRun
+	stepFinish
+	stepTimeLoads
+)
+
+// An assignment is all that a fresh process needs to find its trial.
+type assignment struct {
+	Study    string
+	Input    Input
+	Trial    int
+	Binding  numa.Binding
+	Events   []string
+	Resident bool
+}
+
+type reply struct {
+	Error        string
+	Measurements []measurement
+	// LoadStacks has the timed and the slow loads of each call path.
+	LoadStacks []agent.Sample
+}
+
+// A worker is the child process in which a workload lives.
+type worker struct {
+	assignment
+	round
+	memory *numa.Region // freed by the end of the process
+	job    job          // of the arm being profiled
+}
+
+// Serve makes this process a worker, until its requests end.
+func Serve(requests io.Reader, replies io.Writer) error {
+	// A collection would land on whichever arm happened to be running.
+	debug.SetGCPercent(-1)
+	debug.SetMemoryLimit(256 << 20)
+
+	// The work has a thread of its own, so that this one notices at once if the parent dies.
+	queue := make(chan request)
+	defer close(queue)
+	go func() {
+		var w worker
+		for req := range queue {
+			var rep reply
+			if err := w.handle(req, &rep); err != nil {
+				rep = reply{Error: err.Error()}
+			}
+			if err := json.NewEncoder(replies).Encode(rep); err != nil {
+				_ = json.NewEncoder(replies).Encode(reply{Error: err.Error()})
+			}
+		}
+	}()
+	for decoder := json.NewDecoder(requests); ; {
+		var req request
+		if err := decoder.Decode(&req); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		queue <- req
+	}
+}
+
+func (w *worker) handle(req request, rep *reply) (err error) {
+	switch req.Step {
+	case stepBuild:
+		err = w.build(*req.Build)
+	case stepMeasure:
+		rep.Measurements, err = w.measureAndLocate()
+	case stepStart:
+		if w.job, err = w.start(w.arms[req.Arm]); err == nil {
+			err = w.beginPass()
+		}
+	case stepRun:
+		err = w.runAlone(w.job)
+	case stepFinish:
+		_, err = w.job.finish()
+	case stepTimeLoads:
+		rep.LoadStacks, err = w.loadStacks(w.arms[req.Arm])
+	}
+	return err
+}
+
+func (w *worker) build(a assignment) error {
+	w.assignment = a
+	// Only this thread is pinned, which keeps Go's own off the measured CPU.
+	if err := a.Binding.PinThread(); err != nil {
+		return err
+	}
+	found, err := findStudies(a.Study)
+	if err != nil {
+		return err
+	}
+	trials, err := found[0].trials(a.Input)
+	if err != nil {
+		return err
+	}
+	t := choose(trials, a.Input.Variants)[a.Trial]
+	if w.memory, err = a.Binding.Alloc(t.bytes); err != nil {
+		return err
+	}
+	if w.workload, err = t.build(w.memory.Bytes); err != nil {
+		return err
+	}
+	w.arms = t.chosen
+	w.schedule = newSchedule(len(w.arms), w.workload.slices, rand.New(rand.NewPCG(rand.Uint64(), 0)))
+	return nil
+}
+
+// runAlone makes one whole pass with a single job.
+func (w workload) runAlone(j job) error {
+	for slice := range w.slices {
+		if err := j.run(slice); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// measureAndLocate runs the round, and then asks the kernel where the memory really was.
+func (w *worker) measureAndLocate() ([]measurement, error) {
+	counted, err := events.Parse(w.Events...)
+	if err != nil {
+		return nil, err
+	}
+	measurements, err := w.measure(counted, w.Resident)
+	if err != nil {
+		return nil, err
+	}
+	pages, err := w.memory.Pages()
+	if err != nil {
+		return nil, fmt.Errorf("finding the workload's pages: %w", err)
+	}
+	misplaced, warnings := w.Binding.Check(pages), w.Binding.Warnings(pages)
+	for i := range measurements {
+		m := &measurements[i]
+		m.Pages, m.Warnings = pages, append(m.Warnings, warnings...)
+		if misplaced != nil {
+			m.Misplaced = misplaced.Error()
+		}
+	}
+	return measurements, nil
+}
