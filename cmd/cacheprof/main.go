@@ -33,7 +33,7 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
-		// lab
+		newLabCommand(), newLabWorkerCommand(),
 		// -
 		newScanCommand(),
 		// -
@@ -41,7 +41,9 @@ func newRootCommand() *cobra.Command {
 		// -
 		newTopCommand(), newFlameCommand(),
 		// -
-		// compare
+		newCompareCommand(),
+		// -
+		// pg
 		// -
 		newReportCommand(),
 		// -

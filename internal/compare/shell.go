@@ -1,0 +1,108 @@
+package compare
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/kballard/go-shellquote"
+	"golang.org/x/sys/unix"
+)
+
+// noShell is the Shell that runs a command's words directly, which spares short commands a shell's start-up.
+const noShell = "none"
+
+func (c *Comparison) words(command string) ([]string, error) {
+	if strings.TrimSpace(command) == "" {
+		return nil, errors.New("a command is empty")
+	}
+	if c.Shell != noShell {
+		return []string{c.Shell, "-c", command}, nil
+	}
+	words, err := shellquote.Split(command)
+	if err != nil {
+		return nil, fmt.Errorf("cannot split %q into words: %w", command, err)
+	}
+	return words, nil
+}
+
+// command prepares a measured command, whose words New has checked.
+func (c *Comparison) command(command string) (*exec.Cmd, *tail) {
+	words, _ := c.words(command)
+	cmd, output := exec.Command(words[0], words[1:]...), new(tail)
+	cmd.Stdout, cmd.Stderr = output, output
+	// A child that the command left in the background holds the pipe open.
+	cmd.WaitDelay = 100 * time.Millisecond
+	return cmd, output
+}
+
+func (c *Comparison) checkStatus(command string, status int, output *tail) error {
+	if status == 0 || c.IgnoreFailure {
+		return nil
+	}
+	return fmt.Errorf("%q exited with status %d (--ignore-failure would go on)%s", command, status, output.report())
+}
+
+// runHook runs a command that is not measured. It may start a server and leave
+// it running, so it writes to a file, where a pipe would break under the server.
+func (c *Comparison) runHook(ctx context.Context, kind, command string, start func(*exec.Cmd) error) error {
+	if command == "" {
+		return nil
+	}
+	log, err := os.OpenFile(os.TempDir(), os.O_RDWR|unix.O_TMPFILE, 0o600)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+
+	shell := c.Shell
+	if shell == noShell {
+		shell = "sh"
+	}
+	cmd := exec.CommandContext(ctx, shell, "-c", command)
+	cmd.Stdout, cmd.Stderr = log, log
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	if err = start(cmd); err == nil {
+		err = cmd.Wait()
+	}
+	if err != nil {
+		var output tail
+		_, _ = io.Copy(&output, io.NewSectionReader(log, 0, math.MaxInt64))
+		return fmt.Errorf("the %s command %q failed: %w%s", kind, command, err, output.report())
+	}
+	return nil
+}
+
+// tail keeps the end of a command's output, where the cause of a failure is.
+type tail struct {
+	kept []byte
+	cut  bool
+}
+
+const tailBytes = 8 << 10
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.cut = t.cut || len(t.kept)+len(p) > tailBytes
+	t.kept = append(t.kept, p[max(len(p)-tailBytes, 0):]...)
+	t.kept = t.kept[max(len(t.kept)-tailBytes, 0):]
+	return len(p), nil
+}
+
+func (t *tail) report() string {
+	switch text := strings.TrimRight(string(t.kept), "\n"); {
+	case text == "":
+		return ". It printed nothing."
+	case t.cut:
+		return ". Its output ended:\n" + text
+	default:
+		return ". Its output:\n" + text
+	}
+}

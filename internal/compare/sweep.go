@@ -1,0 +1,76 @@
+package compare
+
+import (
+	"fmt"
+	"maps"
+	"math/big"
+	"slices"
+	"strings"
+)
+
+// maxSettings bounds a sweep, every setting of which runs in every round.
+const maxSettings = 1000
+
+// A Parameter takes each of its values in turn, wherever {Name} stands.
+type Parameter struct {
+	Name   string
+	Values []string
+}
+
+// Scan returns the parameter that runs from first to last in steps. All three
+// are decimal numbers, added exactly, so that 0.1 reaches 0.3.
+func Scan(name, first, last, step string) (Parameter, error) {
+	var numbers []*big.Rat
+	for _, text := range []string{first, last, step} {
+		n, ok := new(big.Rat).SetString(text)
+		if !ok || strings.Contains(text, "/") {
+			return Parameter{}, fmt.Errorf("parameter %s: %q is not a decimal number", name, text)
+		}
+		numbers = append(numbers, n)
+	}
+	value, end, stride := numbers[0], numbers[1], numbers[2]
+	if stride.Sign() <= 0 || value.Cmp(end) > 0 {
+		return Parameter{}, fmt.Errorf("parameter %s: cannot get from %s up to %s in steps of %s", name, first, last, step)
+	}
+	p := Parameter{Name: name}
+	for ; value.Cmp(end) <= 0 && len(p.Values) <= maxSettings; value.Add(value, stride) {
+		digits, _ := value.FloatPrec()
+		p.Values = append(p.Values, value.FloatString(digits))
+	}
+	return p, nil
+}
+
+// combinations returns every setting of the parameters. Without any, that is one empty setting.
+func combinations(parameters []Parameter) ([]map[string]string, error) {
+	settings := []map[string]string{nil}
+	for _, p := range parameters {
+		if _, twice := settings[0][p.Name]; twice {
+			return nil, fmt.Errorf("parameter %s is given twice", p.Name)
+		}
+		if len(slices.Compact(slices.Sorted(slices.Values(p.Values)))) < len(p.Values) {
+			return nil, fmt.Errorf("parameter %s has the same value twice", p.Name)
+		}
+		if len(settings)*len(p.Values) > maxSettings {
+			return nil, fmt.Errorf("the sweep has more than %d settings; use fewer values", maxSettings)
+		}
+		var wider []map[string]string
+		for _, setting := range settings {
+			for _, value := range p.Values {
+				next := map[string]string{p.Name: value}
+				maps.Copy(next, setting)
+				wider = append(wider, next)
+			}
+		}
+		settings = wider
+	}
+	return settings, nil
+}
+
+// expand fills the parameters in. It leaves other braces, which may be the shell's.
+func expand(text string, params map[string]string) string {
+	var pairs []string
+	for name, value := range params {
+		pairs = append(pairs, "{"+name+"}", value)
+	}
+	return strings.NewReplacer(pairs...).Replace(text)
+}
