@@ -2,9 +2,9 @@ package scanlab
 
 import (
 	"fmt"
-	"iter"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 
 	"github.com/cacheprof/cacheprof/scanlab/internal/engine"
@@ -21,31 +21,53 @@ type Spec struct {
 	Frozen bool
 
 	ddl      string
-	reserved int                            // bytes of each page that the fillfactor keeps free
-	ragged   bool                           // whether rows differ in size
-	fill     func(row []sql.Value, n int64) // sets the values of row n, counted from 1
+	reserved int // bytes of each page that the fillfactor keeps free
+
+	// A table is built by copying a cycle of pages again and again, and numbering the rows.
+	cycle    int                            // pages
+	fill     func(row []sql.Value, i int)   // sets row i of the cycle, but for its numbers
+	numbered int                            // how many leading columns, all of one type, hold numbers
+	number   func(numbers []int64, n int64) // sets them for row n of the table, counted from 1
 }
 
 var (
 	exes    = strings.Repeat("X", 900)
-	filler  = strings.Repeat(" ", 84)
 	recipes = []Spec{
-		{Name: "large", ddl: "a int8 not null, b int8 not null, c int8", fill: func(row []sql.Value, n int64) {
-			row[0].Int, row[2].Null = n, true
-		}},
-		{Name: "t", Frozen: true, ddl: "a int4", fill: fillSerial},
-		{Name: "t2", Frozen: true, ddl: "a int4, " + numberedColumns(2, 16, "int4"), fill: fillSerial},
-		{Name: "text8", Frozen: true, ddl: numberedColumns(1, 8, "text"), ragged: true, fill: fillTexts},
-		{Name: "wide", Frozen: true, ddl: "a int4, b text", reserved: PageSize * 90 / 100, fill: func(row []sql.Value, n int64) {
-			row[0].Int, row[1].Text = n, exes
-		}},
-		{Name: "accounts", Frozen: true, ddl: "aid int4 not null, bid int4, abalance int4, filler char(84)", fill: func(row []sql.Value, n int64) {
-			row[0].Int, row[1].Int, row[3].Text = n, (n-1)/100_000+1, filler
-		}},
+		{
+			Name: "large", ddl: "a int8 not null, b int8 not null, c int8",
+			cycle: 1, fill: func(row []sql.Value, _ int) { row[2].Null = true },
+			numbered: 1, number: serial,
+		},
+		{
+			Name: "t", Frozen: true, ddl: "a int4",
+			cycle: 1, fill: func([]sql.Value, int) {},
+			numbered: 1, number: serial,
+		},
+		{
+			Name: "t2", Frozen: true, ddl: "a int4, " + columnList(2, 16, "int4"),
+			cycle: 1, fill: func([]sql.Value, int) {},
+			numbered: 16, number: serial,
+		},
+		{
+			// The cycle has far more random lengths than a branch predictor can learn.
+			Name: "text8", Frozen: true, ddl: columnList(1, 8, "text"),
+			cycle: 1024, fill: randomTexts,
+			number: serial,
+		},
+		{
+			Name: "wide", Frozen: true, ddl: "a int4, b text", reserved: PageSize * 90 / 100,
+			cycle: 1, fill: func(row []sql.Value, _ int) { row[1].Text = exes },
+			numbered: 1, number: serial,
+		},
+		{
+			Name: "accounts", Frozen: true, ddl: "aid int4 not null, bid int4, abalance int4, filler char(84)",
+			cycle: 1, fill: func(row []sql.Value, _ int) { row[3].Text = strings.Repeat(" ", 84) },
+			numbered: 2, number: func(ids []int64, n int64) { ids[0], ids[1] = n, (n-1)/100_000+1 },
+		},
 	}
 )
 
-func numberedColumns(first, last int, dataType string) string {
+func columnList(first, last int, dataType string) string {
 	var columns []string
 	for i := first; i <= last; i++ {
 		columns = append(columns, fmt.Sprintf("a%d %s", i, dataType))
@@ -53,17 +75,17 @@ func numberedColumns(first, last int, dataType string) string {
 	return strings.Join(columns, ", ")
 }
 
-func fillSerial(row []sql.Value, n int64) {
-	for i := range row {
-		row[i].Int = n
+func serial(numbers []int64, n int64) {
+	for i := range numbers {
+		numbers[i] = n
 	}
 }
 
-// fillTexts gives each column 0 to 20 characters at random.
-func fillTexts(row []sql.Value, n int64) {
-	random := rand.NewPCG(uint64(n), uint64(n)).Uint64()
-	for i := range row {
-		row[i].Text = exes[:random%21]
+// randomTexts gives each column 0 to 20 characters.
+func randomTexts(row []sql.Value, i int) {
+	random := rand.NewPCG(uint64(i), uint64(i)).Uint64()
+	for column := range row {
+		row[column].Text = exes[:random%21]
 		random /= 21
 	}
 }
@@ -89,69 +111,71 @@ func (s Spec) Schema() Schema {
 	return schema
 }
 
-// Pages returns the number of pages that so many rows take.
-func (s Spec) Pages(rows int) int {
-	_, pages := s.fit(rows, math.MaxInt32)
-	return pages
+// A cycle is the pages that a table repeats.
+type cycle struct {
+	pages []heap.Page
+	rows  [][]sql.Value
+	ends  []int // for each page, the rows up to its end
 }
 
-// Rows returns the number of rows that fill so many pages.
-func (s Spec) Rows(pages int) int {
-	rows, _ := s.fit(math.MaxInt32, pages)
-	return rows
-}
-
-// fit lays out rows until it meets either limit.
-func (s Spec) fit(maxRows, maxPages int) (rows, pages int) {
-	free := 0
-	for tuple := range s.tuples(maxRows) {
-		if !s.ragged {
-			perPage := max(1, (heap.Room-s.reserved)/heap.Space(tuple))
-			pages = min(maxPages, (maxRows-1)/perPage+1)
-			return min(maxRows, pages*perPage), pages
-		}
-		if free-heap.Space(tuple) < s.reserved {
-			if pages >= maxPages {
-				break
-			}
-			pages, free = pages+1, heap.Room
-		}
-		rows, free = rows+1, free-heap.Space(tuple)
-	}
-	return rows, pages
-}
-
-func (s Spec) rows(count int) iter.Seq[[]sql.Value] {
-	return func(yield func([]sql.Value) bool) {
-		row := make([]sql.Value, len(s.Schema().columns))
-		for n := range count {
-			if s.fill(row, int64(n+1)); !yield(row) {
-				return
-			}
-		}
-	}
-}
-
-func (s Spec) tuples(count int) iter.Seq[heap.Tuple] {
-	columns := s.Schema().columns
+func (s Spec) newCycle() cycle {
 	header := heap.Header{Xmin: 1000, Infomask: heap.XminCommitted | heap.XmaxInvalid}
 	if s.Frozen {
 		header.Infomask |= heap.XminFrozen
 	}
-	return func(yield func(heap.Tuple) bool) {
-		var tuple heap.Tuple
-		for row := range s.rows(count) {
-			if tuple = heap.Form(tuple, header, columns, row); !yield(tuple) {
-				return
+	columns := s.Schema().columns
+	var c cycle
+	for range s.cycle {
+		page := heap.NewPage(s.Frozen)
+		for {
+			row := make([]sql.Value, len(columns))
+			s.fill(row, len(c.rows))
+			// The fillfactor never keeps a page's first tuple out.
+			if !page.Add(heap.Form(header, columns, row), min(page.Items(), 1)*s.reserved) {
+				break
 			}
+			c.rows = append(c.rows, row)
 		}
+		c.pages, c.ends = append(c.pages, page), append(c.ends, len(c.rows))
 	}
+	return c
+}
+
+// Pages returns the number of pages that so many rows take.
+func (s Spec) Pages(rows int) int {
+	if rows <= 0 {
+		return 0
+	}
+	c := s.newCycle()
+	last, _ := slices.BinarySearch(c.ends, (rows-1)%len(c.rows)+1)
+	return (rows-1)/len(c.rows)*s.cycle + last + 1
+}
+
+// Rows returns the number of rows that fill so many pages.
+func (s Spec) Rows(pages int) int {
+	if pages <= 0 {
+		return 0
+	}
+	c := s.newCycle()
+	return (pages-1)/s.cycle*len(c.rows) + c.ends[(pages-1)%s.cycle]
 }
 
 // Answer returns what a query must give on a table of so many rows. It is
-// worked out in Go from the recipe, without pages or the engine.
+// worked out in Go from the recipe, without the engine.
 func (s Spec) Answer(query Query, rows int) Answer {
-	return query.parsed.Row(query.parsed.Evaluate(s.rows(rows)))
+	c, numbers := s.newCycle(), make([]int64, s.numbered)
+	return query.parsed.Row(query.parsed.Evaluate(func(yield func([]sql.Value) bool) {
+		for n := range rows {
+			row := c.rows[n%len(c.rows)]
+			s.number(numbers, int64(n+1))
+			for i, number := range numbers {
+				row[i].Int = number
+			}
+			if !yield(row) {
+				return
+			}
+		}
+	}))
 }
 
 // Build writes a table of so many rows at the start of memory, which must hold Pages(rows) pages.
@@ -159,18 +183,20 @@ func (s Spec) Build(rows int, memory []byte) (*Table, error) {
 	if rows < 0 || rows > math.MaxInt32 {
 		return nil, fmt.Errorf("table %s can have 0 to %d rows, not %d", s.Name, math.MaxInt32, rows)
 	}
-	var page heap.Page
-	pages := 0
-	for tuple := range s.tuples(rows) {
-		if page == nil || page.Free()-heap.Space(tuple) < s.reserved {
-			if len(memory) < (pages+1)*PageSize {
-				return nil, fmt.Errorf("%d rows of table %s don't fit in %d bytes", rows, s.Name, len(memory))
-			}
-			page = memory[pages*PageSize:][:PageSize]
-			page.Init(s.Frozen)
-			pages++
+	schema, c, numbers := s.Schema(), s.newCycle(), make([]int64, s.numbered)
+	block := 0
+	for n := 0; n < rows; block++ {
+		if len(memory) < (block+1)*PageSize {
+			return nil, fmt.Errorf("%d rows of table %s don't fit in %d bytes", rows, s.Name, len(memory))
 		}
-		page.Add(tuple, pages-1)
+		page := heap.Page(memory[block*PageSize:][:PageSize])
+		copy(page, c.pages[block%s.cycle])
+		page.Truncate(rows - n)
+		for item := range page.Items() {
+			n++
+			s.number(numbers, int64(n))
+			page.Renumber(block, item+1, numbers, schema.columns[0].Length)
+		}
 	}
-	return &Table{s.Schema(), engine.NewTable(memory[:pages*PageSize]), heap.Contents{Visible: int64(rows)}}, nil
+	return &Table{schema, engine.NewTable(memory[:block*PageSize]), heap.Contents{Visible: int64(rows)}}, nil
 }

@@ -23,26 +23,6 @@ import (
 	"github.com/cacheprof/cacheprof/scanlab/internal/sql"
 )
 
-// A Table is pages in buffers, and the map from block numbers to buffers.
-type Table struct {
-	buffers       []byte
-	bufferOfBlock []uint32
-	pins          []uint32
-}
-
-// NewTable returns the table whose pages lie in order in buffers.
-func NewTable(buffers []byte) *Table {
-	blocks := len(buffers) / C.PAGE_BYTES
-	t := &Table{buffers, make([]uint32, blocks), make([]uint32, blocks)}
-	for block := range t.bufferOfBlock {
-		t.bufferOfBlock[block] = uint32(block)
-	}
-	return t
-}
-
-// Blocks returns the number of pages.
-func (t *Table) Blocks() int { return len(t.bufferOfBlock) }
-
 // A Variant is a way to scan.
 type Variant int
 
@@ -184,16 +164,10 @@ func (s *Scan) Run(t *Table, first, end int) {
 	if first < 0 || first > end || end > t.Blocks() {
 		panic(fmt.Sprintf("scan of pages [%d:%d] in a table of %d", first, end, t.Blocks()))
 	}
-	table := C.struct_table{
-		buffers:         (*C.uint8_t)(unsafe.SliceData(t.buffers)),
-		buffer_of_block: (*C.uint32_t)(unsafe.SliceData(t.bufferOfBlock)),
-		pins:            (*C.uint32_t)(unsafe.SliceData(t.pins)),
-		blocks:          C.uint32_t(t.Blocks()),
-	}
 	if s.sampler == nil {
-		C.scan_pages(s.c, table, C.uint32_t(first), C.uint32_t(end))
+		C.scan_pages(s.c, t.c, C.uint32_t(first), C.uint32_t(end))
 	} else {
-		C.timed_scan_pages(s.c, s.sampler, table, C.uint32_t(first), C.uint32_t(end))
+		C.timed_scan_pages(s.c, s.sampler, t.c, C.uint32_t(first), C.uint32_t(end))
 	}
 	runtime.KeepAlive(s)
 }

@@ -1,20 +1,22 @@
 #include "heapscan.h"
 
-// Unpins the current page and pins the next, if the range has one. Pins are atomic, as they
-// are in a server, so each is also a barrier to the CPU.
-static OUT_OF_LINE bool pin_next_page(struct heap_scan *heap)
+// Moves on to the next page and collects its tuples, or returns false at the end of the range.
+ALWAYS_INLINE bool next_page(struct heap_scan *heap, collect_fn *collect)
 {
 	const struct table *table = heap->table;
 
 	if (heap->page != NULL)
-		__atomic_fetch_sub(&table->pins[table->buffer_of_block[heap->block]], 1, __ATOMIC_SEQ_CST);
+		unpin_buffer(table, heap->buffer);
 	heap->page = NULL;
 	if (heap->next_block == heap->end_block)
 		return false;
 
 	heap->block = heap->next_block++;
-	__atomic_fetch_add(&table->pins[table->buffer_of_block[heap->block]], 1, __ATOMIC_SEQ_CST);
-	heap->page = table_page(table, heap->block);
+	heap->buffer = pin_block(table, heap->block);
+	heap->page = buffer_page(table, heap->buffer);
+	lock_buffer(table, heap->buffer);
+	collect(heap);
+	unlock_buffer(table, heap->buffer);
 	return true;
 }
 
@@ -49,9 +51,8 @@ ALWAYS_INLINE bool next_tuple(struct heap_scan *heap, struct slot *slot, collect
                               enum prefetching prefetching)
 {
 	while (heap->next == heap->end) {
-		if (!pin_next_page(heap))
+		if (!next_page(heap, collect))
 			return false;
-		collect(heap);
 		if (prefetching == PREFETCH_PAGE)
 			begin_lookahead(heap);
 	}

@@ -11,7 +11,7 @@ struct heap_scan {
 	uint32_t next_block, end_block;
 
 	const uint8_t *page; // pinned, or NULL
-	uint32_t block;
+	uint32_t block, buffer;
 	uint16_t visible[MAX_ITEMS]; // item numbers
 	int next, end;               // the part of visible that is still to return
 	struct heap_tuple tuple;     // the one last returned

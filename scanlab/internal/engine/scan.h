@@ -1,29 +1,8 @@
 // What Go and the engine share: a table, a query over it, and the totals so far.
 #pragma once
 
+#include "buffer.h"
 #include "context.h"
-#include "page.h"
-
-// As in shared_buffers, a block is found through a map, and neighbours need not be adjacent.
-struct table {
-	const uint8_t *buffers;
-	const uint32_t *buffer_of_block;
-	uint32_t *pins; // for each buffer
-	uint32_t blocks;
-};
-
-ALWAYS_INLINE const uint8_t *table_page(const struct table *table, uint32_t block)
-{
-	return table->buffers + (size_t)table->buffer_of_block[block] * PAGE_BYTES;
-}
-
-// The page to prefetch while reading block. Near the table's end that is the last one.
-ALWAYS_INLINE const uint8_t *table_page_ahead(const struct table *table, uint32_t block,
-                                              uint32_t distance)
-{
-	return table_page(table,
-	                  table->blocks - block > distance ? block + distance : table->blocks - 1);
-}
 
 enum { VARLENA = -1 };
 

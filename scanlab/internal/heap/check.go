@@ -43,7 +43,7 @@ func (c *Checker) Check(p Page, block int) error {
 	}
 	allVisible := p.field(pageFlags)&flagAllVisible != 0
 	var used occupancy
-	for item, items := 1, p.items(); item <= items; item++ {
+	for item, items := 1, p.Items(); item <= items; item++ {
 		t, err := p.tuple(item, &used)
 		if err != nil {
 			return fmt.Errorf("page %d, item %d: %w; %s", block, item, err, damaged)
@@ -92,7 +92,7 @@ func (p Page) checkHeader() error {
 		return errors.New("this is a page of an index or a sequence, not of a table; pg_relation_filepath('TABLE') names the table's file")
 	case p.field(pageFlags)&^validPageFlags != 0:
 		return fmt.Errorf("the header has unknown flags %#x; %s", p.field(pageFlags), damaged)
-	case lower%pointerSize != 0 || p.items() > maxItems:
+	case lower%pointerSize != 0 || p.Items() > maxItems:
 		return fmt.Errorf("the line pointers can't end at byte %d; %s", lower, damaged)
 	case lower == pageHeader && le.Uint64(p[pageHeader:]) != 0:
 		// A table's page that has lost all its line pointers has zeros in their place.
@@ -120,8 +120,8 @@ func (p Page) checkVersion() error {
 func (p Page) tuple(item int, used *occupancy) (Tuple, error) {
 	state, offset, length := p.item(item)
 	switch {
-	case state == Redirect && (offset < 1 || offset > p.items()):
-		return nil, fmt.Errorf("the line pointer redirects to item %d of %d", offset, p.items())
+	case state == Redirect && (offset < 1 || offset > p.Items()):
+		return nil, fmt.Errorf("the line pointer redirects to item %d of %d", offset, p.Items())
 	case (state == Redirect || state == Unused) && length != 0:
 		return nil, fmt.Errorf("the line pointer has no tuple, yet a length of %d", length)
 	case state != Normal:

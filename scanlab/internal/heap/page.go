@@ -47,7 +47,8 @@ func (p Page) field(offset int) int { return int(le.Uint16(p[offset:])) }
 
 func (p Page) setField(offset, value int) { le.PutUint16(p[offset:], uint16(value)) }
 
-func (p Page) items() int { return max(p.field(pageLower)-pageHeader, 0) / pointerSize }
+// Items returns the number of line pointers.
+func (p Page) Items() int { return max(p.field(pageLower)-pageHeader, 0) / pointerSize }
 
 // item decodes a line pointer. Items count from 1.
 func (p Page) item(number int) (state ItemState, offset, length int) {
@@ -55,9 +56,9 @@ func (p Page) item(number int) (state ItemState, offset, length int) {
 	return ItemState(pointer >> 15 & 3), pointer & 0x7fff, pointer >> 17
 }
 
-// Init makes p an empty page.
-func (p Page) Init(allVisible bool) {
-	clear(p)
+// NewPage returns an empty page.
+func NewPage(allVisible bool) Page {
+	p := make(Page, PageSize)
 	if allVisible {
 		p.setField(pageFlags, flagAllVisible)
 	}
@@ -65,46 +66,66 @@ func (p Page) Init(allVisible bool) {
 	p.setField(pageUpper, PageSize)
 	p.setField(pageSpecial, PageSize)
 	p.setField(pageVersion, PageSize|layoutVersion)
+	return p
 }
 
-// Room is the free space of an empty page.
-const Room = PageSize - pageHeader
-
-// Space returns the room that a tuple takes, with its line pointer.
-func Space(t Tuple) int { return alignUp(len(t), maxAlign) + pointerSize }
-
-// Free returns the room that is left.
-func (p Page) Free() int {
-	if p.items() == maxItems {
-		return 0
-	}
-	return p.field(pageUpper) - p.field(pageLower)
-}
-
-// Add puts a tuple, for which there must be room, on the page with that block number.
-func (p Page) Add(t Tuple, block int) {
+// Add puts a tuple on the page, if that leaves the reserved bytes free.
+func (p Page) Add(t Tuple, reserved int) bool {
 	offset := p.field(pageUpper) - alignUp(len(t), maxAlign)
-	p.setField(pageUpper, offset)
-	p.addPointer(Normal, offset, len(t))
-	copy(p[offset:], t)
-	p.setField(offset+tupleCtid, block>>16)
-	p.setField(offset+tupleCtid+2, block)
-	p.setField(offset+tupleCtid+4, p.items())
-}
-
-// AddStub adds an item that has no tuple. A Redirect leads to the first item.
-func (p Page) AddStub(state ItemState) {
-	if state == Redirect {
-		p.addPointer(state, 1, 0)
-	} else {
-		p.addPointer(state, 0, 0)
+	if !p.addPointer(Normal, offset, len(t), offset-reserved) {
+		return false
 	}
+	p.setField(pageUpper, offset)
+	copy(p[offset:], t)
+	return true
 }
 
-func (p Page) addPointer(state ItemState, offset, length int) {
+// AddStub adds an item that has no tuple, if there is room. A Redirect leads to the first item.
+func (p Page) AddStub(state ItemState) bool {
+	target := 0
+	if state == Redirect {
+		target = 1
+	}
+	return p.addPointer(state, target, 0, p.field(pageUpper))
+}
+
+func (p Page) addPointer(state ItemState, offset, length, limit int) bool {
 	lower := p.field(pageLower)
+	if lower+pointerSize > limit || p.Items() == maxItems {
+		return false
+	}
 	le.PutUint32(p[lower:], uint32(offset|int(state)<<15|length<<17))
 	p.setField(pageLower, lower+pointerSize)
+	return true
+}
+
+// Truncate leaves a page that has only had tuples added with at most its first items, one or more.
+func (p Page) Truncate(items int) {
+	if items < p.Items() {
+		_, upper, _ := p.item(items)
+		lower := pageHeader + items*pointerSize
+		clear(p[lower:upper])
+		p.setField(pageLower, lower)
+		p.setField(pageUpper, upper)
+	}
+}
+
+// Renumber gives an item's tuple its own address, and new values for its
+// leading columns, which are integers of 4 or 8 bytes.
+func (p Page) Renumber(block, item int, numbers []int64, length int) {
+	_, offset, _ := p.item(item)
+	t := p[offset:]
+	t.setField(tupleCtid, block>>16)
+	t.setField(tupleCtid+2, block)
+	t.setField(tupleCtid+4, item)
+	data := t[t[tupleHoff]:]
+	for i, number := range numbers {
+		if length == 4 {
+			le.PutUint32(data[4*i:], uint32(number))
+		} else {
+			le.PutUint64(data[8*i:], uint64(number))
+		}
+	}
 }
 
 func alignUp(n, align int) int { return (n + align - 1) & -align }

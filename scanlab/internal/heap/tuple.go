@@ -53,9 +53,9 @@ type Header struct {
 	Infomask   uint16
 }
 
-// Form builds a tuple of the first len(values) columns, reusing buffer.
-func Form(buffer Tuple, header Header, columns []sql.Column, values []sql.Value) Tuple {
-	t := append(buffer[:0], make([]byte, minTuple)...)
+// Form builds a tuple of the first len(values) columns.
+func Form(header Header, columns []sql.Column, values []sql.Value) Tuple {
+	t := make(Tuple, minTuple, 256)
 	infomask := header.Infomask
 	for i := range values {
 		if values[i].Null {

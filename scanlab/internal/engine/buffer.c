@@ -1,0 +1,63 @@
+// Nothing contends for these pins and locks, and nor does anything in a server that runs one
+// query. What counts is their cost: cache misses, and atomics that hold up the loads around them.
+#include "buffer.h"
+
+ALWAYS_INLINE void acquire(uint32_t *holders)
+{
+	__atomic_fetch_add(holders, 1, __ATOMIC_SEQ_CST);
+}
+
+ALWAYS_INLINE void release(uint32_t *holders)
+{
+	__atomic_fetch_sub(holders, 1, __ATOMIC_SEQ_CST);
+}
+
+static struct hash_chain *chain_of(const struct table *table, uint32_t block)
+{
+	uint64_t hash = block * 0x9e3779b97f4a7c15;
+
+	hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15;
+	return &table->chains[(hash >> 32) * table->blocks >> 32];
+}
+
+void index_buffers(struct table table)
+{
+	for (uint32_t block = 0; block < table.blocks; block++) {
+		struct hash_chain *chain = chain_of(&table, block);
+		uint32_t buffer = table.buffer_of_block[block];
+
+		table.descriptors[buffer] = (struct descriptor){block, .next = chain->first};
+		chain->first = buffer;
+	}
+}
+
+uint32_t pin_block(const struct table *table, uint32_t block)
+{
+	struct hash_chain *chain = chain_of(table, block);
+
+	acquire(&chain->readers);
+
+	// Every block is in a buffer, so the walk ends.
+	uint32_t buffer = chain->first;
+
+	while (table->descriptors[buffer].block != block)
+		buffer = table->descriptors[buffer].next;
+	acquire(&table->descriptors[buffer].pins);
+	release(&chain->readers);
+	return buffer;
+}
+
+void unpin_buffer(const struct table *table, uint32_t buffer)
+{
+	release(&table->descriptors[buffer].pins);
+}
+
+void lock_buffer(const struct table *table, uint32_t buffer)
+{
+	acquire(&table->descriptors[buffer].readers);
+}
+
+void unlock_buffer(const struct table *table, uint32_t buffer)
+{
+	release(&table->descriptors[buffer].readers);
+}

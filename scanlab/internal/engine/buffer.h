@@ -1,0 +1,58 @@
+// A table's pages lie in buffers. As in shared_buffers, neighbours need not be adjacent.
+#pragma once
+
+#include "page.h"
+
+// What the server's buffer manager keeps for a buffer, a cache line each.
+struct descriptor {
+	uint32_t block;
+	uint32_t next; // in the same hash chain
+	uint32_t pins;
+	uint32_t readers; // of the page's contents
+	uint8_t padding[48];
+};
+
+struct hash_chain {
+	uint32_t first;
+	uint32_t readers;
+};
+
+struct table {
+	const uint8_t *buffers;
+	uint32_t blocks;
+
+	// The way to a page for prefetches, tuned and stream.
+	const uint32_t *buffer_of_block;
+
+	// The server's way, which the executor takes: as many of each as there are blocks.
+	struct hash_chain *chains;
+	struct descriptor *descriptors;
+};
+
+ALWAYS_INLINE const uint8_t *buffer_page(const struct table *table, uint32_t buffer)
+{
+	return table->buffers + (size_t)buffer * PAGE_BYTES;
+}
+
+ALWAYS_INLINE const uint8_t *table_page(const struct table *table, uint32_t block)
+{
+	return buffer_page(table, table->buffer_of_block[block]);
+}
+
+// The page to prefetch while reading block. Near the table's end that is the last one.
+ALWAYS_INLINE const uint8_t *table_page_ahead(const struct table *table, uint32_t block,
+                                              uint32_t distance)
+{
+	return table_page(table, table->blocks - block > distance ? block + distance : table->blocks - 1);
+}
+
+// Fills in chains and descriptors from buffer_of_block.
+void index_buffers(struct table table);
+
+// Returns the buffer that holds a block.
+uint32_t pin_block(const struct table *table, uint32_t block);
+void unpin_buffer(const struct table *table, uint32_t buffer);
+
+// The server holds a share lock on a page while it checks visibility.
+void lock_buffer(const struct table *table, uint32_t buffer);
+void unlock_buffer(const struct table *table, uint32_t buffer);
