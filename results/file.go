@@ -18,11 +18,7 @@ import (
 // FileName is the name of the results file in an output folder.
 const FileName = "results.json"
 
-const (
-	format   = 1
-	maxBytes = 64 << 20
-	maxRows  = 10_000
-)
+const format = 1
 
 // Write writes r as a results file.
 func (r *Run) Write(w io.Writer) error {
@@ -69,14 +65,13 @@ func decode(r io.Reader) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(data) > maxBytes {
-		return nil, fmt.Errorf("too large for a results file: the limit is %d MiB", maxBytes>>20)
+	if err := checkBytes(data); err != nil {
+		return nil, err
 	}
 
-	// A newer format may not fit our types, and rows cost far more in memory than in the file.
+	// A newer format may not fit our types.
 	var outline struct {
-		Format int        `json:"format"`
-		Rows   []struct{} `json:"rows"`
+		Format int `json:"format"`
 	}
 	err = json.Unmarshal(data, &outline)
 	switch {
@@ -86,8 +81,6 @@ func decode(r io.Reader) (*Run, error) {
 		return nil, damaged(data, err)
 	case outline.Format < 1:
 		return nil, errors.New(`not a results file: it has no "format"; name the results.json that cacheprof wrote`)
-	case len(outline.Rows) > maxRows:
-		return nil, fmt.Errorf("too many rows: %d, and the limit is %d", len(outline.Rows), maxRows)
 	}
 
 	run := new(Run)
@@ -97,7 +90,7 @@ func decode(r io.Reader) (*Run, error) {
 	if i := slices.IndexFunc(run.Rows, func(row Row) bool { return row.Arm == "" }); i >= 0 {
 		return nil, damaged(data, fmt.Errorf("row %d has no arm", i+1))
 	}
-	return run, nil
+	return run, run.checkCells()
 }
 
 func damaged(data []byte, err error) error {

@@ -46,7 +46,7 @@ func (r *Run) disturbances() []string {
 		if far, all := outliers(times[study]); far > 0 {
 			warnings = append(warnings, fmt.Sprintf(
 				"%soutliers: %d of %d timings lie far from their row's median; "+
-					"they were trimmed, but check what else the host was doing", prefix, far, all))
+					"the estimates withstand up to one round in five, but check what else the host was doing", prefix, far, all))
 		}
 	}
 	return warnings

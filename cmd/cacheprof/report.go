@@ -1,7 +1,9 @@
 package main
 
 import (
+	"bytes"
 	"io"
+	"os/signal"
 	"slices"
 	"strings"
 
@@ -40,6 +42,7 @@ their hosts. A figure marked ~ is projected, not measured.`,
 			if len(paths) == 0 {
 				return usagef("name a results folder or file")
 			}
+			signal.Reset() // There is nothing to keep, so Ctrl-C may end a read from a pipe.
 			var runs []*results.Run
 			for _, path := range paths {
 				run, err := results.Read(path)
@@ -48,7 +51,14 @@ their hosts. A figure marked ~ is projected, not measured.`,
 				}
 				runs = append(runs, run)
 			}
-			write := func(w io.Writer) error { return report.Write(w, report.Format(format), runs...) }
+			var text bytes.Buffer
+			if err := report.Write(&text, report.Format(format), runs...); err != nil {
+				return err
+			}
+			write := func(w io.Writer) error {
+				_, err := text.WriteTo(w)
+				return err
+			}
 			if output != "" {
 				return outfile.Write(output, write)
 			}

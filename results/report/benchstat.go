@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"io"
 	"maps"
 	"net/url"
@@ -79,5 +78,5 @@ func benchUnit(metric, unit string) string {
 	case unit == results.Share:
 		return url.PathEscape(metric)
 	}
-	return url.PathEscape(join("-", metric, cmp.Or(known(unit == results.Seconds, "sec"), unit))) + "/op"
+	return url.PathEscape(join("-", metric, unit)) + "/op"
 }

@@ -78,7 +78,7 @@ func significant(x float64, digits int) string {
 	case size < 0.1:
 		digits = 2
 	case size < 1:
-		digits = 3
+		digits--
 	}
 	return strconv.FormatFloat(x, 'f', max(0, digits-1-int(math.Floor(math.Log10(size)))), 64)
 }

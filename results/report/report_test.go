@@ -4,10 +4,12 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/jedib0t/go-pretty/v6/text"
 
 	"github.com/cacheprof/cacheprof/results"
 )
@@ -50,4 +52,120 @@ func TestGolden(t *testing.T) {
 			t.Errorf("%s differs (-want +got; -update accepts it):\n%s", name, diff)
 		}
 	}
+}
+
+// hostile is markup, a formula or a control sequence in one format or another.
+const hostile = "=1+1 <img src=x onerror=alert(1)></script></svg> \x1b[2J\u202e\n| *a* [b](c) \\"
+
+// everywhere replaces each name in run with one that starts with text.
+func everywhere(run *results.Run, text string) *results.Run {
+	run.Command, run.Host.CPU, run.Host.Settings, run.Warnings = text, text, map[string]string{text: text}, []string{text}
+	for i := range run.Studies {
+		s := &run.Studies[i]
+		s.Title, s.Published, s.Notes, s.Findings, s.Metrics = text, text, []string{text}, []string{text}, []string{text}
+		s.Tables = []results.Table{{Title: text, Header: []string{text, text, text}, Rows: [][]string{{text, text, text}}}}
+	}
+	for i := range run.Rows {
+		row := &run.Rows[i]
+		row.Arm, row.Placement = text+row.Arm, text+row.Placement
+		if row.Error != "" {
+			row.Error = text
+			continue
+		}
+		row.Metrics[text] = results.Measured(results.Source(text), text, []float64{1, 2})
+		row.Metrics["gone"] = results.Unavailable(text)
+	}
+	run.Claims = append(run.Claims, results.Claim{ID: text, Verdict: results.Verdict(text), Evidence: text})
+	return run
+}
+
+func TestTextFitsItsWidth(t *testing.T) {
+	for _, name := range []string{"", "表", hostile, strings.Repeat("x", 300), strings.Repeat("数据 库", 40)} {
+		runs := []*results.Run{labRun(false), labRun(true), compareRun(), sweepRun(), statRun()}
+		for _, run := range runs {
+			if name != "" {
+				everywhere(run, name)
+			}
+		}
+		for format, width := range map[Format]int{Text: 100, Email: 72} {
+			all := printed(t, format, runs[:3]...)
+			for _, run := range runs {
+				all += printed(t, format, run)
+			}
+			for line := range strings.Lines(all) {
+				if line = strings.TrimSuffix(line, "\n"); text.StringWidth(line) > width || strings.HasSuffix(line, " ") {
+					t.Fatalf("%s has the line %q", format, line)
+				}
+			}
+		}
+	}
+}
+
+func TestNamesStayText(t *testing.T) {
+	for _, run := range []*results.Run{compareRun(), statRun(), sweepRun()} {
+		everywhere(run, hostile)
+		for _, format := range []Format{Text, Email, Markdown, CSV, Benchstat, HTML} {
+			if out := printed(t, format, run, run) + printed(t, format, run); strings.ContainsAny(out, "\x1b\u202e") {
+				t.Errorf("%s has a control character", format)
+			}
+		}
+		if markup := regexp.MustCompile(`[^\\](<|\]\(|\*a)`).FindString(printed(t, Markdown, run)); markup != "" {
+			t.Errorf("Markdown has the markup %q", markup)
+		}
+	}
+}
+
+func TestProjectionsLookDifferentInEveryFormat(t *testing.T) {
+	for format, mark := range map[Format]string{
+		Text: "~449.8 ms", Email: "~449.8 ms", Markdown: `_\~449.8 ms_`, HTML: `class="projected">~449.8 ms`,
+		CSV: "time,projected,", JSON: `"source": "projected"`, Benchstat: " projected-sec/op",
+	} {
+		if !strings.Contains(printed(t, format, labRun(false)), mark) {
+			t.Errorf("%s lacks %q", format, mark)
+		}
+		if strings.Contains(printed(t, format, labRun(true)), mark) {
+			t.Errorf("%s has %q for a measured run", format, mark)
+		}
+	}
+}
+
+func TestAFailedRowShowsNoFigures(t *testing.T) {
+	run := labRun(true)
+	run.Find("numa", "baseline", "remote", run.Rows[0].Params).Error = "pages on the wrong node"
+	run.Judge()
+	out := printed(t, Text, run)
+	if strings.Contains(out, "449.8 ms") || !strings.Contains(out, "No result (baseline, remote): pages on the wrong node") {
+		t.Error(out)
+	}
+}
+
+func TestALongSweepIsAGrid(t *testing.T) {
+	run := sweepRun()
+	run.Studies[0].Charts = []results.Chart{{Kind: results.Line, X: "stride"}}
+	if out := printed(t, Text, run); strings.Contains(out, "stride=") || !strings.Contains(out, `stride \ arm`) {
+		t.Error(out)
+	}
+}
+
+func FuzzWrite(f *testing.F) {
+	data, err := os.ReadFile("../testdata/format1.json")
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add(data)
+	f.Add([]byte(`{"format":1}`))
+	f.Add([]byte(`{"format":1,"studies":[{"charts":[{"kind":"line"},{"kind":"heatmap"},{"kind":"intervals"}],"tables":[{"rows":[[]]}]}],
+		"rows":[{"arm":"a","paths":{},"metrics":{"time":{"source":"pmu","value":-1e308,"low":1,"high":0,"samples":[1,2]}}}]}`))
+	path := filepath.Join(f.TempDir(), results.FileName)
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if err := os.WriteFile(path, data, 0o644); err != nil {
+			t.Fatal(err)
+		}
+		if run, err := results.Read(path); err == nil {
+			for _, format := range Formats() {
+				printed(t, format, run)
+			}
+			printed(t, Text, run, statRun())
+		}
+	})
 }

@@ -61,7 +61,7 @@ func metricBand(lines []*line, name string) doc.Band {
 	}
 	band.Columns = append(band.Columns, column("95% interval", lines, func(l *line) doc.Cell {
 		m := l.metric(name)
-		if !m.HasInterval() || m.Source == results.Projected {
+		if !m.HasInterval() || m.Low == m.High || m.Source == results.Projected {
 			return doc.Cell{}
 		}
 		return doc.Cell{Text: amount(m.Low, m.Unit) + " to " + amount(m.High, m.Unit)}

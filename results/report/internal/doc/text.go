@@ -1,6 +1,7 @@
 package doc
 
 import (
+	"cmp"
 	"io"
 	"slices"
 	"strings"
@@ -88,8 +89,8 @@ func (t *Table) text(width int) []string {
 		}
 		if len(pieces) == 1 && used <= width || prose <= minProse {
 			var out []string
-			for _, bands := range pieces {
-				out = append(out, t.piece(bands, min(names, prose), width))
+			for i, bands := range pieces {
+				out = append(out, t.piece(bands, min(names, prose), width, i > 0))
 			}
 			return out
 		}
@@ -119,7 +120,8 @@ func (b Band) sized(natural []int, prose int) sizedBand {
 	return s
 }
 
-func (t *Table) piece(bands []sizedBand, names, width int) string {
+// piece prints some bands. One that continues the table leaves out the lines that are empty in it.
+func (t *Table) piece(bands []sizedBand, names, width int, continues bool) string {
 	titles, header := "", table.Row{wrap(t.Corner, names)}
 	configs := []table.ColumnConfig{{Number: 1, WidthMin: names}}
 	for _, band := range bands {
@@ -139,15 +141,20 @@ func (t *Table) piece(bands []sizedBand, names, width int) string {
 	// A subheading may be wider than the names, so each section is a table with the same columns.
 	out := []string{wrap(t.Caption, width), titles, grid(configs, header)}
 	var rows []table.Row
+	section := ""
 	for line, name := range t.Names {
-		if section := t.Opens(line); section != "" {
-			out, rows = append(out, grid(configs, rows...), wrap(section, width)), nil
-		}
+		section = cmp.Or(t.Opens(line), section)
 		row := table.Row{t.indent() + strings.ReplaceAll(wrap(name, names-len(t.indent())), "\n", "\n"+t.indent())}
 		for _, band := range bands {
 			for i, column := range band.Columns {
 				row = append(row, wrap(column.Cells[line].Text, band.columns[i]))
 			}
+		}
+		if continues && !slices.ContainsFunc(row[1:], func(cell any) bool { return cell != "" }) {
+			continue
+		}
+		if section != "" {
+			out, rows, section = append(out, grid(configs, rows...), wrap(section, width)), nil, ""
 		}
 		rows = append(rows, row)
 	}
