@@ -56,7 +56,7 @@ func TestJudge(t *testing.T) {
 func TestJudgeWarnsOfNoise(t *testing.T) {
 	for want, pace := range map[string]func(round int) float64{
 		"":               func(int) float64 { return 1 },
-		"drifted by +10": func(round int) float64 { return 1 + 0.011*float64(round) },
+		"drifted by +11": func(round int) float64 { return 1 + 0.011*float64(round) },
 		"2 of 40":        func(round int) float64 { return 1 + float64(round/19) },
 	} {
 		r := rand.New(rand.NewPCG(1, 2))

@@ -16,13 +16,14 @@ type composer struct {
 	// A page is read from the top, so it starts with the verdicts, and it has
 	// pictures. In a terminal the verdicts come last, where the eye is.
 	page bool
+	flameBudget
 }
 
-func compose(runs []*results.Run, page bool) *doc.Document {
+func compose(runs []*results.Run, page bool) *composer {
 	c := &composer{page: page}
 	if len(runs) == 1 {
 		c.run(runs[0])
-		return &c.Document
+		return c
 	}
 	c.sideBySide(runs)
 	if page {
@@ -31,7 +32,7 @@ func compose(runs []*results.Run, page bool) *doc.Document {
 			c.run(run)
 		}
 	}
-	return &c.Document
+	return c
 }
 
 func (c *composer) run(run *results.Run) {
@@ -82,7 +83,9 @@ func (c *composer) study(s *study) {
 		c.Table(plainTable(extra))
 	}
 	c.paths(s)
-	if !c.page {
+	if c.page {
+		c.flames(s)
+	} else {
 		c.verdicts(s)
 	}
 }

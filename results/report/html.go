@@ -1,9 +1,18 @@
 package report
 
 import (
+	"errors"
+	"fmt"
+	"html/template"
 	"io"
+	"os"
+	"path/filepath"
 
+	"github.com/google/pprof/profile"
+
+	"github.com/cacheprof/cacheprof/internal/pproffile"
 	"github.com/cacheprof/cacheprof/results"
+	"github.com/cacheprof/cacheprof/results/flame"
 )
 
 func writeHTML(w io.Writer, runs []*results.Run) error {
@@ -11,5 +20,79 @@ func writeHTML(w io.Writer, runs []*results.Run) error {
 	if all := studies(runs[0]); len(runs) == 1 && len(all) == 1 && all[0].ID != "" {
 		title = "cacheprof: " + all[0].ID
 	}
-	return compose(runs, true).WriteHTML(w, title, "")
+	page := compose(runs, true)
+	var assets template.HTML
+	if page.graphs > 0 {
+		assets = flame.Assets()
+	}
+	return page.WriteHTML(w, title, assets)
+}
+
+// A page stops taking flame graphs at either limit.
+const (
+	maxGraphs     = 1000
+	maxGraphBytes = 64 << 20
+)
+
+// A flameBudget counts what a page has spent on flame graphs.
+type flameBudget struct{ graphs, bytes int }
+
+// flames adds each row's flame graph. A profile that cannot be read costs only its own graph.
+func (c *composer) flames(s *study) {
+	lines := filter(s.lines, func(l *line) bool { return l.Profile != "" && l.Error == "" })
+	if len(lines) > 0 {
+		c.Heading(3, "Flame graphs")
+	}
+	var missing []string
+	for _, section := range groupBy(lines, (*line).section) {
+		var base *profile.Profile
+		for _, l := range section {
+			p, graph, err := c.flame(s.dir, l, base)
+			if err != nil {
+				missing = append(missing, fmt.Sprintf("No flame graph for %s: %v", l.title(), err))
+				continue
+			}
+			if l == l.baseline {
+				base = p
+			}
+			c.Folded(l.title(), graph)
+		}
+	}
+	c.Notes(missing...)
+}
+
+func (b *flameBudget) flame(dir string, l *line, base *profile.Profile) (*profile.Profile, template.HTML, error) {
+	if b.graphs >= maxGraphs || b.bytes >= maxGraphBytes {
+		return nil, "", fmt.Errorf("the page is full; use cacheprof flame %s", l.Profile)
+	}
+	b.graphs++
+	p, err := readProfile(dir, l.Profile)
+	if err != nil {
+		return nil, "", err
+	}
+	graph, err := flame.New(p, flame.Options{Title: l.title(), Base: base})
+	if err != nil {
+		return nil, "", err
+	}
+	markup, err := graph.Embed()
+	b.bytes += len(markup)
+	return p, markup, err
+}
+
+// readProfile trusts nothing in name, which came from a results file: it must
+// be a regular file within dir, even after following links.
+func readProfile(dir, name string) (*profile.Profile, error) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	info, err := root.Stat(name)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, fmt.Errorf("%s is missing from the results folder", name)
+	}
+	if err != nil || !info.Mode().IsRegular() || name != filepath.Clean(name) {
+		return nil, fmt.Errorf("%s is not a plain file within the results folder", name)
+	}
+	return pproffile.Read(filepath.Join(dir, name))
 }

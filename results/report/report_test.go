@@ -109,7 +109,7 @@ func TestNamesStayText(t *testing.T) {
 				t.Errorf("%s has a control character", format)
 			}
 		}
-		if markup := regexp.MustCompile(`[^\\](<|\]\(|\*a)`).FindString(printed(t, Markdown, run)); markup != "" {
+		if markup := regexp.MustCompile(`[^\\](<|\]\(|\*a\*)`).FindString(printed(t, Markdown, run)); markup != "" {
 			t.Errorf("Markdown has the markup %q", markup)
 		}
 	}

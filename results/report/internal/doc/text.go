@@ -80,12 +80,13 @@ func (t *Table) text(width int) []string {
 		pieces := [][]sizedBand{nil}
 		used := min(names, prose)
 		for i, band := range t.Bands {
-			sized := band.sized(natural[i], prose)
-			if last := len(pieces) - 1; pieces[last] != nil && used+sized.width > width {
-				pieces, used = append(pieces, nil), min(names, prose)
+			for _, sized := range band.fit(natural[i], prose, width-min(names, prose)) {
+				if last := len(pieces) - 1; pieces[last] != nil && used+sized.width > width {
+					pieces, used = append(pieces, nil), min(names, prose)
+				}
+				pieces[len(pieces)-1] = append(pieces[len(pieces)-1], sized)
+				used += sized.width
 			}
-			pieces[len(pieces)-1] = append(pieces[len(pieces)-1], sized)
-			used += sized.width
 		}
 		if len(pieces) == 1 && used <= width || prose <= minProse {
 			var out []string
@@ -104,7 +105,8 @@ type sizedBand struct {
 	width   int
 }
 
-func (b Band) sized(natural []int, prose int) sizedBand {
+// fit sizes b, in parts if it is wider than room.
+func (b Band) fit(natural []int, prose, room int) []sizedBand {
 	s := sizedBand{Band: b, columns: slices.Clone(natural)}
 	for i, column := range b.Columns {
 		if column.Prose {
@@ -117,7 +119,13 @@ func (b Band) sized(natural []int, prose int) sizedBand {
 		s.columns[0] += title - s.width
 		s.width = title
 	}
-	return s
+	if s.width <= room || len(b.Columns) == 1 {
+		return []sizedBand{s}
+	}
+	half := len(b.Columns) / 2
+	left, right := b, b
+	left.Columns, right.Columns = b.Columns[:half], b.Columns[half:]
+	return append(left.fit(natural[:half], prose, room), right.fit(natural[half:], prose, room)...)
 }
 
 // piece prints some bands. One that continues the table leaves out the lines that are empty in it.
@@ -187,7 +195,7 @@ func grid(configs []table.ColumnConfig, rows ...table.Row) string {
 }
 
 func (t *Table) indent() string {
-	if widest(t.Sections, measure) > 0 {
+	if len(t.Sections) > 0 && t.Sections[0] != "" {
 		return gap
 	}
 	return ""

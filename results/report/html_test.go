@@ -1,0 +1,129 @@
+package report
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/google/pprof/profile"
+
+	"github.com/cacheprof/cacheprof/internal/outfile"
+	"github.com/cacheprof/cacheprof/internal/testbed/browser"
+	"github.com/cacheprof/cacheprof/results"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// writeProfile has main call each leaf.
+func writeProfile(t *testing.T, path string, leaves ...string) {
+	t.Helper()
+	p := &profile.Profile{SampleType: []*profile.ValueType{{Type: "cpu-clock", Unit: "nanoseconds"}}}
+	for i, name := range append([]string{"main"}, leaves...) {
+		function := &profile.Function{ID: uint64(i + 1), Name: name}
+		location := &profile.Location{ID: function.ID, Line: []profile.Line{{Function: function}}}
+		p.Function, p.Location = append(p.Function, function), append(p.Location, location)
+		if i > 0 {
+			p.Sample = append(p.Sample, &profile.Sample{Location: []*profile.Location{location, p.Location[0]}, Value: []int64{1e9}})
+		}
+	}
+	check(t, outfile.Write(path, p.Write))
+}
+
+// saved returns the page that Save makes of run, with profiles for its first two rows.
+func saved(t *testing.T, run *results.Run) string {
+	t.Helper()
+	dir := t.TempDir()
+	run.Rows[0].Profile, run.Rows[1].Profile = "a.pb.gz", "b.pb.gz"
+	writeProfile(t, filepath.Join(dir, "a.pb.gz"), "visible", "deform", "sum")
+	writeProfile(t, filepath.Join(dir, "b.pb.gz"), "visible", "deform")
+	check(t, Save(dir, run))
+
+	// The page must need nothing beside it.
+	page := filepath.Join(t.TempDir(), "report.html")
+	check(t, os.Rename(filepath.Join(dir, "report.html"), page))
+	return page
+}
+
+func TestPages(t *testing.T) {
+	page := browser.Open(t, saved(t, labRun(false)))
+	expect := func(script string) {
+		t.Helper()
+		var ok bool
+		if page.Eval("Boolean("+script+")", &ok); !ok {
+			t.Errorf("false: %s", script)
+		}
+	}
+	count := func(selector string) string { return "document.querySelectorAll('" + selector + "').length" }
+	const noSideScroll = "document.documentElement.scrollWidth <= innerWidth"
+	const marksInside = `[...document.querySelectorAll('.mark')].every(mark => {
+		const m = mark.getBoundingClientRect(), svg = mark.ownerSVGElement.getBoundingClientRect();
+		return m.left >= svg.left && m.right <= svg.right && m.top >= svg.top && m.bottom <= svg.bottom })`
+
+	page.Resize(1100, 2000)
+	if got := page.Text("dl"); !strings.Contains(got, "holds") || !strings.Contains(got, "Reordering makes the scan faster.") {
+		t.Errorf("the verdicts are %q", got)
+	}
+	expect(count(".mark") + " == 9 && " + count(".mark.projected") + " == 6 && " + count(".mark .published") + " == 6")
+	expect(marksInside)
+	expect("getComputedStyle(document.querySelector('td.projected')).fontStyle == 'italic'")
+	// A gain of 2% must be seen to clear the zero line, beside one of 90%.
+	if zero, gain := page.Box(".zero"), page.Box(".mark:nth-of-type(2) .interval"); gain.X+gain.Width > zero.X-20 {
+		t.Errorf("the interval %+v is lost beside the zero line %+v", gain, zero)
+	}
+	page.Click("details:nth-of-type(2) summary")
+	page.Wait(browser.Element("details[open] flame-graph >>> canvas") + "?.height > 0")
+	page.Screenshot("report-vm")
+	page.Resize(400, 800)
+	expect(noSideScroll)
+
+	page.Resize(1100, 2000)
+	page.Load(saved(t, sweepRun()))
+	expect(count(".lines .mark") + " == 12 && " + count(".join") + " == 8")
+	expect(marksInside)
+	expect("new Set([...document.querySelectorAll('td.hot, td.cold')].map(td => getComputedStyle(td).backgroundColor)).size > 30")
+	page.Screenshot("report-sweep")
+
+	both := filepath.Join(t.TempDir(), "both.html")
+	check(t, os.WriteFile(both, []byte(printed(t, HTML, labRun(false), labRun(true))), 0o644))
+	page.Load(both)
+	expect("document.body.innerText.includes('The hosts differ in CPU and NUMA nodes.')")
+	expect(count(".chart") + " == 2")
+	page.Screenshot("report-both")
+
+	page.Dark()
+	page.Load(saved(t, compareRun()))
+	page.Screenshot("report-compare")
+
+	page.Load(saved(t, everywhere(compareRun(), hostile)))
+	expect(count("img") + " == 0 && document.querySelector('h2').innerText.includes('<img src=x')")
+	expect(noSideScroll)
+}
+
+func TestProfilesStayWithinTheFolder(t *testing.T) {
+	outside := t.TempDir()
+	dir := filepath.Join(outside, "out")
+	check(t, os.Mkdir(dir, 0o755))
+	secret := filepath.Join(outside, "secret.pb.gz")
+	writeProfile(t, secret, "secret")
+	check(t, os.Symlink(secret, filepath.Join(dir, "link")))
+	check(t, syscall.Mkfifo(filepath.Join(dir, "pipe"), 0o644))
+	check(t, os.WriteFile(filepath.Join(dir, "damaged"), []byte("\x1f\x8b"), 0o644))
+
+	for name, want := range map[string]string{
+		secret: "not a plain file", "../secret.pb.gz": "not a plain file", "link": "not a plain file", "pipe": "not a plain file",
+		"gone": "gone is missing", "damaged": "cannot read the profile",
+	} {
+		run := compareRun()
+		run.Dir, run.Rows[0].Profile = dir, name
+		if page := printed(t, HTML, run); strings.Contains(page, "<flame-graph data") || !strings.Contains(page, want) {
+			t.Errorf("%s: want no graph, and a note with %q", name, want)
+		}
+	}
+}
