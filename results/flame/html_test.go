@@ -89,7 +89,7 @@ func TestPage(t *testing.T) {
 		r.sees(3, 0.15, heat[0].Fill)
 		r.sees(3, 0.6, heat[7].Fill)
 		r.sees(3, 0.85, heat[3].Fill)
-		r.sees(3, 0.98, grey("").Fill)
+		r.sees(3, 0.98, grey.Fill)
 		r.reads("legend", "2% 5% 10% 20% 35% 50% 75%", "too few samples", "LLC-load-misses / LLC-loads")
 		r.finds(3, 0.95, "rare", "llc-miss-ratio ~100.0%")
 		r.finds(2, 0.5, "scan server", "cpu-clock 800 ms 80.0% 0")
@@ -132,7 +132,7 @@ func TestPage(t *testing.T) {
 	run("switches", plain, func(r reader) {
 		r.Type("ww")
 		r.finds(3, 0.9, "deform")
-		r.Type("ccc")
+		r.Type("cc")
 		r.reads("legend", "server")
 		r.sees(3, 0.6, binaryFills[0])
 		r.Eval(browser.Element(part("width"))+".focus()", nil)
@@ -150,7 +150,7 @@ func TestPage(t *testing.T) {
 		}
 	})
 	run("base", graph(t, server(), Options{Base: faster()}), func(r reader) {
-		r.sees(3, 0.15, grey("").Fill)
+		r.sees(3, 0.15, grey.Fill)
 		r.sees(3, 0.6, balance[6].Fill)
 		r.sees(3, 0.85, balance[0].Fill)
 		r.finds(3, 0.1, "hash", "190 ms ~+5.3%")

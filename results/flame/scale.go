@@ -33,7 +33,8 @@ var (
 	binaryFills = []string{"#77aadd", "#ee8866", "#eedd88", "#44bb99", "#ffaabb", "#99ddff"}
 )
 
-func grey(label string) swatch { return swatch{"#d5d8de", "#41454e", label} }
+// grey is for what has no place on a scale.
+var grey = swatch{Fill: "#d5d8de", Ink: darkInk}
 
 // scale turns a frame into a colour. Its steps are fixed, so that a colour means the same in every graph.
 type scale struct {
@@ -43,7 +44,7 @@ type scale struct {
 	ratio    stacks.Ratio // zero in the scale of binaries
 	bounds   []float64
 	swatches []swatch // one more than the bounds, each labelled with its upper bound; or one for each binary
-	rest     swatch   // for a ratio in doubt, or a minor binary
+	rest     string   // what grey means
 }
 
 func (s scale) suits(w width) bool { return s.event == "" || s.event == w.event }
@@ -66,7 +67,7 @@ func ratioScale(ratio stacks.Ratio) scale {
 
 func changeScale(values, base *stacks.Column) scale {
 	s := newScale(stacks.ChangeOf(values, base), balance, []float64{-0.5, -0.2, -0.05, 0.05, 0.2, 0.5})
-	s.event, s.rest = values.Name, grey("within sampling noise")
+	s.event, s.rest = values.Name, "within sampling noise"
 	return s
 }
 
@@ -90,7 +91,7 @@ func newScale(ratio stacks.Ratio, palette []swatch, bounds []float64) scale {
 			swatches[i].Label = fmt.Sprint(bound)
 		}
 	}
-	return scale{name: ratio.Name, meaning: ratio.Meaning, ratio: ratio, bounds: bounds, swatches: swatches, rest: grey("too few samples")}
+	return scale{name: ratio.Name, meaning: ratio.Meaning, ratio: ratio, bounds: bounds, swatches: swatches, rest: "too few samples"}
 }
 
 // binaryScale gives a colour to each of the binaries that cover most of the graph.
@@ -101,7 +102,7 @@ func (g *Graph) binaryScale() scale {
 	}
 	binaries := slices.SortedFunc(maps.Keys(area), func(a, b string) int { return cmp.Or(cmp.Compare(area[b], area[a]), cmp.Compare(a, b)) })
 
-	s := scale{name: "binary", meaning: "the file that holds the code", rest: grey("other")}
+	s := scale{name: "binary", meaning: "the file that holds the code", rest: "other"}
 	for i, binary := range binaries[:min(len(binaries), len(binaryFills))] {
 		s.swatches = append(s.swatches, swatch{binaryFills[i], darkInk, binary})
 	}
@@ -119,11 +120,11 @@ func (g *Graph) paint(node stacks.Node) swatch {
 				return swatch
 			}
 		}
-		return s.rest
+		return grey
 	}
 	value, sure := s.ratio.Of(node.Stacks)
 	if !sure {
-		return s.rest
+		return grey
 	}
 	step := 0
 	for step < len(s.bounds) && value >= s.bounds[step] {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/cacheprof/cacheprof/internal/plain"
@@ -108,7 +109,7 @@ func (p *picture) tooltip(name string, own []int) string {
 		if value, sure := s.ratio.Of(own); sure {
 			lines = append(lines, s.name+": "+s.ratio.Format(value))
 		} else if !math.IsNaN(value) {
-			lines = append(lines, s.name+": "+s.ratio.Format(value)+" ("+s.rest.Label+")")
+			lines = append(lines, s.name+": "+s.ratio.Format(value)+" ("+s.rest+")")
 		}
 	}
 	return strings.Join(each(lines, escape), "\n")
@@ -124,7 +125,7 @@ func (p *picture) legend() {
 		}
 		x, keys = x+24, nil
 	}
-	for _, key := range append(keys, p.scale.rest) {
+	for _, key := range slices.Concat(keys, []swatch{{Fill: grey.Fill, Label: p.scale.rest}}) {
 		p.rect(x, legendTop, 12, 12, key.Fill)
 		p.text(x+17, legendTop+10, "", key.Label)
 		x += 36 + letter*float64(len(key.Label))

@@ -44,7 +44,7 @@ func TestSVGFrames(t *testing.T) {
 		left, share float64
 		fill        string
 	}
-	doubt := grey("").Fill
+	doubt := grey.Fill
 	for name, c := range map[string]struct {
 		options Options
 		want    []frame

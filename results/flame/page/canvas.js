@@ -46,14 +46,14 @@ function layOut(tree, focus, column, span) {
 /**
  * Draws the rows that are in view: a deep graph is taller than any canvas can be.
  * @param {HTMLCanvasElement} canvas @param {Tree} tree @param {Row[]} rows @param {number} scrolled
- * @param {(path: Path) => {swatch: Swatch, opacity: number, outlined: boolean}} style
+ * @param {(path: Path) => {swatch?: Swatch, opacity: number, outlined: boolean}} style
  */
 function draw(canvas, tree, rows, scrolled, style) {
   const { clientWidth, clientHeight } = canvas;
   canvas.width = Math.round(clientWidth * devicePixelRatio);
   canvas.height = Math.round(clientHeight * devicePixelRatio);
   const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-  const { font, color } = getComputedStyle(canvas);
+  const { font, color, borderColor } = getComputedStyle(canvas);
   context.scale(devicePixelRatio, devicePixelRatio);
   Object.assign(context, { font, textBaseline: "middle" });
   const letter = context.measureText("m").width;
@@ -66,7 +66,7 @@ function draw(canvas, tree, rows, scrolled, style) {
     for (const { x, width } of slivers) context.fillRect(x, y, width, height);
 
     for (const box of boxes) {
-      const { swatch, opacity, outlined } = style(box.path);
+      const { swatch = { fill: borderColor, ink: color }, opacity, outlined } = style(box.path);
       const x = Math.round(box.x);
       const width = Math.max(Math.round(box.x + box.width) - x - 1, 1);
       context.globalAlpha = opacity;

@@ -14,11 +14,11 @@ function measure(profile, ratio, sums) {
   return { value: ratio.kind === "proportion" ? Math.min(over / under, 1) : over / under, sure };
 }
 
-/** @param {Profile} profile @param {Scale} scale @param {Path} path @returns {Swatch} */
+/** @param {Profile} profile @param {Scale} scale @param {Path} path @returns {Swatch | undefined} */
 function paint(profile, scale, path) {
-  if (!scale.kind) return scale.swatches.find(({ label }) => label === profile.binaries[path.frame]) ?? scale.rest;
+  if (!scale.kind) return scale.swatches.find(({ label }) => label === profile.binaries[path.frame]);
   const { value, sure } = measure(profile, scale, path.sums);
-  return sure ? scale.swatches[scale.bounds.filter((bound) => value >= bound).length] : scale.rest;
+  return sure ? scale.swatches[scale.bounds.filter((bound) => value >= bound).length] : undefined;
 }
 
 /** @param {number} value @param {Column} column */
@@ -55,9 +55,10 @@ function legend(scale) {
   const filled = (key, swatch) => (key.style.setProperty("--fill", swatch.fill), key);
   /** @param {Swatch} swatch */
   const key = (swatch) => filled(element("span", "key", swatch.label), swatch);
-  if (!scale.kind) return [...scale.swatches, scale.rest].map(key);
+  const rest = element("span", "key", scale.rest);
+  if (!scale.kind) return [...scale.swatches.map(key), rest];
   const steps = scale.swatches.map((swatch) => filled(element("span", "", element("i", "", swatch.label)), swatch));
-  return [element("div", "steps", ...steps), key(scale.rest), element("span", "meaning", scale.meaning)];
+  return [element("div", "steps", ...steps), rest, element("span", "meaning", scale.meaning)];
 }
 
 /** Every counter and ratio of a path. @param {Tree} tree @param {Path} path @param {Width} width @param {Scale} scale */

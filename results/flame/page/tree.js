@@ -15,7 +15,7 @@
  * @property {number} under
  * @property {number[]} bounds
  * @property {Swatch[]} swatches
- * @property {Swatch} rest
+ * @property {string} rest What it means that a frame has no swatch.
  *
  * @typedef {object} Profile What data.go writes. Columns and frames are given by index, or -1 for none.
  * @property {string[]} names

@@ -50,6 +50,12 @@ func (c *Column) Magnitude() *Column {
 	return c
 }
 
+// is reports whether the column has a name, apart from letter case and modifiers such as ":u".
+func (c *Column) is(name string) bool {
+	bare, _, _ := strings.Cut(c.Name, ":")
+	return c.Name == name || strings.EqualFold(bare, name)
+}
+
 func (c *Column) derive(f func(float64) float64) *Column {
 	derived := &Column{c.Name, c.Unit, f(c.Period), make(map[int]float64, len(c.Values))}
 	for stack, value := range c.Values {
@@ -161,14 +167,10 @@ func (c *Counts) Pick(name string, base *Counts) (*Column, error) {
 	return cmp.Or(choices...), nil
 }
 
-// named returns the first of the events that there is, ignoring modifiers such as ":u".
+// named returns the first of the events that there is.
 func (c *Counts) named(names ...string) *Column {
 	for _, name := range names {
-		event := c.find(func(event *Column) bool {
-			bare, _, _ := strings.Cut(event.Name, ":")
-			return event.Name == name || strings.EqualFold(bare, name)
-		})
-		if event != nil {
+		if event := c.find(func(event *Column) bool { return event.is(name) }); event != nil {
 			return event
 		}
 	}

@@ -109,15 +109,16 @@ func (c *Counts) Ratios() []Ratio {
 	return ratios
 }
 
-// Rates returns, for each event but the clock, how often it happens for the time spent, where the whole profile is 1.
+// Rates returns, for each event that may cost time, how often it happens for the time spent, where the whole profile is 1.
 func (c *Counts) Rates() []Ratio {
 	clock := c.named(clocks...)
 	if clock == nil || clock.Total() <= 0 {
 		return nil
 	}
 	var rates []Ratio
+	ordinary := slices.Concat(clocks, []string{"instructions", "LLC-loads", "timed-loads", "local-dram-loads"})
 	for _, event := range c.Events {
-		if factor := event.Total() / clock.Total(); event != clock && factor > 0 {
+		if factor := event.Total() / clock.Total(); factor > 0 && !slices.ContainsFunc(ordinary, event.is) {
 			expected := clock.derive(func(value float64) float64 { return value * factor })
 			rates = append(rates, Ratio{event.Name + " rate", event.Name + " / " + clock.Name + ", where the whole profile is 1", Quotient, event, expected})
 		}

@@ -1,0 +1,32 @@
+package hot
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/cacheprof/cacheprof/internal/testbed/folded"
+)
+
+func TestTheSumDoesNotGrowWithRounds(t *testing.T) {
+	var r Rounds
+	for round := range 20 {
+		p := folded.Profile("cycles", folded.Stacks{"main;scan": {5}})
+		p.Comments = []string{fmt.Sprint("round ", round)}
+		p.Sample[0].NumLabel = map[string][]int64{"pid": {int64(100 + round)}}
+		shift := uint64(round) << 20 // as address space randomisation does
+		p.Mapping[0].Start, p.Mapping[0].Limit = shift, p.Mapping[0].Limit+shift
+		for _, location := range p.Location {
+			location.Address += shift
+		}
+		if err := r.Add(p); err != nil || len(p.Sample[0].NumLabel) != 1 {
+			t.Fatalf("Add returned %v and left the labels %v", err, p.Sample[0].NumLabel)
+		}
+	}
+	if err := r.Add(folded.Profile("instructions", nil)); err == nil {
+		t.Error("a round of other events was accepted")
+	}
+	if sum := r.Profile(); len(sum.Sample) != 1 || sum.Sample[0].Value[0] != 100 || !slices.Equal(sum.Comments, []string{"round 0"}) {
+		t.Errorf("the sum is\n%v", sum)
+	}
+}
