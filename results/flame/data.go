@@ -39,6 +39,7 @@ func (g *Graph) pageData() object {
 		"width": slices.Index(g.widths, g.width), "scale": plain.Text(g.scale.name), "inverted": g.inverted,
 		"minSamples": stacks.MinSamples, "noiseSigmas": stacks.NoiseSigmas,
 		"names":    each(g.table.Frames, func(f stacks.Frame) string { return plain.Text(f.Name) }),
+		"labels":   each(g.table.Frames, label),
 		"binaries": each(g.table.Frames, binaryName),
 		"stacks":   g.packStacks(order),
 		"columns": each(columns, func(c *stacks.Column) object {

@@ -8,11 +8,13 @@ package flame
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/google/pprof/profile"
 
+	"github.com/cacheprof/cacheprof/internal/plain"
 	"github.com/cacheprof/cacheprof/results/internal/stacks"
 )
 
@@ -111,10 +113,17 @@ func (g *Graph) pickScale(name string) (scale, error) {
 		if !s.suits(g.width) {
 			continue
 		}
-		if name == "" || strings.EqualFold(name, s.name) {
+		// With one node, nothing is remote: any other colour tells more.
+		allLocal := s.name == stacks.RemoteShare && len(s.ratio.Over.Values) == 0
+		if name == "" && !allLocal || strings.EqualFold(name, s.name) {
 			return s, nil
 		}
 		names = append(names, s.name)
 	}
 	return scale{}, fmt.Errorf("the profile's events give no colour %q; choose from %s", name, strings.Join(names, ", "))
 }
+
+var importPath = regexp.MustCompile(`^([\w.~-]+/)+\b`)
+
+// label is what a frame says. A Go import path would fill it before the function's name began.
+func label(frame stacks.Frame) string { return plain.Text(importPath.ReplaceAllString(frame.Name, "")) }

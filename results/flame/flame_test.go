@@ -12,6 +12,7 @@ import (
 
 	"github.com/cacheprof/cacheprof/internal/outfile"
 	"github.com/cacheprof/cacheprof/internal/testbed/folded"
+	"github.com/cacheprof/cacheprof/results/internal/stacks"
 )
 
 const ms = 1_000_000
@@ -81,6 +82,28 @@ func save(t testing.TB, name string, write func(io.Writer) error) string {
 		t.Fatal(err)
 	}
 	return path
+}
+
+func TestLabels(t *testing.T) {
+	for name, want := range map[string]string{
+		"example.com/db/heap.(*Page).Scan[example.com/db.Row]": "heap.(*Page).Scan[example.com/db.Row]",
+		"big::operator/(int)": "big::operator/(int)",
+		"operator/(a, b)":     "operator/(a, b)",
+		"operator/":           "operator/",
+	} {
+		if got := label(stacks.Frame{Name: name}); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestAllLocalIsNotTheFirstColour(t *testing.T) {
+	for remote, want := range []string{"binary", "remote-share"} {
+		p := folded.Profile("local-dram-loads remote-dram-loads", folded.Stacks{"main": {50, int64(remote)}})
+		if got := graph(t, p, Options{}).scale.name; got != want {
+			t.Errorf("with %d remote loads the colour is %s, want %s", remote, got, want)
+		}
+	}
 }
 
 func TestFirstChoices(t *testing.T) {

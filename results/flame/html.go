@@ -32,7 +32,8 @@ func Assets() template.HTML {
 // nothing until it is shown, and follows the color-scheme of the page around it.
 func (g *Graph) Embed() (template.HTML, error) {
 	var packed bytes.Buffer
-	zipper := gzip.NewWriter(&packed)
+	// On a large profile, the default level would take as long as all the rest.
+	zipper, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed) // The level is valid.
 	if err := json.NewEncoder(zipper).Encode(g.pageData()); err != nil {
 		return "", err
 	}

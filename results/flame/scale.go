@@ -23,7 +23,7 @@ const darkInk, lightInk = "#1c1a22", "#ffffff"
 // balance runs from blue to orange. Those of the binaries are from Paul Tol's light scheme.
 var (
 	heat = []swatch{
-		{Fill: "#fdf4d3", Ink: darkInk}, {Fill: "#fde3a0", Ink: darkInk}, {Fill: "#fcc674", Ink: darkInk}, {Fill: "#f9a057", Ink: darkInk},
+		{Fill: "#fcefbf", Ink: darkInk}, {Fill: "#fddb90", Ink: darkInk}, {Fill: "#fcbf6e", Ink: darkInk}, {Fill: "#f89c55", Ink: darkInk},
 		{Fill: "#ee7547", Ink: darkInk}, {Fill: "#c9434f", Ink: lightInk}, {Fill: "#962667", Ink: lightInk}, {Fill: "#5c1a6b", Ink: lightInk},
 	}
 	balance = []swatch{
@@ -34,7 +34,7 @@ var (
 )
 
 // grey is for what has no place on a scale.
-var grey = swatch{Fill: "#d5d8de", Ink: darkInk}
+var grey = swatch{Fill: "#dfe1e6", Ink: darkInk}
 
 // scale turns a frame into a colour. Its steps are fixed, so that a colour means the same in every graph.
 type scale struct {
@@ -96,9 +96,15 @@ func newScale(ratio stacks.Ratio, palette []swatch, bounds []float64) scale {
 
 // binaryScale gives a colour to each of the binaries that cover most of the graph.
 func (g *Graph) binaryScale() scale {
+	covered := make([]float64, len(g.table.Frames))
+	for stack, value := range g.width.values.Values {
+		for _, frame := range g.table.Stacks[stack] {
+			covered[frame] += value
+		}
+	}
 	area := map[string]float64{}
-	for frame, through := range g.table.Functions(true) {
-		area[binaryName(g.table.Frames[frame])] += g.width.values.Sum(through)
+	for i, frame := range g.table.Frames {
+		area[binaryName(frame)] += covered[i]
 	}
 	binaries := slices.SortedFunc(maps.Keys(area), func(a, b string) int { return cmp.Or(cmp.Compare(area[b], area[a]), cmp.Compare(a, b)) })
 

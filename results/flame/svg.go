@@ -61,15 +61,16 @@ type picture struct {
 
 // frame draws a node and all below it that is wide enough to see.
 func (p *picture) frame(node stacks.Node, x, span float64) {
-	name := "all"
+	function := stacks.Frame{Name: "all"}
 	if node.Depth > 0 {
-		name = plain.Text(p.table.Frames[node.Frame].Name)
+		function = p.table.Frames[node.Frame]
 	}
 	y, color := float64(graphTop+node.Depth*rowHeight), p.paint(node)
 	p.depth = max(p.depth, node.Depth)
-	fmt.Fprintf(&p.body, "<g><title>%s</title>", p.tooltip(name, node.Stacks))
+	fmt.Fprintf(&p.body, "<g><title>%s</title>", p.tooltip(function.Name, node.Stacks))
 	p.rect(x, y, max(span-0.5, narrowest), rowHeight-1, color.Fill)
 	if room := int((span - 6) / letter); room >= 3 {
+		name := label(function)
 		if letters := []rune(name); len(letters) > room {
 			name = string(letters[:room-1]) + "…"
 		}

@@ -77,7 +77,7 @@ function draw(canvas, tree, rows, scrolled, style) {
 
       const room = Math.floor((width - 8) / letter);
       if (room >= 3) {
-        const name = tree.name(box.path);
+        const name = tree.profile.labels[box.path.frame] ?? tree.name(box.path);
         // A faded fill takes after the page, and so must its text.
         context.fillStyle = opacity < 1 ? color : swatch.ink;
         context.globalAlpha = opacity < 1 ? 0.7 : 1;

@@ -19,6 +19,7 @@
  *
  * @typedef {object} Profile What data.go writes. Columns and frames are given by index, or -1 for none.
  * @property {string[]} names
+ * @property {string[]} labels
  * @property {string[]} binaries
  * @property {number[]} stacks
  * @property {Column[]} columns
