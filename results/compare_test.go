@@ -41,6 +41,7 @@ func simulate(r *rand.Rand, noise noise, rounds int, truth float64) (samples, ba
 // checkErrorRates runs experiment on identical arms, and on arms that differ by 2.4%.
 func checkErrorRates(t *testing.T, trials int, experiment func(r *rand.Rand, truth float64) Comparison) {
 	t.Helper()
+	t.Parallel()
 	const truth = 0.976
 	r := rand.New(rand.NewPCG(1, 2))
 	var alarms, covered float64

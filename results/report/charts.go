@@ -26,8 +26,8 @@ type view struct {
 	scale scale
 }
 
-// charts adds a study's grids and, on a page, its drawings. It returns the lines that grids cover.
-func (c *composer) charts(s *study) map[*line]bool {
+// charts adds a study's grids and, if asked, its drawings. It returns the lines that grids cover.
+func (c *composer) charts(s *study, prefix string, draw bool) map[*line]bool {
 	charts := s.Charts
 	if len(charts) == 0 {
 		charts = []results.Chart{{Kind: results.Intervals}}
@@ -45,13 +45,13 @@ func (c *composer) charts(s *study) map[*line]bool {
 		case v.Kind == results.Line && len(v.lines) > longSweep:
 			grids = v.grids("arm", v.X)
 		}
-		drawn := c.page && (v.Kind == results.Line || v.Kind == results.Intervals)
+		drawn := draw && (v.Kind == results.Line || v.Kind == results.Intervals)
 		if grids == nil && !drawn {
 			continue
 		}
 
-		c.Heading(3, v.Title)
-		c.Text(v.caption())
+		c.Heading(3, prefix+cmp.Or(v.Title, v.caption()))
+		c.Text(known(v.Title != "", v.caption()+":"))
 		if drawn {
 			c.Figure(v.draw())
 		}
@@ -104,12 +104,12 @@ func (v *view) value(l *line) float64 {
 func (v *view) has(l *line) bool { return !math.IsNaN(v.value(l)) }
 
 func (v *view) caption() string {
-	what := v.Metric
+	what := v.Metric + " (" + sources(v.lines, v.Metric) + ")"
 	if v.Relative {
 		what = "Change in " + what + " against the baseline"
 	}
 	unit := strings.TrimSpace(v.scale.suffix)
-	return what + " (" + sources(v.lines, v.Metric) + ")" + known(unit != "", ", in "+unit) + ":"
+	return what + known(unit != "", ", in "+unit)
 }
 
 // panels splits the lines with a figure by every key but the axes, and returns the keys that name a panel.
@@ -149,11 +149,13 @@ func (v *view) grids(across, down string) []doc.Table {
 	return grids
 }
 
-// heat shades changes by their side of 0, and values from the lowest to the highest.
+// heat shades changes by their side of 0, and values from the lowest to the highest, by ratio if they can be.
 func heat(value, lowest, highest float64, relative bool) float64 {
 	switch {
 	case relative && value != 0:
 		return value / max(-lowest, highest)
+	case !relative && highest > lowest && lowest > 0:
+		return math.Log(value/lowest) / math.Log(highest/lowest)
 	case !relative && highest > lowest:
 		return (value - lowest) / (highest - lowest)
 	}

@@ -2,7 +2,6 @@ package report
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -28,7 +27,7 @@ func compose(runs []*results.Run, page bool) *composer {
 	c.sideBySide(runs)
 	if page {
 		for i, run := range runs {
-			c.Heading(1, fmt.Sprintf("%s: %s", runName(i), run.Dir))
+			c.Heading(1, join(": ", runName(i), run.Dir))
 			c.run(run)
 		}
 	}
@@ -68,7 +67,7 @@ func (c *composer) study(s *study) {
 	if c.page {
 		c.verdicts(s)
 	}
-	table := s.listed(c.charts(s))
+	table := s.listed(c.charts(s, "", c.page))
 
 	if len(table) > 0 {
 		if c.page {

@@ -59,6 +59,8 @@ func scaleFor(value float64, unit string) scale {
 func amount(value float64, unit string) string {
 	s := scaleFor(value, unit)
 	switch {
+	case unit == results.Share && value >= 0.001 && value < 0.01:
+		return fmt.Sprintf("%.2f%%", 100*value)
 	case unit == results.Share:
 		return significant(value/s.size, 3) + s.suffix
 	case s.size == 1 && unit == "" && value == math.Trunc(value):
@@ -78,7 +80,7 @@ func significant(x float64, digits int) string {
 	case size < 0.1:
 		digits = 2
 	case size < 1:
-		digits--
+		digits = 3
 	}
 	return strconv.FormatFloat(x, 'f', max(0, digits-1-int(math.Floor(math.Log10(size)))), 64)
 }

@@ -18,7 +18,7 @@ func (s *study) footnotes() []string {
 	if slices.ContainsFunc(s.lines, func(l *line) bool { return l.metric(results.SlowLoadRatio).Available() }) {
 		notes = append(notes, "The slow-load ratio is the share of all timed loads that waited for memory. It is not an LLC miss ratio.")
 	}
-	return slices.DeleteFunc(slices.Concat(notes, caveats(s.lines), pageNotes(s.lines), failures(s.lines)), isEmpty)
+	return slices.DeleteFunc(slices.Concat(notes, caveats(s.lines, s.shown()), pageNotes(s.lines), failures(s.lines)), isEmpty)
 }
 
 func (s *study) howToRead() string {
@@ -45,45 +45,53 @@ func (s *study) howToRead() string {
 	return note
 }
 
+// shown names the metrics that the study's tables and charts can have.
+func (s *study) shown() []string {
+	return slices.Concat(
+		[]string{results.Time, llcMisses.ratio, llcMisses.count, slowLoads.ratio, slowLoads.count},
+		s.Metrics, each(s.Charts, func(chart results.Chart) string { return chart.Metric }),
+	)
+}
+
 // caveats gives each projection, reason and note once, with the metrics that it applies to.
-func caveats(lines []*line) []string {
-	type caveat struct{ kind, metric, text string }
+// Of a metric that is not shown, it says only whether it is unavailable.
+func caveats(lines []*line, shown []string) []string {
+	type caveat struct {
+		kind, metric, text string
+		placement          string // if the metric is available under others
+	}
 	var all []caveat
 	for _, name := range metricNames(lines) {
-		running := 1.0
+		running, hidden := 1.0, !slices.Contains(shown, name)
+		elsewhere := slices.ContainsFunc(lines, func(l *line) bool { return l.metric(name).Available() })
 		for _, l := range lines {
 			switch m := l.metric(name); {
-			case m.Source == results.Projected:
-				all = append(all, caveat{projectedMark + " Projected, not measured, and never part of a verdict", "", m.Note})
 			case m.Source != "" && !m.Available():
-				all = append(all, caveat{"Unavailable", name, m.Reason})
+				all = append(all, caveat{"Unavailable", name, m.Reason, known(elsewhere, l.Placement)})
+			case hidden:
+			case m.Source == results.Projected:
+				all = append(all, caveat{projectedMark + " Projected, not measured, and never part of a verdict", name, m.Note, ""})
 			case m.Note != "":
-				all = append(all, caveat{"Note", name, m.Note})
+				all = append(all, caveat{"Note", name, m.Note, ""})
 			}
 			if m := l.metric(name); m.Running > 0 {
 				running = min(running, m.Running)
 			}
 		}
-		if running < 1 {
-			all = append(all, caveat{"Multiplexed", name, "scaled up; " + runningShare(running) + " at least"})
+		if running < 1 && !hidden {
+			all = append(all, caveat{"Multiplexed", name, "scaled up from as little as " + amount(running, results.Share) + " of the time", ""})
 		}
 	}
 
 	var notes []string
 	for _, kind := range groupBy(all, func(c caveat) string { return c.kind }) {
 		for _, same := range groupBy(kind, func(c caveat) string { return c.text }) {
-			lead := same[0].kind
-			if metrics := join(", ", distinct(same, func(c caveat) string { return c.metric })...); metrics != "" {
-				lead += " (" + metrics + ")"
-			}
-			notes = append(notes, join(": ", lead, same[0].text))
+			lead := join(" under ", same[0].kind, join(", ", distinct(same, func(c caveat) string { return c.placement })...))
+			metrics := join(", ", distinct(same, func(c caveat) string { return c.metric })...)
+			notes = append(notes, join(": ", lead+" ("+metrics+")", same[0].text))
 		}
 	}
 	return notes
-}
-
-func runningShare(running float64) string {
-	return "counted " + amount(running, results.Share) + " of the time"
 }
 
 // pageNotes says where the kernel put the pages of each placement.

@@ -32,11 +32,12 @@ func hostFacts(runs []*results.Run) []fact {
 	for _, name := range keys(hosts, func(h results.Host) map[string]string { return h.Settings }) {
 		facts = append(facts, fact{name, each(hosts, func(h results.Host) string { return h.Settings[name] })})
 	}
-	return filter(facts, func(f fact) bool { return join("", f.values...) != "" })
+	return facts
 }
 
 // factTable has a column for each run.
 func factTable(facts []fact, runs int) doc.Table {
+	facts = filter(facts, func(f fact) bool { return join("", f.values...) != "" })
 	t := doc.Table{Names: each(facts, func(f fact) string { return f.name })}
 	for i := range runs {
 		t.Bands = append(t.Bands, doc.Band{Columns: []doc.Column{{

@@ -7,10 +7,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/google/pprof/profile"
-
 	"github.com/cacheprof/cacheprof/internal/outfile"
 	"github.com/cacheprof/cacheprof/internal/testbed/browser"
+	"github.com/cacheprof/cacheprof/internal/testbed/folded"
 	"github.com/cacheprof/cacheprof/results"
 )
 
@@ -24,16 +23,11 @@ func check(t *testing.T, err error) {
 // writeProfile has main call each leaf.
 func writeProfile(t *testing.T, path string, leaves ...string) {
 	t.Helper()
-	p := &profile.Profile{SampleType: []*profile.ValueType{{Type: "cpu-clock", Unit: "nanoseconds"}}}
-	for i, name := range append([]string{"main"}, leaves...) {
-		function := &profile.Function{ID: uint64(i + 1), Name: name}
-		location := &profile.Location{ID: function.ID, Line: []profile.Line{{Function: function}}}
-		p.Function, p.Location = append(p.Function, function), append(p.Location, location)
-		if i > 0 {
-			p.Sample = append(p.Sample, &profile.Sample{Location: []*profile.Location{location, p.Location[0]}, Value: []int64{1e9}})
-		}
+	stacks := folded.Stacks{}
+	for _, leaf := range leaves {
+		stacks["main;"+leaf] = []int64{1e9}
 	}
-	check(t, outfile.Write(path, p.Write))
+	check(t, outfile.Write(path, folded.Profile("cpu-clock/nanoseconds", stacks).Write))
 }
 
 // saved returns the page that Save makes of run, with profiles for its first two rows.
@@ -78,7 +72,13 @@ func TestPages(t *testing.T) {
 		t.Errorf("the interval %+v is lost beside the zero line %+v", gain, zero)
 	}
 	page.Click("details:nth-of-type(2) summary")
-	page.Wait(browser.Element("details[open] flame-graph >>> canvas") + "?.height > 0")
+	const graph = "details[open] flame-graph"
+	page.Wait(browser.Element(graph + "[drawn]"))
+	page.Click(graph + " >>> #search")
+	page.Type("deform")
+	page.Wait(browser.Element(graph+" >>> #matches") + ".textContent.includes('50')")
+	page.Click(graph + " >>> #canvas") // the middle row is main
+	page.Wait("!" + browser.Element(graph+" >>> #reset") + ".disabled")
 	page.Screenshot("report-vm")
 	page.Resize(400, 800)
 	expect(noSideScroll)

@@ -24,7 +24,7 @@ func (c *composer) listing(run *results.Run) {
 		{Prose: true, Cells: each(metrics, func(m results.Metric) doc.Cell { return doc.Cell{Text: string(m.Source)} })},
 	}}}})
 
-	notes := caveats([]*line{l})
+	notes := caveats([]*line{l}, names)
 	if len(l.PagesByNode) > 0 {
 		notes = append(notes, "Pages (kernel): "+join(", ", each(slices.Sorted(maps.Keys(l.PagesByNode)), func(node int) string {
 			return fmt.Sprintf("%s on node %d", humanize.Comma(l.PagesByNode[node]), node)

@@ -129,6 +129,15 @@ func TestProjectionsLookDifferentInEveryFormat(t *testing.T) {
 	}
 }
 
+func TestPublishedFiguresStayBesideWideOnes(t *testing.T) {
+	run := labRun(false)
+	run.Rows[1].Metrics[results.SlowLoadRatio] = results.Measured(results.TimedLoads, results.Share, []float64{0.000084})
+	run.Rows[1].Metrics[results.SlowLoads] = results.Measured(results.TimedLoads, "", []float64{16560})
+	if out := printed(t, Text, run); !regexp.MustCompile(`prefetch .* 0.0084% +0.00092 +32.034 s`).MatchString(out) {
+		t.Error(out)
+	}
+}
+
 func TestAFailedRowShowsNoFigures(t *testing.T) {
 	run := labRun(true)
 	run.Find("numa", "baseline", "remote", run.Rows[0].Params).Error = "pages on the wrong node"
@@ -143,6 +152,13 @@ func TestALongSweepIsAGrid(t *testing.T) {
 	run := sweepRun()
 	run.Studies[0].Charts = []results.Chart{{Kind: results.Line, X: "stride"}}
 	if out := printed(t, Text, run); strings.Contains(out, "stride=") || !strings.Contains(out, `stride \ arm`) {
+		t.Error(out)
+	}
+}
+
+func TestSweepsStayGridsSideBySide(t *testing.T) {
+	out := printed(t, Text, sweepRun(), sweepRun())
+	if strings.Contains(out, "stride=") || !strings.Contains(out, "run 2: Stride and distance") || !strings.Contains(out, "Backward walks") {
 		t.Error(out)
 	}
 }

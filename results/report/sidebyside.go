@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/dustin/go-humanize/english"
@@ -54,23 +55,25 @@ func (c *composer) versions(versions []runStudy) {
 		joint.Metrics = slices.Concat(joint.Metrics, v.Metrics)
 	}
 	joint.arrange()
+	c.Heading(2, joint.heading())
+	c.Notes(joint.legend()...)
+
+	inGrids := map[*line]bool{}
+	for _, v := range versions {
+		maps.Copy(inGrids, c.charts(v.study, runName(v.run)+": ", false))
+	}
 	key := func(l *line) string { return fmt.Sprintf("%q %q", l.section(), l.Arm) }
-	lines := each(groupBy(joint.lines, key), func(same []*line) *line { return same[0] })
+	lines := each(groupBy(joint.listed(inGrids), key), func(same []*line) *line { return same[0] })
 
 	var bands [][]doc.Band // by run, then by metric
-	var notes []string
 	for _, v := range versions {
 		own := map[string]*line{}
 		for _, l := range v.lines {
 			own[key(l)] = l
 		}
 		bands = append(bands, joint.bands(each(lines, func(l *line) *line { return own[key(l)] })))
-		for _, note := range v.footnotes() {
-			notes = append(notes, runName(v.run)+": "+note)
-		}
 	}
-	t := newTable(lines, nil)
-	t.Names = each(lines, func(l *line) string { return l.label })
+	t := doc.Table{Names: each(lines, func(l *line) string { return l.label }), Sections: each(lines, (*line).section)}
 	for metric := range bands[0] {
 		for i, v := range versions {
 			band := bands[i][metric]
@@ -79,12 +82,25 @@ func (c *composer) versions(versions []runStudy) {
 		}
 	}
 	t.Bands = append(t.Bands, publishedBand(lines))
-
-	c.Heading(2, joint.heading())
-	c.Notes(joint.legend()...)
 	c.Table(t)
-	c.Notes(notes...)
+	c.Notes(byRun(versions, (*study).footnotes)...)
 	c.Table(claimTable(versions))
+	c.Notes(byRun(versions, func(s *study) []string { return s.Findings })...)
+}
+
+// byRun gives each sentence once, and names its runs unless it is true of all.
+func byRun(versions []runStudy, sentences func(*study) []string) []string {
+	type said struct{ run, text string }
+	var all []said
+	for _, v := range versions {
+		for _, text := range sentences(v.study) {
+			all = append(all, said{runName(v.run), text})
+		}
+	}
+	return each(groupBy(all, func(s said) string { return s.text }), func(same []said) string {
+		runs := distinct(same, func(s said) string { return s.run })
+		return join(": ", known(len(runs) < len(versions), join(", ", runs...)), same[0].text)
+	})
 }
 
 func claimTable(versions []runStudy) doc.Table {

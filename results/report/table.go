@@ -96,7 +96,7 @@ func missBand(lines []*line, kind missKind) doc.Band {
 	}}
 }
 
-// publishedBand gives figures digit for digit as they were published.
+// publishedBand does not round the figures as ours are rounded.
 func publishedBand(lines []*line) doc.Band {
 	band := doc.Band{Title: "published"}
 	for _, name := range inCustomaryOrder(keys(lines, func(l *line) map[string]results.Figure { return l.Published })) {

@@ -19,7 +19,7 @@ func (c *composer) verdicts(s *study) {
 	items := each(s.claims, func(claim results.Claim) doc.Item {
 		return doc.Item{
 			Label: string(claim.Verdict), Tone: verdictTones[claim.Verdict],
-			Text: join(": ", claim.ID, join(" ", sentence(claim.Statement), sentence(claim.Evidence))),
+			Text: join(": ", claim.ID, join(" Here: ", sentence(claim.Statement), sentence(claim.Evidence))),
 		}
 	})
 	if len(items)+len(s.Findings) == 0 {

@@ -39,6 +39,9 @@ func newAxis(points []Point, change bool, maxTicks int) axis {
 
 	if a.stretched = change && small && max(-a.low, a.high) > largeChange; a.stretched {
 		a.low, a.high = min(a.low, -smallChange), max(a.high, smallChange)
+		if a.low < -50 {
+			a.low = min(a.low, -100) // the end of the scale gets a tick
+		}
 		a.ticks = []float64{0}
 		for _, sign := range []float64{-1, 1} {
 			last := 0.0

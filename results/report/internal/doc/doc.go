@@ -106,7 +106,7 @@ func (d *Document) Folded(summary string, markup template.HTML) {
 func (d *Document) Table(t Table) {
 	var bands []Band
 	for _, band := range t.Bands {
-		band.Columns = slices.DeleteFunc(slices.Clone(band.Columns), Column.Empty)
+		band.Columns = slices.DeleteFunc(slices.Clone(band.Columns), Column.empty)
 		if len(band.Columns) > 0 {
 			bands = append(bands, band)
 		}
@@ -121,8 +121,7 @@ func (d *Document) add(present bool, block Block) {
 	}
 }
 
-// Empty reports whether no cell has text.
-func (c Column) Empty() bool {
+func (c Column) empty() bool {
 	return !slices.ContainsFunc(c.Cells, func(cell Cell) bool { return cell.Text != "" })
 }
 
@@ -132,18 +131,4 @@ func (t *Table) Opens(line int) string {
 		return ""
 	}
 	return t.Sections[line]
-}
-
-// Banded reports whether the bands have a line of titles.
-func (t *Table) Banded() bool {
-	return slices.ContainsFunc(t.Bands, func(band Band) bool { return band.Title != "" })
-}
-
-// Width counts the columns, with that of the names.
-func (t *Table) Width() int {
-	width := 1
-	for _, band := range t.Bands {
-		width += len(band.Columns)
-	}
-	return width
 }

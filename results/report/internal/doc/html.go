@@ -5,6 +5,7 @@ import (
 	"html/template"
 	"io"
 	"math"
+	"slices"
 
 	"github.com/cacheprof/cacheprof/internal/plain"
 )
@@ -24,7 +25,15 @@ var page = template.Must(template.New("page").Funcs(template.FuncMap{
 
 // WriteHTML prints d as a page that needs no other file. Its figures may need assets.
 func (d *Document) WriteHTML(w io.Writer, title string, assets template.HTML) error {
-	return page.Execute(w, map[string]any{"Title": title, "Assets": assets, "Blocks": d.Blocks})
+	var parts []int
+	for i, block := range d.Blocks {
+		if block.Level == 1 {
+			break // what follows repeats the headings
+		} else if block.Level == 2 {
+			parts = append(parts, i)
+		}
+	}
+	return page.Execute(w, map[string]any{"Title": title, "Assets": assets, "Blocks": d.Blocks, "Parts": parts})
 }
 
 // Titled reports whether any column has a title.
@@ -37,4 +46,18 @@ func (t *Table) Titled() bool {
 		}
 	}
 	return false
+}
+
+// Banded reports whether the bands have a line of titles.
+func (t *Table) Banded() bool {
+	return slices.ContainsFunc(t.Bands, func(band Band) bool { return band.Title != "" })
+}
+
+// Width counts the columns, with that of the names.
+func (t *Table) Width() int {
+	width := 1
+	for _, band := range t.Bands {
+		width += len(band.Columns)
+	}
+	return width
 }

@@ -55,13 +55,7 @@ func (t *Table) markdown() string {
 		for i, column := range band.Columns {
 			title := column.Title
 			if i == 0 && band.Title != "" {
-				title = band.Title
-				if band.Source != "" {
-					title += " (" + band.Source + ")"
-				}
-				if column.Title != "" {
-					title += ": " + column.Title
-				}
+				title = strings.TrimSuffix(band.heading()+": "+title, ": ")
 			}
 			if header = append(header, escape(title)); !column.Prose {
 				configs = append(configs, table.ColumnConfig{Number: len(header), Align: text.AlignRight})
