@@ -111,12 +111,12 @@ func (r *studyRun) measure(ctx context.Context, session *experiment.Session, wit
 	if len(r.Placements) == 0 {
 		r.Placements = r.placements
 	}
-	if len(r.Placements) == 0 {
+	if len(r.Placements) == 0 || r.isMap {
 		r.Placements = []numa.Placement{numa.Local}
 	}
 	e := experiment.Experiment{Study: r.Study, Plan: r.Plan, LatencyRatio: r.LatencyRatio}
 	for i, t := range r.chosen {
-		e.Trials = append(e.Trials, r.trial(i, withProfiles))
+		e.Trials = append(e.Trials, r.trial(i, withProfiles && !r.isMap))
 		e.Study.Notes = append(e.Study.Notes, t.note)
 		if t.beyondCache && t.bytes < 2*r.CacheBytes {
 			session.Warn(fmt.Sprintf("%s: much of the %s of data fits the %s last-level cache, which hides the effects under study; use more --rows",
@@ -200,6 +200,9 @@ func (r *studyRun) conclude(run *results.Run, measured rows) {
 		if r.answers[i] != "" {
 			described.Findings = append(described.Findings, strings.Split(r.answers[i], "\n")...)
 		}
+	}
+	if r.findings != nil {
+		described.Findings = append(described.Findings, r.findings(measured)...)
 	}
 	if !slices.ContainsFunc(measured, func(row results.Row) bool { return row.Published != nil }) {
 		described.Published = ""

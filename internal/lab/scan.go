@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/cacheprof/cacheprof/internal/experiment"
 	"github.com/cacheprof/cacheprof/scanlab"
 )
 
@@ -16,6 +17,21 @@ type scanArm struct {
 	queries []string
 	variant scanlab.Variant
 	options scanlab.Options
+}
+
+func newScanArm(variant scanlab.Variant, t *table, params map[string]string, queries ...string) scanArm {
+	return scanArm{arm: arm{Arm: experiment.Arm{Name: string(variant), Params: params}}, table: t, queries: queries, variant: variant}
+}
+
+// atDistance makes the arm prefetch that many tuples ahead, and names it so.
+func (a scanArm) atDistance(tuples int) scanArm {
+	a.Name, a.options.Distance = fmt.Sprintf("distance-%d", tuples), tuples
+	return a
+}
+
+// countWhere is the studies' usual query, whose filter passes no row.
+func countWhere(t *table, filter string) string {
+	return fmt.Sprintf("select count(*) from %s where %s", t.name, filter)
 }
 
 // slicePages makes a slice long enough to hide the cost of measuring it, and

@@ -13,6 +13,7 @@ import (
 // studies is all that the lab can run, in the order of its reports.
 var studies = []*study{
 	&numaStudy,
+	&hardwareStudy,
 }
 
 // A study declares one published experiment.
@@ -25,6 +26,10 @@ type study struct {
 	claims []claim
 	// takesHeap is whether the study can run on the user's own relation.
 	takesHeap bool
+	// findings, if not nil, puts into words what the rows show.
+	findings func(rows) []string
+	// isMap marks a sweep of hundreds of arms, which runs in local memory only and without profiles.
+	isMap bool
 }
 
 // A trial is a set of arms that alternate within one worker process.

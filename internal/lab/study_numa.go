@@ -65,8 +65,7 @@ func numaTrials(in Input) ([]trial, error) {
 
 	var arms []scanArm
 	for _, variant := range scanlab.Variants() {
-		a := scanArm{table: table, queries: queries, variant: variant}
-		a.Arm = experiment.Arm{Name: string(variant), Params: map[string]string{"table": table.name}}
+		a := newScanArm(variant, table, map[string]string{"table": table.name}, queries...)
 		a.onRequest = variant == scanlab.Early
 		a.published = map[numa.Placement]map[string]results.Figure{}
 		for i, figures := range published[a.Name] {

@@ -1,0 +1,40 @@
+package lab
+
+import (
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/cacheprof/cacheprof/results"
+)
+
+// This made-up prefetcher follows forward walks, and backward ones that are short or plain.
+func TestHardwareFindingsReadTheMaps(t *testing.T) {
+	var measured rows
+	for _, a := range walkTrial(Input{Quick: true}).arms {
+		stride, _ := strconv.Atoi(a.Params["stride"])
+		plain := a.Params["spread"] == "0" || a.Params["lines"] == "1"
+		nanoseconds := 100.0
+		if a.Name == "forward" || a.Name == "backward" && (plain || stride <= 128) {
+			nanoseconds = 10
+		}
+		metric := noisy(results.Kernel, nanoseconds, 0)
+		measured = append(measured, results.Row{Arm: a.Name, Params: a.Params, Metrics: map[string]results.Metric{results.Time: metric, results.NsPerTuple: metric}})
+	}
+	for table, times := range map[string][]float64{"gains": {1, 0.951, 0.9011, 0.9002}, "level": {1, 1.021, 0.9981, 1.001}} {
+		for i, name := range []string{"baseline", "distance-1", "distance-2", "distance-4"} {
+			measured = append(measured, results.Row{Arm: name, Params: map[string]string{"table": table},
+				Metrics: map[string]results.Metric{results.Time: noisy(results.Kernel, times[i], 0.004)}})
+		}
+	}
+
+	got := strings.Join(hardwareFindings(measured), "\n")
+	for _, want := range []string{
+		"backward walk? Yes.", "uneven strides? Partly.", "spread by 50% at strides of 64 to 128 bytes", "1.0 to 10.0 times",
+		"each tuple? No.", "Table gains: prefetch at distance 2,", "Table level: no prefetch.",
+	} {
+		if !strings.Contains(got, want) {
+			t.Errorf("%q is not in:\n%s", want, got)
+		}
+	}
+}
