@@ -43,7 +43,7 @@ func newRootCommand() *cobra.Command {
 		// -
 		newCompareCommand(),
 		// -
-		// pg
+		newPgCommand(),
 		// -
 		newReportCommand(),
 		// -

@@ -30,12 +30,39 @@ func (p Plan) Counted() []events.Event {
 	return p.Events
 }
 
-// resolve checks the named events, and fills in the default placements.
-func (e *Experiment) resolve() error {
-	for _, event := range e.Events {
+// Check says why the host can measure nothing of the plan. Ask before a long set-up.
+func (p Plan) Check() error {
+	err := p.checkEvents()
+	if err != nil {
+		return err
+	}
+	placements := p.Placements
+	if len(placements) == 0 {
+		placements = []numa.Placement{numa.Default}
+	}
+	for _, placement := range placements {
+		if _, err = numa.Resolve(placement, p.CPU); !errors.Is(err, numa.ErrUnavailable) {
+			break
+		}
+	}
+	return err
+}
+
+func (p Plan) checkEvents() error {
+	for _, event := range p.Events {
 		if err := event.Check(); err != nil {
 			return fmt.Errorf("%s: %w", event.Name, err)
 		}
+	}
+	return nil
+}
+
+// resolve checks the named events, and fills in the default placements.
+func (e *Experiment) resolve() error {
+	if err := e.checkEvents(); err != nil {
+		return err
+	}
+	for _, event := range e.Events {
 		e.Study.Metrics = append(e.Study.Metrics, event.Name)
 	}
 	if len(e.Placements) > 0 {

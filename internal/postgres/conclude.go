@@ -1,0 +1,89 @@
+package postgres
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/cacheprof/cacheprof/results"
+)
+
+// conclude adds what a reader needs to repeat the experiment, and to judge the lab by it.
+func (c *Comparison) conclude(study *results.Study, trials []*trial) {
+	for _, t := range trials {
+		study.Notes = append(study.Notes, t.serverNotes()...)
+	}
+	study.Notes = append(study.Notes, "Unless set otherwise: "+strings.Join(quietSettings, ", ")+".")
+	study.Notes = append(study.Notes, c.queryNotes()...)
+	var runs []int
+	for _, t := range trials {
+		runs = append(runs, t.runs...)
+		if t.withEngine {
+			study.Notes = append(study.Notes, "The lab's engine scans the server's own file, copied into transparent huge pages.")
+			study.Findings = append(study.Findings, t.engineFindings(study.ID)...)
+		}
+	}
+	study.Notes = append(study.Notes, fmt.Sprintf("Figures are for one run of a query, averaged over %s in each round.",
+		between("%d", slices.Min(runs), slices.Max(runs))))
+}
+
+func (t *trial) serverNotes() (notes []string) {
+	for _, a := range t.arms {
+		seen, ran := t.buffers[a]
+		if !ran {
+			continue
+		}
+		name := a.name
+		if len(t.caches) > 1 {
+			name += ", " + string(t.cache)
+		}
+		words := append([]string{a.build.version}, a.build.settings...)
+		notes = append(notes, fmt.Sprintf("%s: %s, %s of data, %s of shared buffers on %s pages.", name, strings.Join(words, ", "),
+			humanize.IBytes(uint64(a.build.data.bytes)), seen.size, humanize.IBytes(uint64(seen.pageSize))))
+	}
+	return notes
+}
+
+// queryNotes quotes the queries, or the first and last of a long series.
+func (c *Comparison) queryNotes() (notes []string) {
+	const maxQuoted, maxLength = 8, 200
+	quoted := c.queries
+	if len(quoted) > maxQuoted {
+		quoted = []query{quoted[0], quoted[len(quoted)-1]}
+	}
+	for _, q := range quoted {
+		var statements []string
+		for _, statement := range q.Statements {
+			statements = append(statements, statement.SQL)
+		}
+		if sql := strings.Join(statements, "; "); len(sql) <= maxLength && !strings.Contains(sql, "--") {
+			notes = append(notes, fmt.Sprintf("Query %s: %s", q.name, strings.Join(strings.Fields(sql), " ")))
+		}
+	}
+	return notes
+}
+
+// engineFindings sums up the engine's time per tuple against the server's, over all queries and placements.
+func (t *trial) engineFindings(study string) []string {
+	ratios := map[string][]float64{}
+	for _, row := range t.session.Run.Rows {
+		if versus, ok := row.VersusBaseline[results.NsPerTuple]; ok && row.Study == study {
+			ratios[row.Arm] = append(ratios[row.Arm], versus.Ratio)
+		}
+	}
+	baseline, tuned := ratios[engineArm("baseline")], ratios[engineArm("tuned")]
+	if len(baseline) == 0 || len(tuned) == 0 {
+		return nil
+	}
+	return []string{
+		fmt.Sprintf("The lab's baseline takes %s times the server's time per tuple.", between("%.2f", slices.Min(baseline), slices.Max(baseline))),
+		fmt.Sprintf("The lab's tuned scan has %s times the server's speed.", between("%.1f", 1/slices.Max(tuned), 1/slices.Min(tuned))),
+	}
+}
+
+// between words a range, or the one number that both of its ends print as.
+func between(format string, low, high any) string {
+	return strings.Join(slices.Compact([]string{fmt.Sprintf(format, low), fmt.Sprintf(format, high)}), " to ")
+}

@@ -1,0 +1,144 @@
+package postgres
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/cacheprof/cacheprof/internal/experiment"
+	"github.com/cacheprof/cacheprof/internal/postgres/cluster"
+	"github.com/cacheprof/cacheprof/probes/counters"
+	"github.com/cacheprof/cacheprof/probes/events"
+	"github.com/cacheprof/cacheprof/results"
+)
+
+// A stopwatch times a backend's runs and counts their events. Its sample is the mean of one run.
+type stopwatch struct {
+	*backend
+	trial  *trial
+	set    *counters.Set
+	before activity
+
+	runs    int
+	elapsed time.Duration
+	counted counters.Reading
+}
+
+func (t *trial) newStopwatch(b *backend) (meter[experiment.Sample], error) {
+	helpers, _, err := b.others()
+	if err != nil {
+		return nil, err
+	}
+	// Parallel workers are the postmaster's children, and inherit its events. Its older children don't.
+	scopes := []events.Scope{{PID: b.PID(), CPU: -1, Inherit: true}}
+	for _, pid := range append(helpers, b.conn.PID()) {
+		scopes = append(scopes, events.Scope{PID: pid, CPU: -1})
+	}
+	w := &stopwatch{backend: b, trial: t}
+	if w.before, err = readActivity(b.conn); err != nil {
+		return nil, err
+	}
+	if w.set, err = counters.Open(t.Counted(), scopes...); err != nil {
+		return nil, err
+	}
+	if err := w.set.Enable(); err != nil {
+		w.close()
+		return nil, err
+	}
+	return w, nil
+}
+
+func (w *stopwatch) around(run func() error) error {
+	before, err := w.set.Read()
+	if err != nil {
+		return err
+	}
+	start := time.Now()
+	if err := run(); err != nil {
+		return err
+	}
+	w.runs, w.elapsed = w.runs+1, w.elapsed+time.Since(start)
+	after, err := w.set.Read()
+	if err == nil {
+		w.counted = w.counted.Add(after.Sub(before))
+	}
+	return err
+}
+
+func (w *stopwatch) close() { w.set.Close() }
+
+func (w *stopwatch) finish() (sample experiment.Sample, err error) {
+	after, err := readActivity(w.conn)
+	if err != nil {
+		return sample, err
+	}
+	memory, err := cluster.SharedMemory(w.conn.PID())
+	if err != nil {
+		return sample, err
+	}
+	done, runs := after.since(w.before), float64(w.runs)
+	sample = experiment.Sample{
+		Elapsed: w.elapsed / time.Duration(w.runs), Tuples: done.tuples / int64(w.runs), Counts: w.counted.Counts(), Pages: memory.Pages,
+		Figures: map[string]experiment.Figure{
+			"buffer-reads": {Source: results.Kernel, Value: float64(done.reads) / runs, Note: "pages read into shared buffers, as the server counts them"},
+			"page-size":    {Source: results.Kernel, Unit: "B", Value: float64(memory.PageSize), Note: "of the shared buffers"},
+		},
+		Warnings: w.binding.Warnings(memory.Pages),
+	}
+	for i := range sample.Counts {
+		sample.Counts[i].Value /= runs
+	}
+	if misplaced := w.binding.Check(memory.Pages); misplaced != nil {
+		sample.Misplaced = "shared buffers: " + misplaced.Error()
+	}
+	for _, warning := range done.surprises(w.trial.cache, w.buffers.size) {
+		sample.Warnings = append(sample.Warnings, fmt.Sprintf("query %s: %s %s", w.trial.queries[w.query].name, w.arm.name, warning))
+	}
+	return sample, nil
+}
+
+// activity is the server's own account of the work done on the user's relations.
+type activity struct {
+	tuples, reads, pages int64
+	tempBytes            int64
+}
+
+func readActivity(conn *cluster.Conn) (a activity, err error) {
+	flush := "select pg_stat_force_next_flush()"
+	if conn.Major() < 15 {
+		// These report at most every half second, and to a process that takes a moment to publish it.
+		flush = "select pg_sleep(0.55)"
+	}
+	if _, err := conn.Rows(flush); err != nil {
+		return a, err
+	}
+	err = conn.Scan(`select
+		coalesce(sum(pg_stat_get_tuples_returned(c.oid)), 0),
+		coalesce(sum(pg_stat_get_blocks_fetched(c.oid) - pg_stat_get_blocks_hit(c.oid)), 0),
+		coalesce(sum(pg_table_size(c.oid) / current_setting('block_size')::int) filter (where c.relkind <> 't'), 0),
+		(select temp_bytes from pg_stat_database where datname = current_database())
+		from `+userRelations, &a.tuples, &a.reads, &a.pages, &a.tempBytes)
+	return a, err
+}
+
+func (a activity) since(before activity) activity {
+	// Some versions count each page added to a relation as read.
+	added := max(a.pages-before.pages, 0)
+	return activity{tuples: a.tuples - before.tuples, reads: max(a.reads-before.reads-added, 0), tempBytes: a.tempBytes - before.tempBytes}
+}
+
+// surprises tells where the work did not find its data as planned.
+func (a activity) surprises(state cache, sharedBuffers string) (all []string) {
+	switch {
+	case state == hot && a.reads > 0:
+		all = append(all, fmt.Sprintf("should be hot, but read %s pages from disk or the page cache in one round; shared_buffers is %s, so --set a larger one",
+			humanize.Comma(a.reads), sharedBuffers))
+	case state != hot && a.reads == 0:
+		all = append(all, fmt.Sprintf("should be %s, but found all its pages in the %s of shared_buffers; use more data", state, sharedBuffers))
+	}
+	if state == hot && a.tempBytes > 0 {
+		all = append(all, fmt.Sprintf("should be hot, but spilled %s to disk in one round; --set a larger work_mem", humanize.IBytes(uint64(a.tempBytes))))
+	}
+	return all
+}
