@@ -79,7 +79,7 @@ func (s *study) view(declared results.Chart) *view {
 	if v.Kind == results.Intervals {
 		v.Relative = slices.ContainsFunc(v.lines, func(l *line) bool { return l.versusBaseline(v.Metric).Verdict != "" })
 	}
-	v.free = slices.Concat([]string{"arm", "placement"}, s.varying)
+	v.free = slices.Concat([]string{"arm", "placement"}, filter(s.varying, func(name string) bool { return v.Where[name] == "" }))
 
 	v.scale = scale{0.01, "%"}
 	if shown := filter(v.lines, v.has); !v.Relative && len(shown) > 0 {

@@ -60,17 +60,16 @@ func (c *composer) run(run *results.Run) {
 
 func (c *composer) study(s *study) {
 	c.Heading(2, s.heading())
-	for _, note := range s.Notes {
-		c.Text(note)
-	}
-	c.Notes(s.legend()...)
+	c.Notes(slices.Concat(s.Notes, s.legend())...)
 	if c.page {
 		c.verdicts(s)
 	}
 	table := s.listed(c.charts(s, "", c.page))
 
 	if len(table) > 0 {
-		if c.page {
+		if len(table) < len(s.lines) {
+			c.Heading(3, "Other measurements")
+		} else if c.page {
 			c.Heading(3, "Measurements")
 		}
 		c.Table(newTable(table, append(s.bands(table), publishedBand(table))))

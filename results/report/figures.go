@@ -93,7 +93,7 @@ func percent(ratio float64) string {
 		return fmt.Sprintf("%+.0e", change)
 	case size >= 100:
 		return fmt.Sprintf("%+.0f", change)
-	case size > 0 && size < 0.05:
+	case size >= 0.005 && size < 0.05:
 		return fmt.Sprintf("%+.2f", change) // the end of an interval that only just excludes 0
 	}
 	return fmt.Sprintf("%+.1f", change)
