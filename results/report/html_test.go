@@ -122,7 +122,7 @@ func TestProfilesStayWithinTheFolder(t *testing.T) {
 	} {
 		run := compareRun()
 		run.Dir, run.Rows[0].Profile = dir, name
-		if page := printed(t, HTML, run); strings.Contains(page, "<flame-graph data") || !strings.Contains(page, want) {
+		if page := printed(t, HTML, run); strings.Contains(page, "</flame-graph>") || !strings.Contains(page, want) {
 			t.Errorf("%s: want no graph, and a note with %q", name, want)
 		}
 	}
