@@ -40,8 +40,8 @@ func (g *Graph) Embed() (template.HTML, error) {
 	if err := zipper.Close(); err != nil {
 		return "", err
 	}
-	// In base64, no name can be taken for markup.
-	return template.HTML(`<flame-graph data-profile="` + base64.StdEncoding.EncodeToString(packed.Bytes()) + `"></flame-graph>`), nil
+	// In base64, no name can be taken for markup. Browsers read a long script sooner than a long attribute.
+	return template.HTML(`<flame-graph><script type="text/plain">` + base64.StdEncoding.EncodeToString(packed.Bytes()) + `</script></flame-graph>`), nil
 }
 
 // WriteHTML writes a page that holds the graph and everything it needs.

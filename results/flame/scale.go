@@ -50,12 +50,12 @@ type scale struct {
 func (s scale) suits(w width) bool { return s.event == "" || s.event == w.event }
 
 func ratioScale(ratio stacks.Ratio) scale {
-	palette, bounds := heat, []float64{0.5, 1, 1.5, 2, 3, 5, 10} // for a rate
+	palette, bounds := heat, []float64{0.4, 0.8, 1.25, 2, 3, 5, 10} // for a rate
 	switch ratio.Name {
 	case stacks.MissRatio:
 		bounds = []float64{0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75}
 	case stacks.SlowLoadRatio:
-		bounds = []float64{0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5}
+		bounds = []float64{0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.2}
 	case stacks.RemoteShare:
 		bounds = []float64{0.05, 0.15, 0.3, 0.45, 0.6, 0.75, 0.9}
 	case stacks.IPC:

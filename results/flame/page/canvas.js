@@ -46,7 +46,7 @@ function layOut(tree, focus, column, span) {
 /**
  * Draws the rows that are in view: a deep graph is taller than any canvas can be.
  * @param {HTMLCanvasElement} canvas @param {Tree} tree @param {Row[]} rows @param {number} scrolled
- * @param {(path: Path) => {swatch?: Swatch, opacity: number, outlined: boolean}} style
+ * @param {(path: Path) => {swatch?: Swatch, opacity: number, outline: number}} style
  */
 function draw(canvas, tree, rows, scrolled, style) {
   const { clientWidth, clientHeight } = canvas;
@@ -66,7 +66,7 @@ function draw(canvas, tree, rows, scrolled, style) {
     for (const { x, width } of slivers) context.fillRect(x, y, width, height);
 
     for (const box of boxes) {
-      const { swatch = { fill: borderColor, ink: color }, opacity, outlined } = style(box.path);
+      const { swatch = { fill: borderColor, ink: color }, opacity, outline } = style(box.path);
       const x = Math.round(box.x);
       const width = Math.max(Math.round(box.x + box.width) - x - 1, 1);
       context.globalAlpha = opacity;
@@ -83,9 +83,9 @@ function draw(canvas, tree, rows, scrolled, style) {
         context.globalAlpha = opacity < 1 ? 0.7 : 1;
         context.fillText(name.length > room ? `${name.slice(0, room - 1)}…` : name, x + 4, y + rowHeight / 2, width - 8);
       }
-      if (outlined) {
-        Object.assign(context, { globalAlpha: 1, lineWidth: 2, strokeStyle: color });
-        context.strokeRect(x + 1, y + 1, Math.max(width - 2, 0), height - 2);
+      if (outline) {
+        Object.assign(context, { globalAlpha: 1, lineWidth: outline, strokeStyle: color });
+        context.strokeRect(x + outline / 2, y + outline / 2, Math.max(width - outline, 0), height - outline);
       }
     }
   });

@@ -92,11 +92,16 @@ class View {
   }
 
   draw() {
-    draw(this.ui.canvas, this.tree, this.rows, this.ui.scroller.scrollTop, (path) => ({
-      swatch: paint(this.profile, this.scale, path),
-      opacity: (this.matches ? this.matches[path.frame] : path.depth >= this.focus.depth) ? 1 : 0.25,
-      outlined: path === this.cursor,
-    }));
+    draw(this.ui.canvas, this.tree, this.rows, this.ui.scroller.scrollTop, (path) => {
+      const found = this.matches?.[path.frame];
+      // A search takes the colour from all else, or a pale match would not stand out.
+      const missed = this.matches && !found;
+      return {
+        swatch: missed ? undefined : paint(this.profile, this.scale, path),
+        opacity: missed || (!found && path.depth < this.focus.depth) ? 0.35 : 1,
+        outline: path === this.cursor ? 2 : found ? 1 : 0,
+      };
+    });
   }
 
   /** @param {MouseEvent} event */
@@ -205,7 +210,7 @@ class FlameGraph extends HTMLElement {
     const watcher = new IntersectionObserver(async (entries) => {
       if (!entries.some((entry) => entry.isIntersecting)) return;
       watcher.disconnect();
-      new View(this.#root, await unpack(this.dataset.profile ?? ""));
+      new View(this.#root, await unpack(this.textContent ?? ""));
       this.toggleAttribute("drawn", true);
     }, { rootMargin: "200px" });
     watcher.observe(this);
