@@ -36,12 +36,12 @@ below. An SVG is a still picture with tooltips.`,
   cacheprof flame after.pb.gz --base before.pb.gz -o change.html
   cacheprof flame after.pb.gz --width LLC-load-misses --color remote-share -o remote.svg`,
 		Args: oneProfile,
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			write := flameWriters[strings.ToLower(filepath.Ext(output))]
 			if write == nil {
 				return usagef("name the output with -o FILE.html or -o FILE.svg")
 			}
-			p, base, err := readProfiles(args[0], basePath)
+			p, base, err := readProfiles(cmd.Context(), args[0], basePath)
 			if err != nil {
 				return err
 			}

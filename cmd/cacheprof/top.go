@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/google/pprof/profile"
@@ -31,7 +32,7 @@ single runs also differ by chance; 'cacheprof compare --profile' gives intervals
 			if options.Limit < 0 {
 				return usagef("--limit is a number of rows, or 0 for all")
 			}
-			p, base, err := readProfiles(args[0], basePath)
+			p, base, err := readProfiles(cmd.Context(), args[0], basePath)
 			if err != nil {
 				return err
 			}
@@ -58,9 +59,21 @@ func oneProfile(_ *cobra.Command, args []string) error {
 }
 
 // readProfiles reads a profile, and its base unless basePath is empty.
-func readProfiles(path, basePath string) (p, base *profile.Profile, err error) {
-	if p, err = pproffile.Read(path); err == nil && basePath != "" {
-		base, err = pproffile.Read(basePath)
+// Either may be a pipe that never ends, so it gives up on a signal.
+func readProfiles(ctx context.Context, path, basePath string) (*profile.Profile, *profile.Profile, error) {
+	var p, base *profile.Profile
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		if p, err = pproffile.Read(path); err == nil && basePath != "" {
+			base, err = pproffile.Read(basePath)
+		}
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return p, base, err
+	case <-ctx.Done():
+		return nil, nil, context.Cause(ctx)
 	}
-	return p, base, err
 }

@@ -2,10 +2,12 @@ package main
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"runtime/pprof"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/cacheprof/cacheprof/internal/outfile"
@@ -46,6 +48,28 @@ func TestTopFlags(t *testing.T) {
 		if first := strings.Join(strings.Fields(strings.Split(text, "\n")[2]), " "); first != want {
 			t.Errorf("%s: the first function is %q, want %q", flags, first, want)
 		}
+	}
+}
+
+func TestTopLeavesASilentPipeOnInterrupt(t *testing.T) {
+	pipe := filepath.Join(t.TempDir(), "pipe")
+	if err := syscall.Mkfifo(pipe, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	cmd := exec.Command(testbed.Cacheprof(t, testbed.Native), "top", pipe)
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	writer, err := os.OpenFile(pipe, os.O_WRONLY, 0) // It returns once top has opened the other end.
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer writer.Close()
+	if err := cmd.Process.Signal(os.Interrupt); err != nil {
+		t.Fatal(err)
+	}
+	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 1 {
+		t.Errorf("got %v, want status 1", err)
 	}
 }
 

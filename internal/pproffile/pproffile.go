@@ -18,11 +18,12 @@ import (
 )
 
 const (
-	maxBytes  = 128 << 20  // once decompressed
-	maxParts  = 8_000_000  // samples, labels, locations, lines, functions and strings
-	maxFrames = 50_000_000 // in all stacks, inlined ones included
-	maxDepth  = 100_000    // frames in one stack
-	maxEvents = 64
+	maxBytes    = 128 << 20  // once decompressed
+	maxParts    = 8_000_000  // samples, labels, locations, lines, functions and strings
+	maxFrames   = 50_000_000 // in all stacks, inlined ones included
+	maxDepth    = 100_000    // frames in one stack
+	maxEvents   = 64
+	maxComments = 16 << 20 // bytes
 )
 
 var gzipMagic = []byte{0x1f, 0x8b}
@@ -84,7 +85,8 @@ func countParts(message []byte, top bool) (parts int) {
 	const (
 		varint, fixed64, delimited, fixed32 = 0, 1, 2, 5 // wire types
 		sample, location                    = 2, 4       // fields of a profile that hold other messages
-		firstNested                         = 3          // Before it, they hold only numbers.
+		comments                            = 13         // a field of a profile that lists strings by number, in a byte or more each
+		firstNested                         = 3          // Before it, a sample or location holds only numbers.
 	)
 	for parts <= maxParts {
 		key, n := binary.Uvarint(message)
@@ -105,8 +107,11 @@ func countParts(message []byte, top bool) (parts int) {
 			if top || field >= firstNested {
 				parts++
 			}
-			if top && (field == sample || field == location) {
+			switch {
+			case top && (field == sample || field == location):
 				parts += countParts(message[n:][:value], false)
+			case top && field == comments:
+				parts += int(value)
 			}
 			message = message[n:][value:]
 		default:
@@ -116,10 +121,18 @@ func countParts(message []byte, top bool) (parts int) {
 	return parts
 }
 
-// checkSize bounds the work of whoever walks the stacks. One location can stand for any number of inlined frames.
+// checkSize bounds the work of whoever walks the stacks. One location can stand for any number
+// of inlined frames, and one string for any number of comments.
 func checkSize(p *profile.Profile) error {
 	if len(p.SampleType) > maxEvents {
 		return tooLarge(maxEvents, "events")
+	}
+	text := 0
+	for _, comment := range p.Comments {
+		text += len(comment)
+	}
+	if text > maxComments {
+		return tooLarge(maxComments>>20, "MiB of comments")
 	}
 	frames := 0
 	for _, sample := range p.Sample {

@@ -75,22 +75,26 @@ func inlined(lines, depth, samples int) *profile.Profile {
 func TestRefusesByName(t *testing.T) {
 	good := encode(t, small().Write)
 	emptySamples, emptyLabels := bytes.Repeat([]byte{0x12, 0}, maxParts+1), bytes.Repeat([]byte{0x1a, 0}, maxParts)
+	wordy := small()
+	wordy.Comments = slices.Repeat([]string{strings.Repeat("x", 1<<20)}, 17)
 	folder := t.TempDir()
 	for name, c := range map[string]struct {
 		data []byte
 		want string
 	}{
-		"empty":     {nil, "empty input"},
-		"text":      {[]byte(`{"format": 1}`), "not in a pprof format"},
-		"cut":       {good[:len(good)/2], "damaged"},
-		"no events": {[]byte{0x32, 0}, "names no event"},
-		"twice":     {zip(t, good), "compressed twice"},
-		"bytes":     {bytes.Repeat(zip(t, make([]byte, 1<<20)), 4096), "over 128 MiB"},
-		"samples":   {emptySamples, "over 8000000 samples"},
-		"labels":    {append(binary.AppendUvarint([]byte{0x12}, uint64(len(emptyLabels))), emptyLabels...), "over 8000000 samples, labels"},
-		"depth":     {encode(t, inlined(1000, 101, 1).Write), "frames in one stack"},
-		"frames":    {encode(t, inlined(1000, 100, 501).Write), "frames in all"},
-		"events":    {encode(t, folded.Profile(strings.Repeat("e ", 65), nil).Write), "over 64 events"},
+		"empty":          {nil, "empty input"},
+		"text":           {[]byte(`{"format": 1}`), "not in a pprof format"},
+		"cut":            {good[:len(good)/2], "damaged"},
+		"no events":      {[]byte{0x32, 0}, "names no event"},
+		"twice":          {zip(t, good), "compressed twice"},
+		"bytes":          {bytes.Repeat(zip(t, make([]byte, 1<<20)), 4096), "over 128 MiB"},
+		"samples":        {emptySamples, "over 8000000 samples"},
+		"labels":         {append(binary.AppendUvarint([]byte{0x12}, uint64(len(emptyLabels))), emptyLabels...), "over 8000000 samples, labels"},
+		"depth":          {encode(t, inlined(1000, 101, 1).Write), "frames in one stack"},
+		"frames":         {encode(t, inlined(1000, 100, 501).Write), "frames in all"},
+		"comments":       {encode(t, wordy.Write), "over 16 MiB of comments"},
+		"blank comments": {append(binary.AppendUvarint([]byte{0x6a}, maxParts), make([]byte, maxParts)...), "over 8000000"},
+		"events":         {encode(t, folded.Profile(strings.Repeat("e ", 65), nil).Write), "over 64 events"},
 	} {
 		path := filepath.Join(folder, name)
 		if err := os.WriteFile(path, c.data, 0o644); err != nil {

@@ -7,8 +7,8 @@ import (
 	"github.com/cacheprof/cacheprof/results/internal/stacks"
 )
 
-// doubt goes before a figure that rests on too few samples.
-const doubt = "~"
+// doubt follows a figure that rests on too few samples.
+const doubt = "?"
 
 // column is one column of Top's tables.
 type column struct {
@@ -76,5 +76,5 @@ func ratioCell(ratio stacks.Ratio, own []int) (text string, doubtful bool) {
 	if sure || math.IsNaN(value) {
 		return ratio.Format(value), false
 	}
-	return doubt + ratio.Format(value), true
+	return ratio.Format(value) + doubt, true
 }

@@ -38,28 +38,28 @@ func TestTop(t *testing.T) {
   10k 100.0%    10k 100.0%  603 100.0%       333 100.0%           55.2%  1.00  [total]
    6k  60.0%     3k  30.0%  400  66.3%       320  96.1%           80.0%  0.50  deform
    3k  30.0%     6k  60.0%  200  33.2%        10   3.0%            5.0%  2.00  hash
-   1k  10.0%     1k  10.0%    3   0.5%         3   0.9%         ~100.0%  1.00  rare
+   1k  10.0%     1k  10.0%    3   0.5%         3   0.9%         100.0%?  1.00  rare
 
 llc-miss-ratio: LLC-load-misses / LLC-loads
 ipc: instructions / cycles
-~ marks a ratio of under 20 samples.
+? marks a ratio of under 20 samples.
 `},
 		"base": {after, TopOptions{Base: before}, `
          cycles  instructions  LLC-loads  LLC-load-misses     llc-miss-ratio             ipc  function
-  -3.48k   -35%      0         -3 ~-0.5%      -283   -85%    55.2% ->   8.3%  1.00 ->   1.53  [total]
+  -3.48k   -35%      0         -3 -0.5%?      -283   -85%    55.2% ->   8.3%  1.00 ->   1.53  [total]
      -4k   -67%      0          0             -280   -88%    80.0% ->  10.0%  0.50 ->   1.50  deform
     +500   +17%      0          0                0            5.0% ->   5.0%  2.00 ->   1.71  hash
-     +20 ~+2.0%      0         -3 ~-100%        -3 ~-100%  ~100.0% ->      -  1.00 ->   0.98  rare
+     +20 +2.0%?      0         -3 -100%?        -3 -100%?  100.0%? ->      -  1.00 ->   0.98  rare
 
          cycles  instructions  LLC-loads  LLC-load-misses     llc-miss-ratio             ipc  call path, with its callees
-  -3.48k   -35%      0         -3 ~-0.5%      -283   -85%    55.2% ->   8.3%  1.00 ->   1.53  [total]
+  -3.48k   -35%      0         -3 -0.5%?      -283   -85%    55.2% ->   8.3%  1.00 ->   1.53  [total]
      -4k   -67%      0          0             -280   -88%    80.0% ->  10.0%  0.50 ->   1.50  main > scan > deform
     +500   +50%      0          0                0            5.0% ->   5.0%  2.00 ->   1.33  main > scan > hash
-     +20 ~+2.0%      0         -3 ~-100%        -3 ~-100%  ~100.0% ->      -  1.00 ->   0.98  main > rare
+     +20 +2.0%?      0         -3 -100%?        -3 -100%?  100.0%? ->      -  1.00 ->   0.98  main > rare
 
 llc-miss-ratio: LLC-load-misses / LLC-loads
 ipc: instructions / cycles
-~ marks a change within sampling noise, or a ratio of under 20 samples.
+? marks a change within sampling noise, or a ratio of under 20 samples.
 Two runs also differ by chance: 'cacheprof compare --profile' gives intervals.
 `},
 		"recursion": {recursive, TopOptions{Callees: true, Limit: 2}, `

@@ -72,7 +72,7 @@ function tooltip(tree, path, width, scale) {
   /** @param {Parameters<typeof measure>[1]} ratio @param {number[]} sums */
   const ratioCell = (ratio, sums) => {
     const { value, sure } = measure(profile, ratio, sums);
-    return element("td", sure ? "" : "doubt", (sure || Number.isNaN(value) ? "" : "~") + formatRatio(ratio.kind, value));
+    return element("td", sure ? "" : "doubt", formatRatio(ratio.kind, value) + (sure || Number.isNaN(value) ? "" : "?"));
   };
 
   const headings = ["", "total", "of all", ...(own ? ["self"] : []), ...(hasBase ? ["base", "change"] : [])];
@@ -90,6 +90,6 @@ function tooltip(tree, path, width, scale) {
 
   const table = element("table", "", element("thead", "", element("tr", "", ...headings.map(cell))), element("tbody", "", ...events), element("tbody", "", ...ratios));
   const parts = [element("b", "", tree.name(path)), element("small", "", profile.binaries[path.frame] ?? ""), table];
-  if (table.innerText.includes("~")) parts.push(element("small", "", "~ too few samples to trust"));
+  if (table.innerText.includes("?")) parts.push(element("small", "", "? marks too few samples to tell"));
   return parts;
 }

@@ -13,8 +13,11 @@ import (
 	"github.com/google/pprof/profile"
 )
 
-// maxName is the length in bytes at which a name is cut.
-const maxName = 4096
+// The lengths in bytes at which names are cut.
+const (
+	maxName     = 4096
+	maxFileName = 255
+)
 
 // Frame is a function. Its name alone identifies it, so that two builds of a program can be compared.
 type Frame struct {
@@ -77,7 +80,7 @@ func (t *Table) Import(other *Table) []int {
 func (t *Table) locate(location *profile.Location) []int32 {
 	file, unnamed := "", fmt.Sprintf("%#x", location.Address)
 	if m := location.Mapping; m != nil && m.File != "" {
-		file = path.Base(shorten(m.File))
+		file = shorten(path.Base(m.File[max(0, len(m.File)-maxFileName):]))
 		unnamed = fmt.Sprintf("%s+%#x", file, location.Address-m.Start+m.Offset)
 	}
 	if len(location.Line) == 0 {
