@@ -39,13 +39,6 @@ ALWAYS_INLINE const uint8_t *table_page(const struct table *table, uint32_t bloc
 	return buffer_page(table, table->buffer_of_block[block]);
 }
 
-// The page to prefetch while reading block. Near the table's end that is the last one.
-ALWAYS_INLINE const uint8_t *table_page_ahead(const struct table *table, uint32_t block,
-                                              uint32_t distance)
-{
-	return table_page(table, table->blocks - block > distance ? block + distance : table->blocks - 1);
-}
-
 // Fills in chains and descriptors from buffer_of_block.
 void index_buffers(struct table table);
 

@@ -23,8 +23,9 @@ ALWAYS_INLINE bool next_page(struct heap_scan *heap, collect_fn *collect)
 ALWAYS_INLINE void begin_lookahead(struct heap_scan *heap)
 {
 	int tuples = heap->end - heap->next;
+	bool last = heap->block + 1 == heap->table->blocks;
 
-	heap->ahead = table_page_ahead(heap->table, heap->block, 1);
+	heap->ahead = table_page(heap->table, last ? heap->block : heap->block + 1);
 	heap->ahead_end = heap->ahead + PAGE_BYTES;
 	heap->lines_per_tuple = tuples > 0 ? (PAGE_LINES + tuples - 1) / tuples : 0;
 }

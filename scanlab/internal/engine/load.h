@@ -13,13 +13,15 @@
 #endif
 
 // The server's calls cross translation units or go through pointers. OUT_OF_LINE keeps ours as
-// opaque to the compiler, and each function under its own name in a profile.
+// opaque to the compiler, and each function under its own name in a profile. Each starts a
+// cache line, so that variants with the same code have the same speed.
 #if __has_attribute(noipa)
-#define OUT_OF_LINE __attribute__((noipa))
+#define OUT_OF_LINE __attribute__((noipa, aligned(64)))
 #else
-#define OUT_OF_LINE __attribute__((noinline))
+#define OUT_OF_LINE __attribute__((noinline, aligned(64)))
 #endif
 
+#define UNROLL _Pragma("GCC unroll 8")
 #define likely(x) __builtin_expect(!!(x), 1)
 #define unlikely(x) __builtin_expect(!!(x), 0)
 

@@ -84,10 +84,8 @@ func separate(hits, misses []uint64) (uint64, error) {
 	if miss < minTicks {
 		return 0, fmt.Errorf("the CPU's timer is too coarse: a load from memory takes only %d of its ticks", miss)
 	}
-	threshold := (hit + miss) / 2
-	slowHit, fastMiss := hits[len(hits)*8/10], misses[len(misses)*2/10]
-	if miss < hit+hit/4 || slowHit > threshold || fastMiss <= threshold {
+	if miss < hit+hit/2 {
 		return 0, fmt.Errorf("the CPU's timer doesn't tell a load from cache (%d ticks) from a load from memory (%d ticks)", hit, miss)
 	}
-	return threshold, nil
+	return (hit + miss) / 2, nil
 }

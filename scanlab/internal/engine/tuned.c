@@ -1,6 +1,8 @@
 #include "tuned.h"
+#include "tuned_text.h"
 
-#define UNROLL _Pragma("GCC unroll 8")
+// The GROUP words from index GROUP - n on select a group's first n lanes.
+static const uint64_t first_lanes[2 * GROUP] = {-1, -1, -1, -1, -1, -1, -1, -1};
 
 // Whether the GROUP items from item on are all tuples of the shape, and if so where.
 ALWAYS_INLINE bool group_has_shape(const struct shape *shape, const uint8_t *page, int item,
@@ -23,6 +25,52 @@ ALWAYS_INLINE bool group_has_shape(const struct shape *shape, const uint8_t *pag
 		odd |= load64(tuples[i] + SHAPE_WORD) ^ shape->header;
 	}
 	return (odd & shape->header_mask) == 0;
+}
+
+// Compares the texts of a group's first count tuples. Returns KEEP_NONE, or KEEP_ALL of the
+// lanes set in matches, or KEEP_TEXT if a value on the way lacks the usual one-byte header.
+ALWAYS_INLINE enum keep match_texts(const struct tuned *tuned, const uint8_t *const tuples[GROUP],
+                                    int count, uint64_t matches[GROUP])
+{
+	const uint8_t *values[GROUP];
+
+	UNROLL
+	for (int i = 0; i < GROUP; i++)
+		values[i] = tuples[i] + tuned->shape.filter.offset;
+
+	// The tuples hop side by side, so that their chains of loads overlap. A hop over a TOAST
+	// pointer's header goes nowhere, which shows at the end.
+	for (int hops = tuned->shape.hops; hops > 0; hops--) {
+		size_t all_short = 1;
+
+		UNROLL
+		for (int i = 0; i < GROUP; i++) {
+			size_t header = load8(values[i]);
+
+			all_short &= header;
+			values[i] += header >> 1;
+		}
+		if (!all_short)
+			return KEEP_TEXT;
+	}
+
+	bool padded = tuned->scan->filter.kind == FILTER_PADDED_TEXT;
+	enum keep keep = KEEP_NONE;
+
+	UNROLL
+	for (int i = 0; i < GROUP; i++) {
+		size_t header = load8(values[i]);
+
+		if (unlikely(!(header & 1) || header == VARLENA_EXTERNAL))
+			return KEEP_TEXT;
+		matches[i] = 0;
+		if (text_matches((struct text){values[i] + 1, (header >> 1) - 1}, tuned->key, padded) &&
+		    i < count) {
+			matches[i] = -1;
+			keep = KEEP_ALL;
+		}
+	}
+	return keep;
 }
 
 #define SCAN_GROUPS tuned_scan_groups
@@ -50,32 +98,23 @@ static scan_groups_fn *const scan_groups_with[] = {
 #endif
 };
 
-// How many pages ahead the line pointers and the tuples are prefetched.
-enum { POINTERS_AHEAD = 8, TUPLES_AHEAD = 1 };
-
-// A later page's header is not here yet, so this page's stands in for it: neighbours are
-// usually about as full.
-ALWAYS_INLINE void prefetch_pointers(const uint8_t *ahead, int items)
-{
-	for (int offset = 0; offset < PAGE_ITEMS + 4 * items; offset += CACHE_LINE)
-		prefetch(ahead + offset);
-}
-
-ALWAYS_INLINE struct lookahead plan_lookahead(const uint8_t *ahead, const uint8_t *page, int items)
-{
-	int start = load16(page + PAGE_UPPER) & -CACHE_LINE;
-	int lines = (PAGE_BYTES - start) / CACHE_LINE;
-	int groups = (items + GROUP - 1) / GROUP;
-
-	return (struct lookahead){ahead + start, ahead + PAGE_BYTES, (lines + groups - 1) / groups};
-}
-
 // Counting the rows of an all-visible page takes only its line pointers.
 static OUT_OF_LINE void tuned_count_items(struct scan *scan, const uint8_t *page, int items)
 {
-	uint64_t tuples = 0;
+	typedef int32_t pointers __attribute__((vector_size(16), aligned(4), may_alias));
+	pointers normal = {0};
+	int item = 0;
 
-	for (int item = 0; item < items; item++)
+	for (; item + 4 <= items; item += 4) {
+		const uint8_t *four = page + PAGE_ITEMS + 4 * item;
+
+		NOTE_LOAD(four);
+		normal -= (*(const pointers *)four & (int32_t)LP_FLAGS) == (int32_t)LP_NORMAL;
+	}
+
+	uint64_t tuples = normal[0] + normal[1] + normal[2] + normal[3];
+
+	for (; item < items; item++)
 		tuples += item_is_normal(page_item(page, item));
 	scan->tuples += tuples;
 	for (int i = 0; i < scan->aggregate_count; i++)
@@ -85,14 +124,39 @@ static OUT_OF_LINE void tuned_count_items(struct scan *scan, const uint8_t *page
 ALWAYS_INLINE void scan_items(struct tuned *tuned, const uint8_t *page, int items)
 {
 	shape_adopt(tuned, page, items);
-	if (!tuned->shape.grouped) {
-		tuned_scan_rows(tuned, page, 0, items);
+
+	bool grouped = tuned->shape.grouped && items >= GROUP;
+
+	for (int left = items; left > 0; left -= GROUP) {
+		if (grouped && (left = tuned->scan_groups(tuned, page, left)) == 0)
+			break;
+		tuned_scan_rows(tuned, page, left > GROUP ? left - GROUP : 0, left);
+	}
+}
+
+// Where little of a page is needed, only that much of a later one is prefetched. This page's
+// header stands in for the later one's, since neighbours are usually about as full.
+ALWAYS_INLINE void scan_page(struct tuned *tuned, const struct table *table, uint32_t block,
+                             uint32_t end)
+{
+	const uint8_t *page = table_page(table, block);
+	const uint8_t *later = page_ahead(table, block, end, PAGES_AHEAD);
+	int items = page_item_count(page);
+	int lower = PAGE_ITEMS + 4 * items, upper = load16(page + PAGE_UPPER);
+
+	if (items == 0 || (tuned->columns_read == 0 && page_all_visible(page))) {
+		prefetch_bytes(later, 0, lower);
+		tuned_count_items(tuned->scan, page, items);
 		return;
 	}
-	for (int item = 0; item < items; item += GROUP) {
-		item = tuned->scan_groups(tuned, page, item, items);
-		tuned_scan_rows(tuned, page, item, item + GROUP < items ? item + GROUP : items);
+
+	plan_lookahead(&tuned->ahead, table, block, end, (items + GROUP - 1) / GROUP);
+	if (upper - lower > PAGE_BYTES * 3 / 4) {
+		prefetch_bytes(later, 0, lower);
+		prefetch_bytes(later, upper, PAGE_BYTES);
+		tuned->ahead.step = 0;
 	}
+	scan_items(tuned, page, items);
 }
 
 // A lane's sums are exact for 2^32 values.
@@ -102,17 +166,7 @@ ENGINE OUT_OF_LINE void tuned_scan(struct tuned *tuned, const struct table *tabl
                                    uint32_t end)
 {
 	for (uint32_t block = first; block < end; block++) {
-		const uint8_t *page = table_page(table, block);
-		int items = page_item_count(page);
-
-		prefetch_pointers(table_page_ahead(table, block, POINTERS_AHEAD), items);
-		if (tuned->columns_read == 0 && page_all_visible(page)) {
-			tuned_count_items(tuned->scan, page, items);
-		} else if (items > 0) {
-			tuned->ahead =
-			    plan_lookahead(table_page_ahead(table, block, TUPLES_AHEAD), page, items);
-			scan_items(tuned, page, items);
-		}
+		scan_page(tuned, table, block, end);
 		if (tuned->shape.kept > MAX_KEPT)
 			shape_flush(&tuned->shape);
 	}
@@ -130,6 +184,7 @@ ENGINE struct tuned *tuned_plan(struct scan *scan)
 		last = scan->filter.column;
 	tuned->scan = scan;
 	tuned->columns_read = last + 1;
+	tuned->key = varlena_text(scan->filter.text);
 	tuned->scan_groups = scan_groups_with[scan->vectors];
 	shape->sums = context_alloc(&scan->memory, count * sizeof *shape->sums);
 	shape->counted = context_alloc(&scan->memory, count * sizeof *shape->counted);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "scan.h"
+#include "tuned_prefetch.h"
 
 enum { GROUP = 8 };
 
@@ -27,13 +28,17 @@ struct field_sum {
 	struct aggregate *aggregate;
 };
 
+// What the filter does to the tuples of a shape.
+enum keep { KEEP_NONE, KEEP_ALL, KEEP_EQUAL, KEEP_TEXT };
+
 struct shape {
 	uint64_t header, header_mask; // a tuple has the shape if its SHAPE_WORD matches
 	bool grouped;                 // whether the query can take such tuples in groups
 
-	enum { KEEP_NONE, KEEP_ALL, KEEP_EQUAL } keep;
-	struct field filter;
-	uint64_t key;
+	enum keep keep;
+	struct field filter; // for KEEP_TEXT, only the offset of the first varlena
+	uint64_t key;        // for KEEP_EQUAL
+	int hops;            // for KEEP_TEXT, the varlenas to step over
 
 	struct field_sum *sums;
 	int sum_count;
@@ -42,32 +47,16 @@ struct shape {
 	uint64_t kept; // tuples not yet added to the aggregates
 };
 
-// Spreads prefetches for a later page over the work on this one.
-struct lookahead {
-	const uint8_t *next, *end;
-	int lines_per_group;
-};
-
-ALWAYS_INLINE void look_ahead(struct lookahead *ahead)
-{
-	const uint8_t *next = ahead->next;
-	const uint8_t *stop = next + ahead->lines_per_group * CACHE_LINE;
-
-	if (stop > ahead->end)
-		stop = ahead->end;
-	for (; next < stop; next += CACHE_LINE)
-		prefetch(next);
-	ahead->next = next;
-}
-
 struct tuned;
 
-// Takes whole groups from item on while they have the shape. Returns the first item left.
-typedef int scan_groups_fn(struct tuned *tuned, const uint8_t *page, int item, int items);
+// Takes groups from the last of the items backwards, and so up the page, while they have the
+// shape. Returns how many items are left.
+typedef int scan_groups_fn(struct tuned *tuned, const uint8_t *page, int items);
 
 struct tuned {
 	struct scan *scan;
 	int columns_read; // one past the last column that the query reads
+	struct text key;  // of a text filter
 	scan_groups_fn *scan_groups;
 	struct shape shape;
 	struct lookahead ahead;
@@ -77,7 +66,7 @@ ENGINE struct tuned *tuned_plan(struct scan *scan);
 ENGINE void tuned_scan(struct tuned *tuned, const struct table *table, uint32_t first,
                        uint32_t end);
 
-// Takes the items from item up to end one by one.
+// Takes the items from item up to end, at most a group of them, one by one.
 ENGINE void tuned_scan_rows(struct tuned *tuned, const uint8_t *page, int item, int end);
 
 // Changes to the shape of the page's first live tuple.

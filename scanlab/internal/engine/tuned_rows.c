@@ -1,5 +1,6 @@
 // tuned's way with any tuple at all.
 #include "tuned.h"
+#include "tuned_text.h"
 #include "visibility.h"
 
 // A walk along a tuple's columns.
@@ -52,17 +53,6 @@ ALWAYS_INLINE const uint8_t *cursor_seek(struct cursor *at, const struct column 
 	return at->data + value_start(&columns[wanted], at->data, at->offset);
 }
 
-ALWAYS_INLINE bool all_blank(const uint8_t *p, const uint8_t *end)
-{
-	for (; end - p >= 8; p += 8)
-		if (load64(p) != 0x2020202020202020)
-			return false;
-	for (; p < end; p++)
-		if (load8(p) != ' ')
-			return false;
-	return true;
-}
-
 ALWAYS_INLINE bool row_passes(struct scan *scan, struct cursor at, struct text key)
 {
 	const struct filter *filter = &scan->filter;
@@ -82,13 +72,7 @@ ALWAYS_INLINE bool row_passes(struct scan *scan, struct cursor at, struct text k
 		scan->toasted++;
 		return false;
 	}
-
-	struct text text = varlena_text(value);
-
-	if (filter->kind == FILTER_TEXT)
-		return text.length == key.length && bytes_equal(text.bytes, key.bytes, key.length);
-	return text.length >= key.length && bytes_equal(text.bytes, key.bytes, key.length) &&
-	       all_blank(text.bytes + key.length, text.bytes + text.length);
+	return text_matches(varlena_text(value), key, filter->kind == FILTER_PADDED_TEXT);
 }
 
 ALWAYS_INLINE void aggregate_row(struct scan *scan, struct cursor at)
@@ -109,14 +93,12 @@ ALWAYS_INLINE void aggregate_row(struct scan *scan, struct cursor at)
 ENGINE OUT_OF_LINE void tuned_scan_rows(struct tuned *tuned, const uint8_t *page, int item, int end)
 {
 	struct scan *scan = tuned->scan;
-	struct text key = varlena_text(scan->filter.text);
 	bool all_visible = page_all_visible(page);
 
+	look_ahead(&tuned->ahead);
 	for (; item < end; item++) {
 		uint32_t pointer = page_item(page, item);
 
-		if (item % GROUP == 0)
-			look_ahead(&tuned->ahead);
 		if (!item_is_normal(pointer))
 			continue;
 
@@ -131,7 +113,7 @@ ENGINE OUT_OF_LINE void tuned_scan_rows(struct tuned *tuned, const uint8_t *page
 
 		struct cursor at = cursor_on(tuple);
 
-		if (row_passes(scan, at, key))
+		if (row_passes(scan, at, tuned->key))
 			aggregate_row(scan, at);
 	}
 }

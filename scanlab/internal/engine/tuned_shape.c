@@ -37,6 +37,28 @@ static struct field field_at(int offset, int length)
 	return (struct field){offset & -8, UINT64_MAX >> (64 - 8 * length) << 8 * (offset % 8)};
 }
 
+// A text can be reached in groups if only varlenas lie between it and a known offset.
+static bool shape_plan_text(struct shape *shape, const struct column *columns, const uint8_t *tuple,
+                            int wanted)
+{
+	size_t offset = tuple_data(tuple) - tuple;
+
+	shape->hops = 0;
+	for (int i = 0; i < wanted; i++) {
+		if (tuple_has_nulls(tuple) && tuple_is_null(tuple, i))
+			continue;
+		if (columns[i].length == VARLENA)
+			shape->hops++;
+		else if (shape->hops == 0)
+			offset = align_up(offset, columns[i].align) + columns[i].length;
+		else
+			return false;
+	}
+	shape->keep = KEEP_TEXT;
+	shape->filter.offset = offset;
+	return true;
+}
+
 static bool shape_plan_filter(struct shape *shape, const struct scan *scan, const uint8_t *tuple)
 {
 	const struct filter *filter = &scan->filter;
@@ -54,7 +76,9 @@ static bool shape_plan_filter(struct shape *shape, const struct scan *scan, cons
 	}
 	if (offset == IS_NULL)
 		return true;
-	if (offset == VARIES || filter->kind != FILTER_INTEGER)
+	if (filter->kind != FILTER_INTEGER)
+		return shape_plan_text(shape, scan->columns, tuple, filter->column);
+	if (offset == VARIES)
 		return false;
 
 	shape->keep = KEEP_EQUAL;
