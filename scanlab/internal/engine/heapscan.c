@@ -1,7 +1,21 @@
 #include "heapscan.h"
 
+static next_tuple_fn next_tuple_plain, next_tuple_prefetch, next_tuple_lookahead;
+
+static const struct {
+	collect_fn *collect;
+	next_tuple_fn *next_tuple;
+} variants[] = {
+	[VARIANT_BASELINE] = {collect_baseline, next_tuple_plain},
+	[VARIANT_PREFETCH] = {collect_baseline, next_tuple_prefetch},
+	[VARIANT_REORDER] = {collect_reorder, next_tuple_plain},
+	[VARIANT_REORDER_PREFETCH] = {collect_reorder, next_tuple_prefetch},
+	[VARIANT_EARLY] = {collect_early, next_tuple_plain},
+	[VARIANT_LOOKAHEAD] = {collect_baseline, next_tuple_lookahead},
+};
+
 // Moves on to the next page and collects its tuples, or returns false at the end of the range.
-ALWAYS_INLINE bool next_page(struct heap_scan *heap, collect_fn *collect)
+static OUT_OF_LINE bool next_page(struct heap_scan *heap)
 {
 	const struct table *table = heap->table;
 
@@ -15,7 +29,7 @@ ALWAYS_INLINE bool next_page(struct heap_scan *heap, collect_fn *collect)
 	heap->buffer = pin_block(table, heap->block);
 	heap->page = buffer_page(table, heap->buffer);
 	lock_buffer(table, heap->buffer);
-	collect(heap);
+	variants[heap->scan->variant].collect(heap);
 	unlock_buffer(table, heap->buffer);
 	return true;
 }
@@ -48,11 +62,10 @@ ALWAYS_INLINE void prefetch_later_tuple(const struct heap_scan *heap)
 
 enum prefetching { NO_PREFETCH, PREFETCH_TUPLE, PREFETCH_PAGE };
 
-ALWAYS_INLINE bool next_tuple(struct heap_scan *heap, struct slot *slot, collect_fn *collect,
-                              enum prefetching prefetching)
+ALWAYS_INLINE bool next_tuple(struct heap_scan *heap, struct slot *slot, enum prefetching prefetching)
 {
 	while (heap->next == heap->end) {
-		if (!next_page(heap, collect))
+		if (!next_page(heap))
 			return false;
 		if (prefetching == PREFETCH_PAGE)
 			begin_lookahead(heap);
@@ -71,45 +84,24 @@ ALWAYS_INLINE bool next_tuple(struct heap_scan *heap, struct slot *slot, collect
 	return true;
 }
 
-static OUT_OF_LINE bool next_tuple_baseline(struct heap_scan *heap, struct slot *slot)
+// Variants that differ only in how they collect share the same machine code for each tuple.
+// Copies at different addresses differed by 4%, as much as the effects under study.
+static OUT_OF_LINE bool next_tuple_plain(struct heap_scan *heap, struct slot *slot)
 {
-	return next_tuple(heap, slot, collect_baseline, NO_PREFETCH);
+	return next_tuple(heap, slot, NO_PREFETCH);
 }
 
 static OUT_OF_LINE bool next_tuple_prefetch(struct heap_scan *heap, struct slot *slot)
 {
-	return next_tuple(heap, slot, collect_baseline, PREFETCH_TUPLE);
-}
-
-static OUT_OF_LINE bool next_tuple_reorder(struct heap_scan *heap, struct slot *slot)
-{
-	return next_tuple(heap, slot, collect_reorder, NO_PREFETCH);
-}
-
-static OUT_OF_LINE bool next_tuple_reorder_prefetch(struct heap_scan *heap, struct slot *slot)
-{
-	return next_tuple(heap, slot, collect_reorder, PREFETCH_TUPLE);
-}
-
-static OUT_OF_LINE bool next_tuple_early(struct heap_scan *heap, struct slot *slot)
-{
-	return next_tuple(heap, slot, collect_early, NO_PREFETCH);
+	return next_tuple(heap, slot, PREFETCH_TUPLE);
 }
 
 static OUT_OF_LINE bool next_tuple_lookahead(struct heap_scan *heap, struct slot *slot)
 {
-	return next_tuple(heap, slot, collect_baseline, PREFETCH_PAGE);
+	return next_tuple(heap, slot, PREFETCH_PAGE);
 }
 
 ENGINE next_tuple_fn *next_tuple_of(enum variant variant)
 {
-	static next_tuple_fn *const functions[] = {
-	    [VARIANT_BASELINE] = next_tuple_baseline,
-	    [VARIANT_PREFETCH] = next_tuple_prefetch,
-	    [VARIANT_REORDER] = next_tuple_reorder,
-	    [VARIANT_REORDER_PREFETCH] = next_tuple_reorder_prefetch,
-	    [VARIANT_EARLY] = next_tuple_early,
-	    [VARIANT_LOOKAHEAD] = next_tuple_lookahead,
-	};
-	return functions[variant];
+	return variants[variant].next_tuple;
 }
