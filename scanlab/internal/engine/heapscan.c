@@ -6,12 +6,12 @@ static const struct {
 	collect_fn *collect;
 	next_tuple_fn *next_tuple;
 } variants[] = {
-	[VARIANT_BASELINE] = {collect_baseline, next_tuple_plain},
-	[VARIANT_PREFETCH] = {collect_baseline, next_tuple_prefetch},
-	[VARIANT_REORDER] = {collect_reorder, next_tuple_plain},
-	[VARIANT_REORDER_PREFETCH] = {collect_reorder, next_tuple_prefetch},
-	[VARIANT_EARLY] = {collect_early, next_tuple_plain},
-	[VARIANT_LOOKAHEAD] = {collect_baseline, next_tuple_lookahead},
+    [VARIANT_BASELINE] = {collect_baseline, next_tuple_plain},
+    [VARIANT_PREFETCH] = {collect_baseline, next_tuple_prefetch},
+    [VARIANT_REORDER] = {collect_reorder, next_tuple_plain},
+    [VARIANT_REORDER_PREFETCH] = {collect_reorder, next_tuple_prefetch},
+    [VARIANT_EARLY] = {collect_early, next_tuple_plain},
+    [VARIANT_LOOKAHEAD] = {collect_baseline, next_tuple_lookahead},
 };
 
 // Moves on to the next page and collects its tuples, or returns false at the end of the range.
@@ -62,7 +62,8 @@ ALWAYS_INLINE void prefetch_later_tuple(const struct heap_scan *heap)
 
 enum prefetching { NO_PREFETCH, PREFETCH_TUPLE, PREFETCH_PAGE };
 
-ALWAYS_INLINE bool next_tuple(struct heap_scan *heap, struct slot *slot, enum prefetching prefetching)
+ALWAYS_INLINE bool next_tuple(struct heap_scan *heap, struct slot *slot,
+                              enum prefetching prefetching)
 {
 	while (heap->next == heap->end) {
 		if (!next_page(heap))

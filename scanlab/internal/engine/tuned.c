@@ -4,39 +4,60 @@
 // The GROUP words from index GROUP - n on select a group's first n lanes.
 static const uint64_t first_lanes[2 * GROUP] = {-1, -1, -1, -1, -1, -1, -1, -1};
 
-// Whether the GROUP items from item on are all tuples of the shape, and if so where.
-ALWAYS_INLINE bool group_has_shape(const struct shape *shape, const uint8_t *page, int item,
-                                   const uint8_t *tuples[GROUP])
-{
-	const uint8_t *pointers = page + PAGE_ITEMS + 4 * (size_t)item;
-	uint64_t twice = 1 | 1ull << 32;
-	uint64_t odd = 0;
+// Where GROUP tuples are. An offset is the low half of a line pointer as it stands, with the
+// LP_NORMAL bit, and the base makes up for that.
+struct group {
+	uintptr_t base;
+	size_t offsets[GROUP];
+};
 
-	UNROLL
-	for (int i = 0; i < GROUP; i += 2)
-		odd |= load64(pointers + 4 * i) ^ LP_NORMAL * twice;
-	if (odd & LP_FLAGS * twice)
+ALWAYS_INLINE const uint8_t *group_at(const struct group *group, int tuple, size_t offset)
+{
+	uintptr_t base = group->base + offset;
+
+	// Left to itself, the compiler spends an instruction and a register on each tuple's address.
+	__asm__("" : "+r"(base));
+	return (const uint8_t *)(base + group->offsets[tuple]);
+}
+
+// Finds the GROUP items from item on, and says whether they are all tuples of the shape.
+ALWAYS_INLINE bool group_has_shape(struct group *group, const uint8_t *page, int item,
+                                   const struct shape *shape)
+{
+	typedef uint64_t four_pointers __attribute__((vector_size(16), aligned(4), may_alias));
+	const uint8_t *pointers = page + PAGE_ITEMS + 4 * (size_t)item;
+	const four_pointers *halves = (const four_pointers *)pointers;
+	uint64_t twice = 1 | 1ull << 32;
+
+	NOTE_LOAD(pointers);
+	NOTE_LOAD(pointers + sizeof *halves);
+
+	four_pointers flags = (halves[0] ^ LP_NORMAL * twice) | (halves[1] ^ LP_NORMAL * twice);
+
+	if ((flags[0] | flags[1]) & LP_FLAGS * twice)
 		return false;
 
-	odd = 0;
+	uint64_t different = 0;
+
+	group->base = (uintptr_t)page - LP_NORMAL;
 	UNROLL
 	for (int i = 0; i < GROUP; i++) {
-		tuples[i] = page + load16(pointers + 4 * i) - LP_NORMAL;
-		odd |= load64(tuples[i] + SHAPE_WORD) ^ shape->header;
+		group->offsets[i] = load16(pointers + 4 * i);
+		different |= load64(group_at(group, i, SHAPE_WORD)) ^ shape->header;
 	}
-	return (odd & shape->header_mask) == 0;
+	return (different & shape->header_mask) == 0;
 }
 
 // Compares the texts of a group's first count tuples. Returns KEEP_NONE, or KEEP_ALL of the
 // lanes set in matches, or KEEP_TEXT if a value on the way lacks the usual one-byte header.
-ALWAYS_INLINE enum keep match_texts(const struct tuned *tuned, const uint8_t *const tuples[GROUP],
-                                    int count, uint64_t matches[GROUP])
+ALWAYS_INLINE enum keep match_texts(const struct tuned *tuned, const struct group *group, int count,
+                                    uint64_t matches[GROUP])
 {
 	const uint8_t *values[GROUP];
 
 	UNROLL
 	for (int i = 0; i < GROUP; i++)
-		values[i] = tuples[i] + tuned->shape.filter.offset;
+		values[i] = group_at(group, i, tuned->shape.filter.offset);
 
 	// The tuples hop side by side, so that their chains of loads overlap. A hop over a TOAST
 	// pointer's header goes nowhere, which shows at the end.
@@ -73,18 +94,18 @@ ALWAYS_INLINE enum keep match_texts(const struct tuned *tuned, const uint8_t *co
 	return keep;
 }
 
-#define SCAN_GROUPS tuned_scan_groups
+#define WITH_VECTORS(name) name
 #define TARGET
 #define LANES 2
 #include "tuned_groups.h"
 
 #ifdef __x86_64__
-#define SCAN_GROUPS tuned_scan_groups_avx2
+#define WITH_VECTORS(name) name##_avx2
 #define TARGET __attribute__((target("avx2")))
 #define LANES 4
 #include "tuned_groups.h"
 
-#define SCAN_GROUPS tuned_scan_groups_avx512
+#define WITH_VECTORS(name) name##_avx512
 #define TARGET __attribute__((target("avx512f")))
 #define LANES 8
 #include "tuned_groups.h"
@@ -128,7 +149,9 @@ ALWAYS_INLINE void scan_items(struct tuned *tuned, const uint8_t *page, int item
 	bool grouped = tuned->shape.grouped && items >= GROUP;
 
 	for (int left = items; left > 0; left -= GROUP) {
-		if (grouped && (left = tuned->scan_groups(tuned, page, left)) == 0)
+		if (!grouped)
+			look_ahead(&tuned->ahead);
+		else if ((left = tuned->scan_groups(tuned, page, left)) == 0)
 			break;
 		tuned_scan_rows(tuned, page, left > GROUP ? left - GROUP : 0, left);
 	}

@@ -40,8 +40,7 @@ struct shape {
 	uint64_t key;        // for KEEP_EQUAL
 	int hops;            // for KEEP_TEXT, the varlenas to step over
 
-	struct field_sum *sums;
-	int sum_count;
+	struct field_sum *sums, *sums_end;
 	struct aggregate **counted; // every aggregate whose input is not NULL
 	int counted_count;
 	uint64_t kept; // tuples not yet added to the aggregates
@@ -66,7 +65,7 @@ ENGINE struct tuned *tuned_plan(struct scan *scan);
 ENGINE void tuned_scan(struct tuned *tuned, const struct table *table, uint32_t first,
                        uint32_t end);
 
-// Takes the items from item up to end, at most a group of them, one by one.
+// Takes the items from item up to end one by one.
 ENGINE void tuned_scan_rows(struct tuned *tuned, const uint8_t *page, int item, int end);
 
 // Changes to the shape of the page's first live tuple.

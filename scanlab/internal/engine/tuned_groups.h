@@ -1,83 +1,114 @@
-// The vector loop, which tuned.c includes once for each instruction set. It defines the
-// function SCAN_GROUPS, compiled for TARGET, whose vectors have LANES 64-bit lanes.
+// The vector loop, which tuned.c includes once for each instruction set. Its functions are
+// named by WITH_VECTORS and compiled for TARGET, whose vectors have LANES 64-bit lanes.
+
+#define VECTOR WITH_VECTORS(vector)
+typedef uint64_t VECTOR __attribute__((vector_size(8 * LANES), aligned(8), may_alias));
 
 // The word at one offset in LANES tuples. Loads and inserts beat the gather instructions.
-#define WORD(lane) load64(tuples[first + lane] + offset)
-#if LANES == 2
-#define WORDS WORD(0), WORD(1)
-#elif LANES == 4
-#define WORDS WORD(0), WORD(1), WORD(2), WORD(3)
-#else
-#define WORDS WORD(0), WORD(1), WORD(2), WORD(3), WORD(4), WORD(5), WORD(6), WORD(7)
-#endif
-
-static OUT_OF_LINE TARGET int SCAN_GROUPS(struct tuned *tuned, const uint8_t *page, int items)
+ALWAYS_INLINE TARGET VECTOR WITH_VECTORS(gather)(const struct group *group, int first,
+                                                 size_t offset)
 {
-	typedef uint64_t vector __attribute__((vector_size(8 * LANES), aligned(8), may_alias));
+	VECTOR words = {0};
 
-	struct shape *shape = &tuned->shape;
-	vector kept = {0};
-	int left = items;
+	UNROLL
+	for (int lane = 0; lane < LANES; lane++)
+		words[lane] = load64(group_at(group, first + lane, offset));
+	return words;
+}
 
-	for (; left > 0; left -= GROUP) {
-		// The last group is filled up with items already taken, which its lanes leave out.
-		int fresh = left < GROUP ? left : GROUP;
-		const uint64_t *lanes = &first_lanes[GROUP - fresh];
-		const uint8_t *tuples[GROUP];
-		uint64_t matches[GROUP];
-		enum keep filter = shape->keep;
+// Filters and sums the tuples whose lanes are set. Returns -1 in a lane for each that it kept.
+ALWAYS_INLINE TARGET VECTOR WITH_VECTORS(aggregate_group)(struct shape *shape,
+                                                          const struct group *group,
+                                                          const uint64_t lanes[GROUP], bool compare)
+{
+	VECTOR keep[GROUP / LANES], kept = {0};
 
-		if (!group_has_shape(shape, page, left - fresh, tuples))
-			break;
-		if (filter == KEEP_TEXT) {
-			filter = match_texts(tuned, tuples, fresh, matches);
-			if (filter == KEEP_TEXT)
-				break;
-			lanes = matches;
-		}
-		look_ahead(&tuned->ahead);
-		if (filter == KEEP_NONE)
-			continue;
+	UNROLL
+	for (int first = 0; first < GROUP; first += LANES) {
+		VECTOR passed = *(const VECTOR *)&lanes[first];
 
-		vector keep[GROUP / LANES];
+		if (compare)
+			passed &= (VECTOR)((WITH_VECTORS(gather)(group, first, shape->filter.offset) &
+			                    shape->filter.mask) == shape->key);
+		keep[first / LANES] = passed;
+		kept += passed;
+	}
+
+	for (struct field_sum *sum = shape->sums; sum < shape->sums_end; sum++) {
+		VECTOR wrapped = *(VECTOR *)sum->wrapped, upper = *(VECTOR *)sum->upper;
 
 		UNROLL
 		for (int first = 0; first < GROUP; first += LANES) {
-			size_t offset = shape->filter.offset;
-			vector passed = *(const vector *)&lanes[first];
+			VECTOR values = WITH_VECTORS(gather)(group, first, sum->field.offset);
 
-			if (filter == KEEP_EQUAL)
-				passed &= (vector)(((vector){WORDS} & shape->filter.mask) == shape->key);
-			keep[first / LANES] = passed;
-			kept -= passed;
+			values = (values ^ sum->sign) & sum->field.mask & keep[first / LANES];
+			wrapped += values;
+			upper += values >> 32;
 		}
-
-		for (struct field_sum *sum = shape->sums; sum < shape->sums + shape->sum_count; sum++) {
-			size_t offset = sum->field.offset;
-			vector wrapped = *(vector *)sum->wrapped, upper = *(vector *)sum->upper;
-
-			UNROLL
-			for (int first = 0; first < GROUP; first += LANES) {
-				vector values =
-				    ((vector){WORDS} ^ sum->sign) & sum->field.mask & keep[first / LANES];
-
-				wrapped += values;
-				upper += values >> 32;
-			}
-			*(vector *)sum->wrapped = wrapped;
-			*(vector *)sum->upper = upper;
-		}
+		*(VECTOR *)sum->wrapped = wrapped;
+		*(VECTOR *)sum->upper = upper;
 	}
+	return kept;
+}
 
-	left = left > 0 ? left : 0;
+// Takes the first count tuples of the group at item, unless it has to be taken row by row.
+ALWAYS_INLINE TARGET bool WITH_VECTORS(take_group)(struct tuned *tuned, const uint8_t *page,
+                                                   int item, int count, enum keep keep,
+                                                   VECTOR *kept)
+{
+	struct group group;
+	uint64_t matches[GROUP];
+	const uint64_t *lanes = &first_lanes[GROUP - count];
+
+	look_ahead(&tuned->ahead);
+	if (!group_has_shape(&group, page, item, &tuned->shape))
+		return false;
+	if (keep == KEEP_TEXT) {
+		keep = match_texts(tuned, &group, count, matches);
+		if (keep == KEEP_TEXT)
+			return false;
+		lanes = matches;
+	}
+	if (keep != KEEP_NONE)
+		*kept -= WITH_VECTORS(aggregate_group)(&tuned->shape, &group, lanes, keep == KEEP_EQUAL);
+	return true;
+}
+
+ALWAYS_INLINE TARGET int WITH_VECTORS(take_groups)(struct tuned *tuned, const uint8_t *page,
+                                                   int items, enum keep keep)
+{
+	VECTOR kept = {0};
+	int left = items;
+
+	while (left >= GROUP && WITH_VECTORS(take_group)(tuned, page, left - GROUP, GROUP, keep, &kept))
+		left -= GROUP;
+
+	// The last group is filled up with items already taken.
+	if (left > 0 && left < GROUP && WITH_VECTORS(take_group)(tuned, page, 0, left, keep, &kept))
+		left = 0;
+
 	for (int lane = 0; lane < LANES; lane++)
-		shape->kept += kept[lane];
+		tuned->shape.kept += kept[lane];
 	tuned->scan->tuples += items - left;
 	return left;
 }
 
-#undef WORD
-#undef WORDS
-#undef SCAN_GROUPS
+static OUT_OF_LINE TARGET int WITH_VECTORS(tuned_scan_groups)(struct tuned *tuned,
+                                                              const uint8_t *page, int items)
+{
+	switch (tuned->shape.keep) {
+	case KEEP_NONE:
+		return WITH_VECTORS(take_groups)(tuned, page, items, KEEP_NONE);
+	case KEEP_ALL:
+		return WITH_VECTORS(take_groups)(tuned, page, items, KEEP_ALL);
+	case KEEP_EQUAL:
+		return WITH_VECTORS(take_groups)(tuned, page, items, KEEP_EQUAL);
+	default:
+		return WITH_VECTORS(take_groups)(tuned, page, items, KEEP_TEXT);
+	}
+}
+
+#undef VECTOR
+#undef WITH_VECTORS
 #undef TARGET
 #undef LANES

@@ -13,8 +13,8 @@ enum {
 
 struct lookahead {
 	const uint8_t *parts[PAGES_AHEAD];
-	int done;      // bytes of each part
-	int due, step; // likewise, by now and after each further step of the work
+	long done;      // bytes of each part
+	long due, step; // likewise, by now and after each further step of the work
 };
 
 // The page that far ahead, or the last one before end.
@@ -35,7 +35,7 @@ ALWAYS_INLINE void plan_lookahead(struct lookahead *ahead, const struct table *t
 
 ALWAYS_INLINE void look_ahead(struct lookahead *ahead)
 {
-	int done = ahead->done, due = ahead->due += ahead->step;
+	long done = ahead->done, due = ahead->due += ahead->step;
 
 	for (; done < due; done += CACHE_LINE) {
 		UNROLL

@@ -95,7 +95,6 @@ ENGINE OUT_OF_LINE void tuned_scan_rows(struct tuned *tuned, const uint8_t *page
 	struct scan *scan = tuned->scan;
 	bool all_visible = page_all_visible(page);
 
-	look_ahead(&tuned->ahead);
 	for (; item < end; item++) {
 		uint32_t pointer = page_item(page, item);
 

@@ -89,7 +89,8 @@ static bool shape_plan_filter(struct shape *shape, const struct scan *scan, cons
 
 static bool shape_plan_aggregates(struct shape *shape, struct scan *scan, const uint8_t *tuple)
 {
-	shape->sum_count = shape->counted_count = 0;
+	shape->sums_end = shape->sums;
+	shape->counted_count = 0;
 	for (int i = 0; i < scan->aggregate_count; i++) {
 		struct aggregate *aggregate = &scan->aggregates[i];
 		int offset = aggregate->kind == COUNT_ROWS
@@ -104,7 +105,7 @@ static bool shape_plan_aggregates(struct shape *shape, struct scan *scan, const 
 		if (offset == VARIES)
 			return false;
 
-		struct field_sum *sum = &shape->sums[shape->sum_count++];
+		struct field_sum *sum = shape->sums_end++;
 
 		sum->field = field_at(offset, scan->columns[aggregate->column].length);
 		sum->sign = sum->field.mask & ~(sum->field.mask >> 1);
@@ -179,7 +180,7 @@ ENGINE OUT_OF_LINE void shape_flush(struct shape *shape)
 	for (int i = 0; i < shape->counted_count; i++)
 		shape->counted[i]->count += shape->kept;
 
-	for (struct field_sum *sum = shape->sums; sum < shape->sums + shape->sum_count; sum++) {
+	for (struct field_sum *sum = shape->sums; sum < shape->sums_end; sum++) {
 		__int128 total = -(__int128)sum->sign * shape->kept;
 
 		for (int lane = 0; lane < GROUP; lane++) {
