@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/cacheprof/cacheprof/scanlab/internal/engine"
+	"github.com/cacheprof/cacheprof/scanlab/internal/sql"
 )
 
 // Options adjust a scan. The zero value is right for timing a variant.
@@ -16,6 +17,10 @@ type Options struct {
 	// TimeLoads, from Table.Calibrate, makes the scan time a sample of its
 	// loads. That slows it, so its own time then means nothing.
 	TimeLoads Threshold
+	// Skip makes a count(*) skip its tuples, as OFFSET does, in place of aggregating them.
+	Skip bool
+	// Between is memory to read after each skipped tuple, as a join reads its inner side.
+	Between []byte
 }
 
 // A Scan runs one query in one variant, and adds up what it finds.
@@ -50,10 +55,13 @@ func newScan(query Query, variant Variant, options Options) (*Scan, error) {
 		return nil, fmt.Errorf("unknown variant %q", variant)
 	case len(query.parsed.Aggregates) == 0:
 		return nil, errors.New("the query is not from ParseQuery")
+	case options.Skip && (len(query.parsed.Aggregates) > 1 || query.parsed.Aggregates[0].Column != sql.Star):
+		return nil, errors.New("only a lone count(*) can skip its tuples")
 	case options.Distance < 0 || options.Distance > engine.MaxDistance:
 		return nil, fmt.Errorf("a prefetch distance is 1 to %d tuples, not %d", engine.MaxDistance, options.Distance)
 	}
 	settings.Distance = cmp.Or(options.Distance, settings.Distance)
+	settings.Skip, settings.Between = options.Skip, options.Between
 	settings.Vectors = engine.WidestVectors()
 	settings.Threshold = uint64(options.TimeLoads)
 	return &Scan{query: query, variant: variant, engine: engine.NewScan(query.parsed, settings)}, nil

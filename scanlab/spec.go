@@ -19,6 +19,8 @@ type Spec struct {
 	// Frozen makes the pages all-visible, so that a scan checks no tuple's visibility.
 	// Otherwise the table is as after a first read: hint bits set, never vacuumed.
 	Frozen bool
+	// Upward lays the tuples at rising addresses, where the server lays them at falling ones.
+	Upward bool
 
 	ddl      string
 	reserved int // bytes of each page that the fillfactor keeps free
@@ -196,6 +198,9 @@ func (s Spec) Build(rows int, memory []byte) (*Table, error) {
 			n++
 			s.number(numbers, int64(n))
 			page.Renumber(block, item+1, numbers, schema.columns[0].Length)
+		}
+		if s.Upward {
+			page.LayUpward()
 		}
 	}
 	return &Table{schema, engine.NewTable(memory[:block*PageSize]), heap.Contents{Visible: int64(rows)}}, nil

@@ -30,7 +30,16 @@ const (
 	Stream Variant = "stream"
 )
 
-// Variants returns every variant, Baseline first and Stream last.
+// ReorderUnrolled is Reorder with its loop over the line pointers unrolled.
+const ReorderUnrolled Variant = "reorder-unrolled"
+
+// CollectSteps returns variants of Baseline that also check each tuple for a
+// serialization conflict, in the steps by which PostgreSQL 17 made that cheaper.
+func CollectSteps() []Variant {
+	return []Variant{"call-per-tuple", "no-check", "hoisted", "specialised", "variable-flags", "likely", "no-old-snapshot"}
+}
+
+// Variants returns the main variants, Baseline first and Stream last.
 func Variants() []Variant {
 	return []Variant{Baseline, Prefetch, Reorder, ReorderPrefetch, Early, Lookahead, Tuned, Stream}
 }
@@ -45,6 +54,15 @@ var variantOptions = map[Variant]engine.Options{
 	Lookahead:       {Variant: engine.Lookahead},
 	Tuned:           {Variant: engine.Tuned},
 	Stream:          {Variant: engine.Stream},
+
+	ReorderUnrolled:   {Variant: engine.ReorderUnrolled},
+	"call-per-tuple":  {Variant: engine.CallPerTuple},
+	"no-check":        {Variant: engine.NoCheck},
+	"hoisted":         {Variant: engine.Hoisted},
+	"specialised":     {Variant: engine.Specialised},
+	"variable-flags":  {Variant: engine.VariableFlags},
+	"likely":          {Variant: engine.Likely},
+	"no-old-snapshot": {Variant: engine.NoOldSnapshot},
 }
 
 // ParseVariant returns the variant with that name, in any letter case.

@@ -40,6 +40,11 @@ func doesNotFall(e effect) test {
 	return judge(e, func(c results.Comparison) (holds, fails bool) { return c.Low > 1-negligible, c.High < 1-negligible })
 }
 
+// doesNotRise holds if any rise is negligible, and fails if it is surely more.
+func doesNotRise(e effect) test {
+	return judge(e, func(c results.Comparison) (holds, fails bool) { return c.High < 1+negligible, c.Low > 1+negligible })
+}
+
 func judge(e effect, decide func(results.Comparison) (holds, fails bool)) test {
 	return func(r rows) (results.Verdict, string) {
 		comparison, subject, err := e(r)

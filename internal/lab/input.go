@@ -17,6 +17,9 @@ type Input struct {
 	Heap     Heap
 	// CacheBytes is the last-level cache that one core can use, or 0 if unknown. Run sets it.
 	CacheBytes int64
+
+	// copies, if not 0, is how many tables share the default size.
+	copies int64
 }
 
 // Heap is the user's own relation, with the queries to run on it.
@@ -47,7 +50,7 @@ const MaxRows = 1 << 40
 func (in Input) dataBytes() int64 {
 	const mib = 1 << 20
 	if in.Quick {
-		return 64 * mib
+		return 64 * mib / max(in.copies, 1)
 	}
-	return min(max(4*cmp.Or(in.CacheBytes, 64*mib), 128*mib), 2048*mib)
+	return min(max(4*cmp.Or(in.CacheBytes, 64*mib), 128*mib), 2048*mib) / max(in.copies, 1)
 }

@@ -117,7 +117,9 @@ func (r *studyRun) measure(ctx context.Context, session *experiment.Session, wit
 	e := experiment.Experiment{Study: r.Study, Plan: r.Plan, LatencyRatio: r.LatencyRatio}
 	for i, t := range r.chosen {
 		e.Trials = append(e.Trials, r.trial(i, withProfiles && !r.isMap))
-		e.Study.Notes = append(e.Study.Notes, t.note)
+		if !slices.Contains(e.Study.Notes, t.note) {
+			e.Study.Notes = append(e.Study.Notes, t.note)
+		}
 		if t.beyondCache && t.bytes < 2*r.CacheBytes {
 			session.Warn(fmt.Sprintf("%s: much of the %s of data fits the %s last-level cache, which hides the effects under study; use more --rows",
 				r.ID, humanize.IBytes(uint64(t.bytes)), humanize.IBytes(uint64(r.CacheBytes))))
@@ -204,7 +206,7 @@ func (r *studyRun) conclude(run *results.Run, measured rows) {
 	if r.findings != nil {
 		described.Findings = append(described.Findings, r.findings(measured)...)
 	}
-	if !slices.ContainsFunc(measured, func(row results.Row) bool { return row.Published != nil }) {
+	if r.Heap.Path != "" {
 		described.Published = ""
 	}
 	for _, c := range r.claims {

@@ -17,6 +17,8 @@ type scanArm struct {
 	queries []string
 	variant scanlab.Variant
 	options scanlab.Options
+	// otherBytes is how much other memory the scan reads after each tuple.
+	otherBytes int64
 }
 
 func newScanArm(variant scanlab.Variant, t *table, params map[string]string, queries ...string) scanArm {
@@ -29,6 +31,12 @@ func (a scanArm) atDistance(tuples int) scanArm {
 	return a
 }
 
+// took gives the arm its published time.
+func (a scanArm) took(seconds float64) scanArm {
+	a.published = publishedTime(seconds)
+	return a
+}
+
 // countWhere is the studies' usual query, whose filter passes no row.
 func countWhere(t *table, filter string) string {
 	return fmt.Sprintf("select count(*) from %s where %s", t.name, filter)
@@ -38,18 +46,30 @@ func countWhere(t *table, filter string) string {
 // shorter than most of a shared machine's noise.
 const slicePages = 256
 
+func scanTrials(groups ...[]scanArm) ([]trial, error) {
+	trials := make([]trial, len(groups))
+	for i, arms := range groups {
+		var err error
+		if trials[i], err = scanTrial(arms...); err != nil {
+			return nil, err
+		}
+	}
+	return trials, nil
+}
+
 // scanTrial alternates arms that all have the same number of queries.
 func scanTrial(arms ...scanArm) (trial, error) {
 	t := trial{beyondCache: true}
 	var tables []*table
-	var descriptions []string
+	var otherBytes int64
 	parsed := make([][]scanlab.Query, len(arms))
 	for i, a := range arms {
 		t.arms = append(t.arms, a.arm)
 		if !slices.Contains(tables, a.table) {
-			tables, descriptions = append(tables, a.table), append(descriptions, a.table.description)
+			tables = append(tables, a.table)
 			t.bytes += a.table.bytes()
 		}
+		otherBytes = max(otherBytes, a.otherBytes)
 		for _, text := range a.queries {
 			query, err := scanlab.ParseQuery(a.table.schema, text)
 			if err != nil {
@@ -58,7 +78,8 @@ func scanTrial(arms ...scanArm) (trial, error) {
 			parsed[i] = append(parsed[i], query)
 		}
 	}
-	t.note = strings.Join(descriptions, ". ") + "."
+	t.bytes += otherBytes
+	t.note = fmt.Sprintf("Table %s: %s.", tables[0].name, tables[0].size)
 
 	t.build = func(memory []byte) (workload, error) {
 		s := &scans{arms: arms, queries: parsed, tables: map[*table]*scanlab.Table{}, answers: map[tableQuery]string{}}
@@ -69,6 +90,9 @@ func scanTrial(arms ...scanArm) (trial, error) {
 			}
 			s.tables[source], memory = loaded, memory[source.bytes():]
 		}
+		// Until it is written, all of this memory is one page of zeros.
+		s.other = memory[:otherBytes]
+		clear(s.other)
 		s.stretches = (tables[0].pages + slicePages - 1) / slicePages
 		s.threshold = sync.OnceValues(s.tables[tables[0]].Calibrate)
 		return workload{slices: s.stretches * len(parsed[0]), start: s.start, startTimingLoads: s.startTimingLoads, repeatable: true}, nil
@@ -81,6 +105,7 @@ type scans struct {
 	arms      []scanArm
 	queries   [][]scanlab.Query // by arm
 	tables    map[*table]*scanlab.Table
+	other     []byte
 	stretches int
 	threshold func() (scanlab.Threshold, error)
 	answers   map[tableQuery]string // the right ones, as far as worked out
@@ -104,6 +129,7 @@ func (s *scans) startTimingLoads(arm int) (timedJob, error) {
 func (s *scans) newJob(arm int, timeLoads scanlab.Threshold) (*scanJob, error) {
 	j := &scanJob{scans: s, scanArm: s.arms[arm], parsed: s.queries[arm]}
 	j.loaded, j.options.TimeLoads = s.tables[j.table], timeLoads
+	j.options.Between = s.other[:j.otherBytes]
 	for _, query := range j.parsed {
 		scan, err := scanlab.NewScan(j.loaded, query, j.variant, j.options)
 		if err != nil {

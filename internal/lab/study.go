@@ -13,7 +13,12 @@ import (
 // studies is all that the lab can run, in the order of its reports.
 var studies = []*study{
 	&numaStudy,
+	&prefetchStudy,
+	&columnsStudy,
+	&layoutStudy,
+	&compactStudy,
 	&hardwareStudy,
+	&collectStudy,
 }
 
 // A study declares one published experiment.
@@ -51,6 +56,11 @@ type arm struct {
 	published map[numa.Placement]map[string]results.Figure
 	// onRequest leaves the arm out unless --variant names it.
 	onRequest bool
+}
+
+// publishedTime is for the experiments that published nothing but a time, on one node.
+func publishedTime(seconds float64) map[numa.Placement]map[string]results.Figure {
+	return map[numa.Placement]map[string]results.Figure{numa.Local: {results.Time: {Value: seconds, Unit: results.Seconds}}}
 }
 
 // chosenTrial is a trial with the indexes of the arms that the user wants, baselines first.

@@ -56,7 +56,6 @@ var sweeps = []struct {
 }
 
 func hardwareTrials(in Input) ([]trial, error) {
-	trials := []trial{walkTrial(in)}
 	tables, queries := []*table{}, map[*table][]string{}
 	if in.Heap.Path != "" {
 		t, err := heapTable(in.Heap)
@@ -74,19 +73,17 @@ func hardwareTrials(in Input) ([]trial, error) {
 	if in.Quick {
 		tried = []int{1, 4, 16}
 	}
+	var groups [][]scanArm
 	for _, t := range tables {
 		params := map[string]string{"sweep": "table", "table": t.name}
 		arms := []scanArm{newScanArm(scanlab.Baseline, t, params, queries[t]...)}
 		for _, distance := range tried {
 			arms = append(arms, newScanArm(scanlab.Prefetch, t, params, queries[t]...).atDistance(distance))
 		}
-		scan, err := scanTrial(arms...)
-		if err != nil {
-			return nil, err
-		}
-		trials = append(trials, scan)
+		groups = append(groups, arms)
 	}
-	return trials, nil
+	scans, err := scanTrials(groups...)
+	return append([]trial{walkTrial(in)}, scans...), err
 }
 
 func walkParams(sweep string, value, stride int) map[string]string {

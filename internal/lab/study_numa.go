@@ -13,7 +13,7 @@ var numaStudy = study{
 	Study: results.Study{
 		ID:    "numa",
 		Title: "Prefetching and reordering a sequential scan, with local, remote and interleaved memory",
-		Published: "Andres Freund on pgsql-hackers, \"Prefetch the next tuple's memory during seqscans\", November 2022: " +
+		Published: "Andres Freund, " + prefetchThread + ", November 2022: " +
 			"PostgreSQL on a two-socket host, 50 million rows, three rounds.",
 	},
 	placements: experiment.AllPlacements,

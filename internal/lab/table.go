@@ -12,10 +12,10 @@ import (
 
 // A table is heap pages that a worker can build or load.
 type table struct {
-	name, description string
-	schema            scanlab.Schema
-	pages             int
-	fill              func(memory []byte) (*scanlab.Table, error)
+	name, size string
+	schema     scanlab.Schema
+	pages      int
+	fill       func(memory []byte) (*scanlab.Table, error)
 	// answer is what a query must give. It is nil for the user's own relation.
 	answer func(scanlab.Query) scanlab.Answer
 }
@@ -34,7 +34,7 @@ func builtTable(spec scanlab.Spec, in Input) *table {
 	if spec.Frozen {
 		state = "frozen"
 	}
-	t.description = fmt.Sprintf("Table %s, %s: %s rows in %s", t.name, state, humanize.Comma(int64(count)), humanize.IBytes(uint64(t.bytes())))
+	t.size = fmt.Sprintf("%s rows in %s, %s", humanize.Comma(int64(count)), humanize.IBytes(uint64(t.bytes())), state)
 	return t
 }
 
@@ -64,6 +64,6 @@ func heapTable(h Heap) (*table, error) {
 		name: filepath.Base(h.Path), schema: schema, pages: relation.Pages(),
 		fill: func(memory []byte) (*scanlab.Table, error) { return relation.Load(schema, memory) },
 	}
-	t.description = fmt.Sprintf("Relation %s: %s", h.Path, humanize.IBytes(uint64(t.bytes())))
+	t.size = fmt.Sprintf("%s from %s", humanize.IBytes(uint64(t.bytes())), h.Path)
 	return t, nil
 }

@@ -4,11 +4,8 @@
 ALWAYS_INLINE bool is_visible(struct heap_scan *heap, int item, uint32_t pointer, bool all_visible)
 {
 	struct heap_tuple tuple = heap_tuple_at(heap, item, pointer);
-	enum visibility visibility = all_visible ? VISIBLE : check_visibility(&tuple);
 
-	if (unlikely(visibility == UNDECIDED))
-		heap->scan->undecided++;
-	return visibility == VISIBLE;
+	return all_visible || tuple_is_visible(heap, &tuple);
 }
 
 // Items are checked in order, which on a freshly filled page is by falling address.
@@ -42,9 +39,27 @@ ENGINE OUT_OF_LINE void collect_early(struct heap_scan *heap)
 	collect_in_order(heap, true);
 }
 
+struct normal_items {
+	int count;
+	struct {
+		uint32_t pointer;
+		int item;
+	} list[MAX_ITEMS];
+};
+
+ALWAYS_INLINE void note_if_normal(struct normal_items *normal, const uint8_t *page, int item)
+{
+	uint32_t pointer = page_item(page, item);
+
+	if (item_is_normal(pointer)) {
+		normal->list[normal->count].pointer = pointer;
+		normal->list[normal->count++].item = item;
+	}
+}
+
 // Items are checked last to first, by rising address. The list fills from its end, so that
 // tuples still come out in the usual order.
-ENGINE OUT_OF_LINE void collect_reorder(struct heap_scan *heap)
+ALWAYS_INLINE void collect_reversed(struct heap_scan *heap, bool unrolled)
 {
 	const uint8_t *page = heap->page;
 
@@ -53,27 +68,34 @@ ENGINE OUT_OF_LINE void collect_reorder(struct heap_scan *heap)
 		return;
 	}
 
-	struct {
-		uint32_t pointer;
-		int item;
-	} normal[MAX_ITEMS];
+	struct normal_items normal;
 	int items = page_item_count(page);
-	int count = 0;
 
-	for (int item = 0; item < items; item++) {
-		uint32_t pointer = page_item(page, item);
-
-		if (item_is_normal(pointer)) {
-			normal[count].pointer = pointer;
-			normal[count++].item = item;
-		}
+	normal.count = 0;
+	if (unrolled) {
+		UNROLL
+		for (int item = 0; item < items; item++)
+			note_if_normal(&normal, page, item);
+	} else {
+		for (int item = 0; item < items; item++)
+			note_if_normal(&normal, page, item);
 	}
 
-	int first = count;
+	int first = normal.count;
 
-	for (int i = count - 1; i >= 0; i--)
-		if (is_visible(heap, normal[i].item, normal[i].pointer, false))
-			heap->visible[--first] = normal[i].item;
+	for (int i = normal.count - 1; i >= 0; i--)
+		if (is_visible(heap, normal.list[i].item, normal.list[i].pointer, false))
+			heap->visible[--first] = normal.list[i].item;
 	heap->next = first;
-	heap->end = count;
+	heap->end = normal.count;
+}
+
+ENGINE OUT_OF_LINE void collect_reorder(struct heap_scan *heap)
+{
+	collect_reversed(heap, false);
+}
+
+ENGINE OUT_OF_LINE void collect_reorder_unrolled(struct heap_scan *heap)
+{
+	collect_reversed(heap, true);
 }

@@ -36,6 +36,15 @@ const (
 	Lookahead       Variant = C.VARIANT_LOOKAHEAD
 	Tuned           Variant = C.VARIANT_TUNED
 	Stream          Variant = C.VARIANT_STREAM
+
+	ReorderUnrolled Variant = C.VARIANT_REORDER_UNROLLED
+	CallPerTuple    Variant = C.VARIANT_CALL_PER_TUPLE
+	NoCheck         Variant = C.VARIANT_NO_CHECK
+	Hoisted         Variant = C.VARIANT_HOISTED
+	Specialised     Variant = C.VARIANT_SPECIALISED
+	VariableFlags   Variant = C.VARIANT_VARIABLE_FLAGS
+	Likely          Variant = C.VARIANT_LIKELY
+	NoOldSnapshot   Variant = C.VARIANT_NO_OLD_SNAPSHOT
 )
 
 // MaxDistance is the furthest that a variant can prefetch: a page has no more tuples.
@@ -53,22 +62,26 @@ type Options struct {
 	Vectors   Vectors
 	Distance  int    // in tuples
 	Threshold uint64 // if not 0, loads are timed, and slow above this many ticks
+	Skip      bool   // count the tuples without an aggregate node
+	Between   []byte // read after each skipped tuple
 }
 
 // A Scan holds the totals of one query over the pages that it has been run on.
 type Scan struct {
 	c       *C.struct_scan
 	sampler *C.struct_sampler // nil unless loads are timed
-	order   []int             // for each of c's aggregates, its place in the query
+	between []byte
+	order   []int // for each of c's aggregates, its place in the query
 }
 
 // NewScan plans a query.
 func NewScan(query sql.Query, options Options) *Scan {
-	s := &Scan{c: (*C.struct_scan)(C.malloc(C.sizeof_struct_scan))}
+	s := &Scan{c: (*C.struct_scan)(C.malloc(C.sizeof_struct_scan)), between: options.Between}
 	*s.c = C.struct_scan{
 		variant:  uint32(options.Variant),
 		vectors:  uint32(options.Vectors),
 		distance: C.int(options.Distance),
+		skip:     C.bool(options.Skip),
 	}
 	runtime.AddCleanup(s, func(c *C.struct_scan) {
 		C.context_reset(&c.memory)
@@ -163,6 +176,13 @@ func (s *Scan) setAggregates(aggregates []sql.Aggregate) {
 func (s *Scan) Run(t *Table, first, end int) {
 	if first < 0 || first > end || end > t.Blocks() {
 		panic(fmt.Sprintf("scan of pages [%d:%d] in a table of %d", first, end, t.Blocks()))
+	}
+	if len(s.between) > 0 {
+		var pinner runtime.Pinner
+		defer pinner.Unpin()
+		pinner.Pin(&s.between[0])
+		s.c.between, s.c.between_bytes = (*C.uint8_t)(&s.between[0]), C.size_t(len(s.between))
+		defer func() { s.c.between = nil }()
 	}
 	if s.sampler == nil {
 		C.scan_pages(s.c, t.c, C.uint32_t(first), C.uint32_t(end))

@@ -42,6 +42,15 @@ static OUT_OF_LINE void advance_aggregates(struct aggregate_node *node, struct s
 	context_reset(&node->per_tuple);
 }
 
+static OUT_OF_LINE void skip_tuples(struct scan *scan, struct scan_node *child)
+{
+	while (child->next(child) != NULL) {
+		scan->aggregates[0].count++;
+		for (size_t offset = 0; offset < scan->between_bytes; offset += CACHE_LINE)
+			(void)*(const volatile uint8_t *)(scan->between + offset);
+	}
+}
+
 ENGINE OUT_OF_LINE void executor_run(struct aggregate_node *node, const struct table *table,
                                      uint32_t first, uint32_t end)
 {
@@ -50,6 +59,10 @@ ENGINE OUT_OF_LINE void executor_run(struct aggregate_node *node, const struct t
 	child->heap.table = table;
 	child->heap.next_block = first;
 	child->heap.end_block = end;
+	if (child->heap.scan->skip) {
+		skip_tuples(child->heap.scan, child);
+		return;
+	}
 	for (struct slot *slot; (slot = child->next(child)) != NULL;)
 		advance_aggregates(node, slot);
 }

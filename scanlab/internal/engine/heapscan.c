@@ -1,6 +1,7 @@
 #include "heapscan.h"
 
-static next_tuple_fn next_tuple_plain, next_tuple_prefetch, next_tuple_lookahead;
+static next_tuple_fn next_tuple_plain, next_tuple_prefetch, next_tuple_lookahead,
+    next_tuple_old_snapshot;
 
 static const struct {
 	collect_fn *collect;
@@ -12,6 +13,14 @@ static const struct {
     [VARIANT_REORDER_PREFETCH] = {collect_reorder, next_tuple_prefetch},
     [VARIANT_EARLY] = {collect_early, next_tuple_plain},
     [VARIANT_LOOKAHEAD] = {collect_baseline, next_tuple_lookahead},
+    [VARIANT_REORDER_UNROLLED] = {collect_reorder_unrolled, next_tuple_plain},
+    [VARIANT_CALL_PER_TUPLE] = {collect_call_per_tuple, next_tuple_old_snapshot},
+    [VARIANT_NO_CHECK] = {collect_no_check, next_tuple_old_snapshot},
+    [VARIANT_HOISTED] = {collect_hoisted, next_tuple_old_snapshot},
+    [VARIANT_SPECIALISED] = {collect_specialised, next_tuple_old_snapshot},
+    [VARIANT_VARIABLE_FLAGS] = {collect_variable_flags, next_tuple_old_snapshot},
+    [VARIANT_LIKELY] = {collect_likely, next_tuple_old_snapshot},
+    [VARIANT_NO_OLD_SNAPSHOT] = {collect_likely, next_tuple_plain},
 };
 
 // Moves on to the next page and collects its tuples, or returns false at the end of the range.
@@ -100,6 +109,15 @@ static OUT_OF_LINE bool next_tuple_prefetch(struct heap_scan *heap, struct slot 
 static OUT_OF_LINE bool next_tuple_lookahead(struct heap_scan *heap, struct slot *slot)
 {
 	return next_tuple(heap, slot, PREFETCH_PAGE);
+}
+
+// Until version 17 the server made this test whenever it went back to a page for a tuple.
+static OUT_OF_LINE bool next_tuple_old_snapshot(struct heap_scan *heap, struct slot *slot)
+{
+	if (!next_tuple(heap, slot, NO_PREFETCH))
+		return false;
+	test_old_snapshot(&heap->snapshot, heap->page);
+	return true;
 }
 
 ENGINE next_tuple_fn *next_tuple_of(enum variant variant)

@@ -46,6 +46,14 @@ enum variant {
 	VARIANT_REORDER_PREFETCH,
 	VARIANT_EARLY,
 	VARIANT_LOOKAHEAD,
+	VARIANT_REORDER_UNROLLED,
+	VARIANT_CALL_PER_TUPLE,
+	VARIANT_NO_CHECK,
+	VARIANT_HOISTED,
+	VARIANT_SPECIALISED,
+	VARIANT_VARIABLE_FLAGS,
+	VARIANT_LIKELY,
+	VARIANT_NO_OLD_SNAPSHOT,
 	VARIANT_TUNED,
 	VARIANT_STREAM,
 };
@@ -62,6 +70,11 @@ struct scan {
 	struct filter filter;
 	struct aggregate *aggregates; // in column order
 	int aggregate_count;
+
+	// For a count(*), the executor can skip the tuples as OFFSET does, in place of aggregating.
+	bool skip;
+	const uint8_t *between; // read after each skipped tuple, as a join reads its inner side
+	size_t between_bytes;
 
 	uint64_t tuples;    // visible
 	uint64_t undecided; // by hint bits

@@ -17,6 +17,8 @@ static void sample_load(const uint8_t *p);
 #include "timed.h"
 
 #include "collect.c"
+#include "collect_steps.c"
+#include "conflict.c"
 #include "executor.c"
 #include "expr.c"
 #include "functions.c"

@@ -110,6 +110,18 @@ func (p Page) Truncate(items int) {
 	}
 }
 
+// LayUpward moves the tuples of a page that has only had tuples added, so that
+// their addresses rise with their item numbers.
+func (p Page) LayUpward() {
+	before, to := [PageSize]byte(p), p.field(pageUpper)
+	for number := 1; number <= p.Items(); number++ {
+		_, from, length := p.item(number)
+		pointer := p[pageHeader+(number-1)*pointerSize:]
+		le.PutUint32(pointer, le.Uint32(pointer)-uint32(from)+uint32(to))
+		to += copy(p[to:], before[from:from+alignUp(length, maxAlign)])
+	}
+}
+
 // Renumber gives an item's tuple its own address, and new values for its
 // leading columns, which are integers of 4 or 8 bytes.
 func (p Page) Renumber(block, item int, numbers []int64, length int) {

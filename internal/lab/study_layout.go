@@ -1,0 +1,36 @@
+package lab
+
+import (
+	"github.com/cacheprof/cacheprof/results"
+	"github.com/cacheprof/cacheprof/scanlab"
+)
+
+var layoutStudy = study{
+	Study: results.Study{
+		ID:        "layout",
+		Title:     "Tuples laid down the page, as the server does, against tuples laid up it",
+		Published: "A slowdown of 15% to 25%, measured in 2017 and recalled in " + prefetchThread + ".",
+	},
+	trials: layoutTrials,
+	claims: []claim{
+		{"downward-is-slower", "Tuples laid down the page are slower to scan, by 15% to 25%.", allOf(
+			rises(change(results.Time, row("downward", "large"), row("upward", "large"))),
+			rises(change(results.Time, row("downward", "accounts"), row("upward", "accounts"))))},
+	},
+}
+
+func layoutTrials(in Input) ([]trial, error) {
+	// The two layouts take turns, so together they are what has to exceed the cache.
+	in.copies = 2
+	both := func(name, query string) (arms []scanArm) {
+		for _, layout := range []string{"upward", "downward"} {
+			recipe := spec(name)
+			recipe.Upward = layout == "upward"
+			a := newScanArm(scanlab.Baseline, builtTable(recipe, in), map[string]string{"table": name}, query)
+			a.Name = layout
+			arms = append(arms, a)
+		}
+		return arms
+	}
+	return scanTrials(both("large", "select sum(a) from large"), both("accounts", "select sum(abalance) from accounts"))
+}
