@@ -8,11 +8,8 @@ package events
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strings"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/cacheprof/cacheprof/probes/internal/perfevent"
 )
@@ -113,26 +110,4 @@ func (e Event) Encoding() string {
 		text += "; " + e.caveat
 	}
 	return text
-}
-
-// OpenSampling opens the event for sampling, switched off. The template gives the
-// period or frequency and the like. The samples of all the files add up, and there
-// are none for a CPU whose kind of core lacks the event.
-func (e Event) OpenSampling(s Scope, template unix.PerfEventAttr) ([]*os.File, error) {
-	if e.missing != nil {
-		return nil, e.missing
-	}
-	var files perfevent.Group
-	for _, code := range e.codes {
-		if !code.Covers(s.CPU) {
-			continue
-		}
-		file, err := perfevent.OpenSampler(code, s, template)
-		if err != nil {
-			files.Close()
-			return nil, err
-		}
-		files = append(files, file)
-	}
-	return files, nil
 }

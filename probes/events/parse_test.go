@@ -93,8 +93,7 @@ func TestEventsThatAHostLacks(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%s: %v", test.spec, err)
 		}
-		_, openErr := evs[0].OpenSampling(ThisThread(), unix.PerfEventAttr{})
-		for _, err := range []error{evs[0].Check(), evs[0].CheckSampling(), evs[0].CheckZero(), openErr} {
+		for _, err := range []error{evs[0].Check(), evs[0].CheckSampling(), evs[0].CheckZero()} {
 			if err == nil || !strings.Contains(err.Error(), test.want) {
 				t.Errorf("%s: got %v, want %q", test.spec, err, test.want)
 			}
