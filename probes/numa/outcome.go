@@ -16,6 +16,8 @@ const (
 	unevenShare = 0.1
 	// cacheShare of a process may be files cached elsewhere: its libraries usually are.
 	cacheShare = 0.1
+	// programBytes is what the code and data of a small program may put anywhere, whatever their share.
+	programBytes = 4 << 20
 	// hugeShare of the pages that should be huge must be.
 	hugeShare = 0.9
 )
@@ -31,7 +33,9 @@ func (b Binding) Check(p Pages) error {
 		own.ByNode[node] -= n
 	}
 	total := float64(own.Total())
-	if stray, where := b.elsewhere(own.ByNode); stray > strayShare*total {
+	// A mapping counts as cached or not as a whole, so a few cached pages pass for a program's own.
+	slack := min(Pages{ByNode: p.Cached}.Total(), programBytes/basePage)
+	if stray, where := b.elsewhere(own.ByNode); stray > strayShare*total+float64(slack) {
 		return fmt.Errorf("%.0f%% of the pages are on %s, but %s means %s", 100*stray/total, where, b.Placement, nodeNames(b.Nodes))
 	}
 
@@ -92,7 +96,7 @@ func (b Binding) warnings(tree sysfs.Tree, p Pages) []string {
 // misplacedCache returns the share of all pages that are cached files beyond their node's fair part.
 func (b Binding) misplacedCache(p Pages) float64 {
 	cached := Pages{ByNode: p.Cached}.Total()
-	if len(b.Nodes) == 0 || cached == 0 {
+	if len(b.Nodes) == 0 || cached*basePage <= programBytes {
 		return 0
 	}
 	misplaced := cached

@@ -26,8 +26,9 @@ func TestOutcome(t *testing.T) {
 		{remote, Pages{ByNode: nodes{1: 1000}}, balancing, false, ""},
 		{remote, Pages{ByNode: nodes{0: 500, 1: 500}}, nil, true, "50% of the pages are on node 0, but remote means node 1"},
 		{remote, Pages{ByNode: nodes{0: 500, 1: 500}}, balancing, true, "balancing"},
-		{remote, Pages{ByNode: nodes{0: 50, 1: 950}, Cached: nodes{0: 50}}, nil, false, ""},
-		{remote, Pages{ByNode: nodes{0: 900, 1: 100}, Cached: nodes{0: 900}}, nil, false, "90% of the pages are mapped files"},
+		{remote, Pages{ByNode: nodes{0: 5000, 1: 95000}, Cached: nodes{0: 5000}}, nil, false, ""},
+		{remote, Pages{ByNode: nodes{0: 53, 1: 20}, Cached: nodes{0: 50}}, nil, false, ""}, // a small program
+		{remote, Pages{ByNode: nodes{0: 9000, 1: 1000}, Cached: nodes{0: 9000}}, nil, false, "90% of the pages are mapped files"},
 		{spread, Pages{ByNode: nodes{0: 2 * huge, 1: huge}}, nil, false, ""},
 		{spread, Pages{ByNode: nodes{0: 10 * huge}}, nil, true, "node 0 has 100% of the pages"},
 		{spread, Pages{ByNode: nodes{0: 100_000}, Cached: nodes{0: 100_000}}, nil, false, "50% of the pages are mapped files"},

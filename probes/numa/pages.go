@@ -98,14 +98,14 @@ func parseNUMAMaps(text string, base int64) map[uint64]Pages {
 		if err != nil {
 			continue
 		}
-		p, scale, cached := Pages{ByNode: map[int]int64{}}, int64(1), false
+		p, scale, copies, file := Pages{ByNode: map[int]int64{}}, int64(1), int64(0), false
 		for field := range strings.FieldsSeq(rest) {
 			key, value, _ := strings.Cut(field, "=")
 			switch {
 			case key == "file":
-				cached = !isSharedMemory(value)
-			case key == "anon": // private copies, which follow the policy
-				cached = false
+				file = !isSharedMemory(value)
+			case key == "anon":
+				copies, _ = strconv.ParseInt(value, 10, 64)
 			case key == "kernelpagesize_kB":
 				scale = max(sysfs.Bytes(value)/base, 1)
 			case strings.HasPrefix(key, "N"):
@@ -119,7 +119,7 @@ func parseNUMAMaps(text string, base int64) map[uint64]Pages {
 		}
 		if scale > 1 {
 			p.Huge = p.Total()
-		} else if cached {
+		} else if file && copies <= p.Total()/2 { // private copies of a file's pages follow the policy
 			p.Cached = p.ByNode
 		}
 		placed[start] = p

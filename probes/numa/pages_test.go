@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	numaMaps = `1000 bind:1 file=/lib/a\040N7\0759.so mapped=30 mapmax=9 N0=30 kernelpagesize_kB=64
+	numaMaps = `1000 bind:1 file=/lib/a\040N7\0759.so anon=1 mapped=30 mapmax=9 N0=30 kernelpagesize_kB=64
 2000 interleave:0,252 anon=64 dirty=64 N0=32 N252=32 kernelpagesize_kB=64
 3000 bind:1 file=/dev/zero\040(deleted) dirty=5 N1=5 kernelpagesize_kB=64
 4000 prefer (many):0-1 file=/anon_hugepage\040(deleted) huge dirty=2 N1=2 kernelpagesize_kB=2048
