@@ -108,7 +108,7 @@ func (c *command) end() Outcome {
 }
 
 // grace is how long a command has between SIGTERM and SIGKILL.
-const grace = 2 * time.Second
+const grace = 5 * time.Second
 
 // terminate ends the command's descendants too, since a shell passes no signal on.
 func (c *command) terminate() {

@@ -30,7 +30,7 @@ func filesOf(cmd *exec.Cmd) []string {
 	return files
 }
 
-var listedLibrary = regexp.MustCompile(`=> (.+) \(0x[0-9a-f]+\)`)
+var listedLibrary = regexp.MustCompile(`(?m)^\t(?:.+ => )?(.+) \(0x[0-9a-f]+\)$`)
 
 // librariesOf asks the system's loader, which follows every rule of the search without running the
 // program. It lists none for a static program or a script.

@@ -4,9 +4,9 @@
 // They use only what Linux 5.15 has, and load without BTF. Nothing is pinned, so whatever a process
 // has attached ends with it.
 //
-// The compiled objects are committed. After a change to the C, run "go generate" with clang 14 and
+// The compiled objects are committed. After a change to the C in src, run "go generate" with clang 14 and
 // libbpf's headers installed.
 package bpf
 
-//go:generate go tool bpf2go -cc clang-14 -strip llvm-strip-14 -target amd64,arm64,ppc64le -no-global-types -type sample -type pace sample sample.c -- -Wall -Wextra -Werror -mcpu=v2
-//go:generate go tool bpf2go -cc clang-14 -strip llvm-strip-14 -target amd64,arm64,ppc64le -no-global-types -type announcement -type site count count.c -- -Wall -Wextra -Werror -mcpu=v2
+//go:generate go tool bpf2go -cc clang-14 -strip llvm-strip-14 -target amd64,arm64,ppc64le -no-global-types -type sample -type pace sample src/sample.c -- -Wall -Wextra -Werror -mcpu=v2
+//go:generate go tool bpf2go -cc clang-14 -strip llvm-strip-14 -target amd64,arm64,ppc64le -no-global-types -type announcement -type site count src/count.c -- -Wall -Wextra -Werror -mcpu=v2

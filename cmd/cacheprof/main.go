@@ -37,6 +37,7 @@ func newRootCommand() *cobra.Command {
 		// -
 		newScanCommand(),
 		// -
+		newStatCommand(),
 		newRecordCommand(),
 		// -
 		newTopCommand(), newFlameCommand(),

@@ -65,7 +65,7 @@ const volatile bool has_btf;
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 struct mm_struct {
-	unsigned long start_stack;
+	unsigned long start_code, start_stack;
 };
 
 struct thread_struct {

@@ -1,5 +1,3 @@
-//go:build ignore
-
 // Runs on each overflow of one perf event, and sends the agent what it needs to unwind: the
 // kernel's stack, the user's registers, and a copy of the part of the user's stack that is in use.
 
@@ -19,7 +17,7 @@ const volatile u32 source;
 #define CHUNK 4096 // divides every page size
 
 enum user_state {
-	USER_NONE,    // a kernel thread, or a process that has given up its memory
+	USER_NONE,    // a kernel thread, or a process in the middle of an exec or an exit
 	USER_UNKNOWN, // only BTF could have told
 	USER_COPIED,
 };
@@ -97,7 +95,8 @@ static __always_inline enum user_state read_user_regs(u64 *regs, struct perf_con
 	if (has_btf) {
 		struct task_struct *task = bpf_get_current_task_btf();
 		bpf_probe_read_kernel(regs, REG_WORDS * sizeof(u64), (void *)bpf_task_pt_regs(task));
-		return KERNEL(task->mm) && regs[REG_PC] ? USER_COPIED : USER_NONE;
+		struct mm_struct *mm = KERNEL(task->mm);
+		return mm && KERNEL(mm->start_code) && regs[REG_PC] ? USER_COPIED : USER_NONE;
 	}
 	if (!is_kernel_address(ctx->regs[REG_PC])) {
 #pragma unroll

@@ -1,0 +1,2 @@
+// A program whose main comes from a library.
+typedef int nothing;
