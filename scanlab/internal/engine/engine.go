@@ -145,10 +145,11 @@ func (s *Scan) setFilter(query sql.Query) {
 		}[query.Columns[filter.Column].Kind]
 	}
 	s.c.filter = C.struct_filter{
-		kind:    kind,
-		column:  C.int(filter.Column),
-		integer: C.int64_t(filter.Literal.Int),
-		text:    s.store(filter.Literal, sql.Varlena),
+		kind:        kind,
+		column:      C.int(filter.Column),
+		integer:     C.int64_t(filter.Literal.Int),
+		text:        s.store(filter.Literal, sql.Varlena),
+		text_length: C.size_t(len(filter.Literal.Text)),
 	}
 }
 

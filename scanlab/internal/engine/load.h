@@ -1,4 +1,4 @@
-// Every read of a table goes through these functions, so that timed.c can compile a second
+// Every read of a table goes through here, so that timed.c can compile a second
 // copy of the engine that times some of them.
 #pragma once
 
@@ -25,19 +25,19 @@
 #define likely(x) __builtin_expect(!!(x), 1)
 #define unlikely(x) __builtin_expect(!!(x), 0)
 
-#define DEFINE_LOAD(bits)                                                                          \
-	ALWAYS_INLINE uint##bits##_t load##bits(const uint8_t *p)                                      \
-	{                                                                                              \
-		uint##bits##_t value;                                                                      \
-		NOTE_LOAD(p);                                                                              \
-		memcpy(&value, p, sizeof value);                                                           \
-		return value;                                                                              \
-	}
-
-DEFINE_LOAD(8)
-DEFINE_LOAD(16)
-DEFINE_LOAD(32)
-DEFINE_LOAD(64)
+// These are macros so that a profile charges a load to the function that makes it.
+#define LOAD(type, p)                                                                              \
+	({                                                                                             \
+		const uint8_t *address_ = (p);                                                             \
+		type value_;                                                                               \
+		NOTE_LOAD(address_);                                                                       \
+		__builtin_memcpy(&value_, address_, sizeof value_);                                        \
+		value_;                                                                                    \
+	})
+#define load8(p) LOAD(uint8_t, p)
+#define load16(p) LOAD(uint16_t, p)
+#define load32(p) LOAD(uint32_t, p)
+#define load64(p) LOAD(uint64_t, p)
 
 ALWAYS_INLINE int64_t load_integer(const uint8_t *p, int length)
 {

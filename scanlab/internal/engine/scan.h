@@ -27,7 +27,8 @@ struct filter {
 	enum filter_kind kind;
 	int column;
 	int64_t integer;     // within the range of the column
-	const uint8_t *text; // a varlena, without trailing blanks if they don't count
+	const uint8_t *text; // a varlena with a four-byte header
+	size_t text_length;  // without the header, or trailing blanks that don't count
 };
 
 enum aggregate_kind { COUNT_ROWS, COUNT_VALUES, SUM_VALUES };
@@ -87,7 +88,7 @@ struct scan {
 
 enum vectors widest_vectors(void);
 
-// Once Go has filled in the query, scan_plan prepares the variant. Then each scan_pages adds
-// the blocks from first up to end to the totals.
+// Once Go has filled in the query, scan_plan prepares the variant, using nothing in load.h. Then
+// each scan_pages adds the blocks from first up to end to the totals.
 ENGINE void scan_plan(struct scan *scan);
 ENGINE void scan_pages(struct scan *scan, struct table table, uint32_t first, uint32_t end);

@@ -10,6 +10,8 @@ import (
 	"slices"
 )
 
+const cacheLine = C.CACHE_LINE
+
 func (s *Scan) resetSampler() {
 	*s.sampler = C.struct_sampler{threshold: s.sampler.threshold, random: C.uint64_t(rand.Uint64())}
 }
@@ -62,9 +64,9 @@ func Calibrate(t *Table) (threshold uint64, err error) {
 
 // timeLoads returns the sorted times of loading memory's cache lines in random order.
 func timeLoads(memory []byte, flushed bool) []uint64 {
-	offsets := make([]uint32, len(memory)/C.CACHE_LINE)
+	offsets := make([]uint32, len(memory)/cacheLine)
 	for i, line := range rand.Perm(len(offsets)) {
-		offsets[i] = uint32(line * C.CACHE_LINE)
+		offsets[i] = uint32(line * cacheLine)
 	}
 	if flushed {
 		// Few enough that a miss seldom brings in another of them as its neighbour.

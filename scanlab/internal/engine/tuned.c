@@ -207,7 +207,7 @@ ENGINE struct tuned *tuned_plan(struct scan *scan)
 		last = scan->filter.column;
 	tuned->scan = scan;
 	tuned->columns_read = last + 1;
-	tuned->key = varlena_text(scan->filter.text);
+	tuned->key = (struct text){scan->filter.text + 4, scan->filter.text_length};
 	tuned->scan_groups = scan_groups_with[scan->vectors];
 	shape->sums = context_alloc(&scan->memory, count * sizeof *shape->sums);
 	shape->counted = context_alloc(&scan->memory, count * sizeof *shape->counted);

@@ -1,0 +1,200 @@
+package engine
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/cacheprof/cacheprof/scanlab/internal/heap"
+	"github.com/cacheprof/cacheprof/scanlab/internal/sql"
+)
+
+// everyWay returns each variant, Tuned with each instruction set that this CPU has.
+func everyWay() []Options {
+	var all []Options
+	for variant := Baseline; variant < Tuned; variant++ {
+		all = append(all, Options{Variant: variant})
+	}
+	for vectors := range WidestVectors() + 1 {
+		all = append(all, Options{Variant: Tuned, Vectors: vectors})
+	}
+	return all
+}
+
+func (m *model) reference(query sql.Query) Totals {
+	want := Totals{Aggregates: query.Evaluate(slices.Values(m.rows)), Tuples: int64(len(m.rows)), Undecided: m.undecided}
+	for _, row := range m.rows {
+		if query.Filter.Test == sql.Equals && row[query.Filter.Column].Text == toasted {
+			want.Toasted++
+		}
+	}
+	return want
+}
+
+// checkQuery runs a random query in every way, in two ranges, and compares with the reference.
+func (m *model) checkQuery(t *testing.T, table *Table) {
+	t.Helper()
+	query := m.query()
+	want := fmt.Sprintf("%+v", m.reference(query))
+	for _, options := range everyWay() {
+		options.Distance = pick(m, 1, 2, 16, MaxDistance)
+		options.Threshold = pick[uint64](m, 0, 0, 100)
+		scan := NewScan(query, options)
+		if m.IntN(4) == 0 {
+			scan.Run(table, 0, table.Blocks())
+			scan.Reset()
+		}
+		split := m.IntN(table.Blocks() + 1)
+		scan.Run(table, split, table.Blocks())
+		scan.Run(table, 0, split)
+		if got := fmt.Sprintf("%+v", scan.Totals()); got != want {
+			t.Fatalf("%+v\n%+v\n got %s\nwant %s", options, query, got, want)
+		}
+	}
+}
+
+func TestVariantsMatchTheReference(t *testing.T) {
+	tables := 1000
+	if testing.Short() {
+		tables = 200
+	}
+	for seed := range uint64(tables) {
+		m := newModel(seed, 1+int(seed%12))
+		checker := heap.NewChecker(m.columns)
+		for block, page := range m.pages {
+			if err := checker.Check(page, block); err != nil {
+				t.Fatalf("seed %d: %v", seed, err)
+			}
+		}
+		if checker.Visible != int64(len(m.rows)) || checker.Undecided != m.undecided {
+			t.Fatalf("seed %d: the checker counts %+v, want %d and %d", seed, checker.Contents, len(m.rows), m.undecided)
+		}
+		table := m.table()
+		for range 6 {
+			m.checkQuery(t, table)
+		}
+	}
+}
+
+// The checker looks inside only the tuples that it calls visible, so the engine must call no others so.
+func TestEngineAndCheckerAgreeOnEveryHeader(t *testing.T) {
+	query := sql.Query{Aggregates: []sql.Aggregate{{Column: sql.Star}}}
+	scans := []*Scan{NewScan(query, Options{Variant: Baseline}), NewScan(query, Options{Variant: Tuned})}
+	checker := heap.NewChecker(nil)
+	for infomask := 0; infomask < 1<<16; infomask += 1 << 4 { // the low bits describe the data
+		for _, xids := range [][2]uint32{{0, 0}, {2, 0}, {2, 9}, {3, 0}, {9, 9}} {
+			page := heap.NewPage(false)
+			for range 9 {
+				page.Add(heap.Form(heap.Header{Xmin: xids[0], Xmax: xids[1], Infomask: uint16(infomask)}, nil, nil), 0)
+			}
+			if err := checker.Check(page, 0); err != nil {
+				t.Fatal(err)
+			}
+			for _, scan := range scans {
+				scan.Run(NewTable(page), 0, 1)
+				if got := scan.Totals(); got.Tuples != checker.Visible || got.Undecided != checker.Undecided {
+					t.Fatalf("infomask %#x, xids %v: engine %+v, checker %+v", infomask, xids, got, checker.Contents)
+				}
+			}
+		}
+	}
+}
+
+func TestStreamReadsEveryLineOfItsRange(t *testing.T) {
+	m := newModel(1, 20)
+	table := m.table()
+	for end := range table.Blocks() + 1 {
+		first := m.IntN(end + 1)
+		scan := NewScan(m.query(), Options{Variant: Stream})
+		scan.Run(table, first, end)
+		var want uint64
+		for _, page := range m.pages[first:end] {
+			for offset := 0; offset < len(page); offset += cacheLine {
+				want += binary.LittleEndian.Uint64(page[offset:])
+			}
+		}
+		if got := uint64(scan.c.streamed); got != want {
+			t.Errorf("pages %d to %d add up to %d, want %d", first, end, got, want)
+		}
+	}
+}
+
+// scanDamaged overwrites bytes of a random page, each given as two bytes of offset and one of
+// value. If the checker accepts the result, the engine must read it just as the checker does.
+// The page is an allocation of its own, so AddressSanitizer sees any read outside it.
+func scanDamaged(t *testing.T, seed uint64, patches []byte) (accepted bool) {
+	m := newModel(seed, 1)
+	page := m.pages[0]
+	for ; len(patches) >= 3; patches = patches[3:] {
+		page[binary.LittleEndian.Uint16(patches)%heap.PageSize] = patches[2]
+	}
+	m.rows = nil
+	checker := heap.NewChecker(m.columns)
+	checker.Visit = func(stored [][]byte) {
+		var row []sql.Value
+		for i, bytes := range stored {
+			row = append(row, decode(m.columns[i].Type, bytes))
+		}
+		m.rows = append(m.rows, m.withMissing(row))
+	}
+	if checker.Check(page, 0) != nil {
+		return false
+	}
+	m.undecided = checker.Undecided
+	for range 3 {
+		m.checkQuery(t, NewTable(page))
+	}
+	return true
+}
+
+func decode(t sql.Type, stored []byte) sql.Value {
+	switch {
+	case stored == nil:
+		return sql.Value{Null: true}
+	case t.Kind == sql.Integer:
+		var word [8]byte
+		copy(word[8-t.Length:], stored)
+		return sql.Value{Int: int64(binary.LittleEndian.Uint64(word[:])) >> (64 - 8*t.Length)}
+	case t.Kind == sql.Opaque:
+		return sql.Value{}
+	case stored[0] == 1 || stored[0]&3 == 2:
+		return sql.Value{Text: toasted}
+	case stored[0]&1 == 1:
+		return sql.Value{Text: string(stored[1:])}
+	}
+	return sql.Value{Text: string(stored[4:])}
+}
+
+func FuzzDamagedPage(f *testing.F) {
+	for seed := range uint64(30) {
+		f.Add(seed, []byte{0xf0, 0x1f, byte(seed)})
+	}
+	f.Fuzz(func(t *testing.T, seed uint64, patches []byte) { scanDamaged(t, seed, patches) })
+}
+
+func TestDamagedPages(t *testing.T) {
+	pages := 6000
+	if testing.Short() {
+		pages = 1500
+	}
+	random := rand.New(rand.NewPCG(1, 1))
+	accepted := 0
+	for seed := range uint64(pages) {
+		var patches []byte
+		for range 1 + random.IntN(3) {
+			// The header, the line pointers, and the tuples next to the end matter most.
+			offsets := []int{random.IntN(64), heap.PageSize - 1 - random.IntN(96), random.IntN(heap.PageSize)}
+			values := []int{0, 1, 1 << random.IntN(8), random.IntN(256)}
+			patches = binary.LittleEndian.AppendUint16(patches, uint16(offsets[random.IntN(len(offsets))]))
+			patches = append(patches, byte(values[random.IntN(len(values))]))
+		}
+		if scanDamaged(t, seed, patches) {
+			accepted++
+		}
+	}
+	if accepted < pages/10 || accepted > pages*9/10 {
+		t.Errorf("the checker accepted %d of %d damaged pages, so one side went untested", accepted, pages)
+	}
+}
