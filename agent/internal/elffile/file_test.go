@@ -71,7 +71,7 @@ func TestRewrittenFile(t *testing.T) {
 	must(t, err)
 	must(t, os.WriteFile(program, other, 0o755))
 
-	if !hasMain(retained) || retained.Section(".debug_info") == nil {
+	if !hasMain(retained) {
 		t.Error("the names were not retained")
 	}
 	if len(untouched.Symbols()) > 0 || untouched.Section(".debug_info") != nil {

@@ -59,8 +59,7 @@ func (f *File) PLTSlot(addr uint64) (uint64, bool) {
 
 // Imports returns a function that names what the loader puts in a slot.
 func (f *File) Imports() func(slot uint64) string {
-	table, nameSection := f.tableOfType(elf.SHT_DYNSYM)
-	symbols, names := f.contents(table), f.contents(nameSection)
+	symbols, names := f.symbolTable(elf.SHT_DYNSYM)
 	slots := map[uint64]elf.Rela64{}
 	for r := range f.relocations() {
 		if elf.R_SYM64(r.Info) != 0 || f.isIndirect(r) {

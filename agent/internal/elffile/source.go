@@ -1,37 +1,23 @@
 package elffile
 
 import (
-	"debug/elf"
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// maxRetained bounds the bytes that Retain copies from one file.
-const maxRetained = 8 << 20
+var errRewritten = errors.New("it was rewritten during the recording")
 
-var errRewritten = errors.New("the file was rewritten while it was in use")
-
-// source reads a file as it was when it was opened, or not at all. The
-// descriptor outlives deletion and replacement, but cp rewrites a file in
-// place, and names from the new contents would be wrong. Mapping the file
-// would turn that into SIGBUS.
+// source is the bytes of a file.
 type source struct {
-	file     *os.File // nil if all is retained
-	size     uint64
-	modified time.Time
-	retained []extent
-}
-
-type extent struct {
-	offset uint64
-	data   []byte
+	io.ReaderAt
+	io.Closer
+	size uint64
 }
 
 func fileSource(f *os.File) (*source, error) {
@@ -39,44 +25,29 @@ func fileSource(f *os.File) (*source, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &source{file: f, size: uint64(info.Size()), modified: info.ModTime()}, nil
+	return &source{unchangedFile{f, info}, f, uint64(info.Size())}, nil
 }
 
 func memorySource(data []byte) *source {
-	return &source{size: uint64(len(data)), retained: []extent{{0, data}}}
+	return &source{bytes.NewReader(data), io.NopCloser(nil), uint64(len(data))}
 }
 
-func (s *source) Close() error {
-	if s.file == nil {
-		return nil
-	}
-	return s.file.Close()
+// unchangedFile reads a file as it was when it was opened, or not at all. The
+// descriptor outlives deletion and replacement, but cp rewrites a file in
+// place, and names from the new contents would be wrong. Mapping the file
+// would turn that into SIGBUS.
+type unchangedFile struct {
+	file   *os.File
+	opened os.FileInfo
 }
 
-func (s *source) ReadAt(p []byte, offset int64) (int, error) {
-	if uint64(offset) >= s.size {
-		return 0, io.EOF
-	}
-	if left := s.size - uint64(offset); uint64(len(p)) > left {
-		n, err := s.ReadAt(p[:left], offset)
-		if err == nil {
-			err = io.EOF
-		}
-		return n, err
-	}
-	for _, e := range s.retained {
-		if into := uint64(offset) - e.offset; into < uint64(len(e.data)) && len(p) <= len(e.data[into:]) {
-			return copy(p, e.data[into:]), nil
-		}
-	}
-	n, err := s.file.ReadAt(p, offset)
-	if err != nil {
-		return 0, err
-	}
-	if now, err := s.file.Stat(); err != nil || uint64(now.Size()) != s.size || !now.ModTime().Equal(s.modified) {
+func (u unchangedFile) ReadAt(p []byte, offset int64) (int, error) {
+	// Some of the kernel's files have no size, and yet a read waits for them.
+	n, err := io.NewSectionReader(u.file, 0, u.opened.Size()).ReadAt(p, offset)
+	if now, err := u.file.Stat(); err != nil || now.Size() != u.opened.Size() || !now.ModTime().Equal(u.opened.ModTime()) {
 		return 0, errRewritten
 	}
-	return n, nil
+	return n, err
 }
 
 // bytes returns size bytes from offset, or nil.
@@ -93,37 +64,6 @@ func (s *source) bytes(offset, size uint64) []byte {
 
 func (s *source) decode(offset uint64, v any) error {
 	return binary.Read(io.NewSectionReader(s, int64(min(offset, s.size)), int64(s.size)), binary.LittleEndian, v)
-}
-
-// Retain secures what naming will need later, in case the file is rewritten or
-// the target's mounts go away before then. Call it when the file is first
-// seen in a sample: most mapped files never are.
-func (f *File) Retain() {
-	f.retainNames()
-	if debug := f.Debug(); debug != nil {
-		debug.retainNames()
-	}
-}
-
-func (f *File) retainNames() {
-	if len(f.source.retained) > 0 {
-		return
-	}
-	room := uint64(maxRetained)
-	retain := func(sections ...*elf.Section) {
-		for _, s := range sections {
-			if s != nil && s.FileSize <= room {
-				room -= s.FileSize
-				f.source.retained = append(f.source.retained, extent{s.Offset, f.source.bytes(s.Offset, s.FileSize)})
-			}
-		}
-	}
-	retain(f.symbolSections())
-	for _, s := range f.elf.Sections {
-		if strings.HasPrefix(s.Name, ".debug_") && !strings.HasPrefix(s.Name, ".debug_loc") {
-			retain(s)
-		}
-	}
 }
 
 // OpenIn opens a regular file for reading, resolving path and its symbolic

@@ -73,6 +73,11 @@ func (s Symbol) Entry() uint64 {
 // Symbols returns the functions of the fullest symbol table, by address.
 func (f *File) Symbols() []Symbol { return f.symbols() }
 
+// Retain opens the debug file and reads the symbols now, in case the target's
+// mounts go away or the file is rewritten before they are needed. Call it when
+// the file is first seen in a sample: most mapped files never are.
+func (f *File) Retain() { f.symbols() }
+
 // SymbolAt returns the function that holds addr. It never settles for a
 // neighbour: in a stripped file, the nearest name is some other function's.
 func (f *File) SymbolAt(addr uint64) (Symbol, bool) {
@@ -119,39 +124,31 @@ func compareAliases(a, b Symbol) int {
 }
 
 func (f *File) readSymbols() []Symbol {
-	if debug := f.Debug(); debug != nil && debug.SectionSize(".symtab") > 0 && len(debug.Symbols()) > 0 {
+	if debug := f.Debug(); debug != nil && len(debug.Symbols()) > 0 {
 		return debug.Symbols()
 	}
-	symbols := f.functionsIn(f.symbolSections())
+	symbols := f.functionsIn(elf.SHT_SYMTAB)
 	if len(symbols) == 0 {
-		symbols = f.functionsIn(f.tableOfType(elf.SHT_DYNSYM))
+		symbols = f.functionsIn(elf.SHT_DYNSYM)
 	}
 	slices.SortFunc(symbols, func(a, b Symbol) int { return cmp.Compare(a.Addr, b.Addr) })
 	return symbols
 }
 
-// symbolSections returns the file's fullest symbol table and its names.
-func (f *File) symbolSections() (table, names *elf.Section) {
-	if table, names = f.tableOfType(elf.SHT_SYMTAB); table != nil {
-		return table, names
-	}
-	return f.tableOfType(elf.SHT_DYNSYM)
-}
-
-func (f *File) tableOfType(kind elf.SectionType) (table, names *elf.Section) {
-	table = f.elf.SectionByType(kind)
+func (f *File) symbolTable(kind elf.SectionType) (entries, names []byte) {
+	table := f.elf.SectionByType(kind)
 	if table == nil || int(table.Link) >= len(f.elf.Sections) {
 		return nil, nil
 	}
-	return table, f.elf.Sections[table.Link]
+	return f.contents(table), f.contents(f.elf.Sections[table.Link])
 }
 
 // functionsIn does what debug/elf's Symbols does, without making a string of
 // every name: libLLVM has tens of thousands, and a profile uses a few.
-func (f *File) functionsIn(table, nameSection *elf.Section) []Symbol {
+func (f *File) functionsIn(kind elf.SectionType) []Symbol {
 	var symbols []Symbol
-	names := f.contents(nameSection)
-	for data := f.contents(table); len(data) >= elf.Sym64Size; data = data[elf.Sym64Size:] {
+	data, names := f.symbolTable(kind)
+	for ; len(data) >= elf.Sym64Size; data = data[elf.Sym64Size:] {
 		s := Symbol{
 			names: &names,
 			name:  binary.LittleEndian.Uint32(data),
@@ -162,7 +159,9 @@ func (f *File) functionsIn(table, nameSection *elf.Section) []Symbol {
 		}
 		defined := elf.SectionIndex(binary.LittleEndian.Uint16(data[6:])) != elf.SHN_UNDEF
 		named := int(s.name) < len(names) && names[s.name] != 0
-		if defined && named && s.isFunction() {
+		// The vDSO's weak aliases have the names of the C library's functions that call it.
+		confusing := f.Path == VDSOPath && elf.ST_BIND(s.info) == elf.STB_WEAK
+		if defined && named && !confusing && s.isFunction() {
 			symbols = append(symbols, s)
 		}
 	}

@@ -38,7 +38,6 @@ func exercise(t *testing.T, data []byte) {
 	runtime.ReadMemStats(&before)
 	if file, err := elffile.Open(f, "/nonexistent/program", nil); err == nil {
 		defer file.Close()
-		file.Retain()
 		table := New(file)
 		for offset := uint64(0x500); offset < 0x900; offset += 16 {
 			addr, _ := file.Address(offset)

@@ -1,6 +1,10 @@
 package unwind
 
-import "github.com/cacheprof/cacheprof/agent/internal/gotab"
+import (
+	"debug/elf"
+
+	"github.com/cacheprof/cacheprof/agent/internal/gotab"
+)
 
 // maxRealignment is more than the runtime ever moves the stack pointer to
 // align it for C, when it stays on the same stack.
@@ -32,6 +36,10 @@ func goPlan(f gotab.Func, addr uint64) *plan {
 			switchBack = (*thread).leaveC
 		case "runtime.nanotime1", "runtime.walltime", "time.now", "runtime.vgetrandom1":
 			switchBack = (*thread).leaveVDSO
+			if machine == elf.EM_PPC64 {
+				// This assembler adds what is reserved on the other stack to the frame's size.
+				_, size, _ = f.FrameStart()
+			}
 		}
 	}
 	// A signal handler makes it look as if the interrupted code had called these.

@@ -50,15 +50,16 @@ type frameState struct {
 // scanPrologue follows the ABI's idioms through code, ignoring branches.
 func scanPrologue(code []byte) frameState {
 	var now, body frameState
-	linkInR0 := false
+	const none = 32
+	linkCopy := uint32(none) // the register that mflr last filled
 	for ; len(code) >= 4; code = code[4:] {
 		op := binary.LittleEndian.Uint32(code)
-		displacement := int64(int16(op &^ 3))
+		register, displacement := op>>21&31, int64(int16(op&^3))
 		switch {
-		case op == 0x7c0802a6: // mflr r0
-			linkInR0 = true
-		case op&0xffff0003 == 0xf8010000 && linkInR0: // std r0, d(r1)
-			now.linkSaved, now.linkOffset, linkInR0 = true, displacement-now.size, false
+		case op&0xfc1fffff == 0x7c0802a6: // mflr
+			linkCopy = register
+		case op&0xfc1f0003 == 0xf8010000 && register == linkCopy: // std to d(r1)
+			now.linkSaved, now.linkOffset, linkCopy = true, displacement-now.size, none
 			body = now
 		case op&0xffff0003 == 0xf8210001 && now.links < 2, // stdu r1, d(r1)
 			op&0xffff07ff == 0x7c21016a && now.links == 0: // stdux r1, r1, rB
@@ -67,10 +68,12 @@ func scanPrologue(code []byte) frameState {
 			body = now
 		case op&0xffe00000 == 0x38200000, op == 0xe8210000, op&0xfc1f07ff == 0x7c010378: // addi, ld or mr to r1
 			now.links, now.size = 0, 0
-		case op == 0x7c0803a6: // mtlr r0
+		case op&0xfc1fffff == 0x7c0803a6: // mtlr
 			now.linkSaved = false
 		case op == 0x4e800020, op&0xfc000003 == 0x48000000 && now.links == 0: // blr, or a tail call
-			now = body
+			if body.links > 0 {
+				now = body
+			}
 		}
 	}
 	return now

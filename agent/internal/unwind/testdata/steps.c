@@ -83,7 +83,8 @@ int main(void)
 	qsort(numbers, variable_frame(2) / 3, sizeof(int), compare);
 	kill(getpid(), SIGSTOP);
 
-	sink = tail_call(1) + early_return(2) + variable_frame(32) + realigned_frame(8) + large_frame(1);
+	sink =
+	    tail_call(1) + early_return(2) + variable_frame(32) + realigned_frame(8) + large_frame(1);
 	qsort(numbers, 2, sizeof(int), compare);
 	/* Unlike clock_gettime, this never starts again when the clock ticks. */
 	clock_getres(CLOCK_MONOTONIC, &now);

@@ -1,0 +1,133 @@
+package main
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"testing"
+
+	"github.com/google/pprof/profile"
+
+	"github.com/cacheprof/cacheprof/internal/testbed"
+)
+
+// buildWorker builds a program that spends its time in a function of the given name.
+func buildWorker(t *testing.T, function string, flags ...string) string {
+	return testbed.CC(t, testbed.Native, "testdata/names/worker.c", append(flags, "-g", "-DWORK="+function)...)
+}
+
+// recordScript records a shell script, which runs in a new folder.
+func recordScript(t *testing.T, script string, args ...string) foldedStacks {
+	t.Helper()
+	return recordFolded(t, append([]string{"--", "sh", "-ec", `cd "$0"; ` + script, t.TempDir()}, args...)...)
+}
+
+// expectWorker checks that the time in a worker's function has its whole stack and names.
+func (stacks foldedStacks) expectWorker(t *testing.T, function string) {
+	t.Helper()
+	stacks.expect(t, 1, function+`;inlined;`, fromEntry+function+`;inlined;`)
+}
+
+func TestNamesHaveSourceLines(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "profile.pb.gz")
+	testbed.Run(t, "record", "-e", "cpu-clock", "-o", path, "--", buildWorker(t, "work", "-Wl,--build-id=0xfeedface"), "200").Succeeded(t)
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	p, err := profile.ParseData(data)
+	if err != nil {
+		t.Fatal(err)
+	}
+	i := slices.IndexFunc(p.Location, func(l *profile.Location) bool { return l.Line[0].Function.Name == "inlined" })
+	if i < 0 {
+		t.Fatalf("no inlined call in:\n%s", p)
+	}
+	location := p.Location[i]
+	inner, outer := location.Line[0], location.Line[1]
+	if filepath.Base(inner.Function.Filename) != "worker.c" || inner.Line < 10 || inner.Line > 11 || inner.Function.StartLine != 8 {
+		t.Errorf("the inlined call is at line %d of %+v", inner.Line, inner.Function)
+	}
+	if outer.Function.Name != "work" || outer.Line != 16 || location.Mapping.BuildID != "feedface" {
+		t.Errorf("it is called from line %d of %+v in %+v", outer.Line, outer.Function, location.Mapping)
+	}
+}
+
+func TestNamesOfShortProcesses(t *testing.T) {
+	stacks := recordScript(t, `for i in $(seq 50); do "$1" 10; done`, buildWorker(t, "brief"))
+	stacks.expectWorker(t, "brief")
+	stacks.expect(t, 0.5, ``, `;brief;`)
+	stacks.expect(t, nearlyAll, `(^|;)[^:;]+;$`, notTruncated) // in user space
+}
+
+func TestNamesOfChangedBinaries(t *testing.T) {
+	for name, script := range map[string]string{
+		"deleted while it runs": `cp "$1" program; ./program 200 "rm program"; "$2" 200`,
+		"replaced":              `cp "$1" program; ./program 200; rm program; cp "$2" program; ./program 200; rm program`,
+		"rewritten in place":    `cp "$1" program; ./program 300; cp "$2" program; ./program 300; : > program`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			stacks := recordScript(t, script, buildWorker(t, "first"), buildWorker(t, "second", "-O1"))
+			for _, function := range []string{"first", "second"} {
+				stacks.expectWorker(t, function)
+				stacks.expect(t, 0.3, ``, `;`+function+`;`)
+			}
+		})
+	}
+}
+
+func TestNamesInOtherNamespaces(t *testing.T) {
+	// The program and its debug file exist only on a mount that dies with the
+	// namespace, and our own has another program at the same path.
+	stacks := recordScript(t, `
+		mkdir private
+		cp "$2" private/program
+		unshare --mount --pid --fork sh -ec '
+			mount -t tmpfs none private
+			cd private
+			objcopy --only-keep-debug "$0" program.debug
+			objcopy --strip-all --add-gnu-debuglink=program.debug "$0" program
+			./program 300' "$1"`, buildWorker(t, "inside"), buildWorker(t, "outside"))
+	stacks.expectWorker(t, "inside")
+}
+
+func TestNamesOfStrippedPrograms(t *testing.T) {
+	stacks := recordFolded(t, "--", buildWorker(t, "work", "-s"), "200")
+	busiest := ""
+	for stack, value := range stacks {
+		if value > stacks[busiest] {
+			busiest = stack
+		}
+	}
+	stacks.expect(t, 0.8, ``, `^worker\+0x\w+;__libc_start_main;[^;]+;worker\+0x\w+;worker\+0x\w+;`)
+	stacks.expect(t, 1, `^([^;]+;){4}worker\+`, "^"+regexp.QuoteMeta(busiest))
+
+	program := buildMixed(t, "-ldflags=")
+	testbed.Capture(t, exec.Command("strip", program)).Succeeded(t)
+	stacks = recordFolded(t, "--", program)
+	stacks.expect(t, nearlyAll, `main.inlinedLoop;`, `^runtime.goexit;runtime.main;main.main;main.repeat;main.inGo;main.inlinedLoop;`)
+	stacks.expect(t, nearlyAll, `(mixed\+0x\w+;){3}$`, `^runtime.goexit;.*;main.inC;`)
+}
+
+func TestMalformedFileCostsOnlyItsNames(t *testing.T) {
+	// Point the table of sections past the end of the file. The loader never reads it.
+	stacks := recordScript(t, `
+		cp "$1" broken
+		printf '\377\377\377' | dd of=broken bs=1 seek=42 conv=notrunc status=none
+		./broken 200
+		"$1" 200`, buildWorker(t, "work"))
+	stacks.expectWorker(t, "work")
+	stacks.expect(t, nearlyAll, `broken.*;$`, `^broken\+0x\w+;__libc_start_main;`)
+}
+
+func TestFIFOAsDebugFile(t *testing.T) {
+	stacks := recordScript(t, `
+		touch program.debug
+		objcopy --strip-debug --add-gnu-debuglink=program.debug "$1" program
+		rm program.debug
+		mkfifo program.debug
+		./program 200`, buildWorker(t, "work"))
+	stacks.expect(t, 1, `work;`, fromEntry+`work;`)
+}

@@ -1,0 +1,7 @@
+static volatile int calls;
+
+void library_call(void (*function)(void))
+{
+	function();
+	calls++;
+}
