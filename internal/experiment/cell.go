@@ -1,6 +1,7 @@
 package experiment
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"math/rand/v2"
@@ -15,7 +16,7 @@ type cell struct {
 	trial     *Trial
 	placement numa.Placement
 	binding   numa.Binding
-	// unavailable says why the host can't give the placement.
+	// unavailable says why the host can't run the trial, or give the placement.
 	unavailable error
 	// projectFrom is the trial's local cell, if this cell is to be projected.
 	projectFrom *cell
@@ -56,7 +57,7 @@ func newCell(trial *Trial, placement numa.Placement, cpu int) (*cell, error) {
 		return nil, err
 	}
 	return &cell{
-		trial: trial, placement: placement, binding: binding, unavailable: err,
+		trial: trial, placement: placement, binding: binding, unavailable: cmp.Or(trial.Unavailable, err),
 		samples: make([][]Sample, len(trial.Arms)), profiles: make([]hot.Rounds, len(trial.Arms)),
 	}, nil
 }

@@ -45,6 +45,8 @@ type Trial struct {
 	Arms []Arm
 	// Bytes is the memory that a placement must have room for.
 	Bytes int64
+	// Unavailable, if not nil, is why the host can't run the trial. Its rows then say so.
+	Unavailable error
 	// Measure returns a sample for each of Arms.
 	Measure func(context.Context, Round) ([]Sample, error)
 	// Profile, if not nil, does the same work apart from the timed rounds, and

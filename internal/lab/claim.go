@@ -45,6 +45,11 @@ func doesNotRise(e effect) test {
 	return judge(e, func(c results.Comparison) (holds, fails bool) { return c.High < 1+negligible, c.Low > 1+negligible })
 }
 
+// exceeds holds if the ratio is above a limit, and fails if it is not.
+func exceeds(limit float64, e effect) test {
+	return judge(e, func(c results.Comparison) (holds, fails bool) { return c.Low > limit, c.High <= limit })
+}
+
 func judge(e effect, decide func(results.Comparison) (holds, fails bool)) test {
 	return func(r rows) (results.Verdict, string) {
 		comparison, subject, err := e(r)
@@ -160,6 +165,10 @@ func (r rows) samples(metric string, keys ...key) ([][]float64, error) {
 	var all [][]float64
 	for _, k := range keys {
 		i := slices.IndexFunc(r, k.matches)
+		if i < 0 && k.placement == "" {
+			// The row, if there is one, says why it was not measured.
+			i = slices.IndexFunc(r, k.under(numa.Placement(r[0].Placement)).matches)
+		}
 		if i < 0 {
 			return nil, fmt.Errorf("%v was not run", k)
 		}

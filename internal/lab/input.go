@@ -15,6 +15,8 @@ type Input struct {
 	// Variants names the arms to run, the baseline first. None means the study's usual ones.
 	Variants []string
 	Heap     Heap
+	// Scratch is the folder for temporary files. If it is empty, Run uses the output folder.
+	Scratch string
 	// CacheBytes is the last-level cache that one core can use, or 0 if unknown. Run sets it.
 	CacheBytes int64
 

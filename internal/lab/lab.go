@@ -35,7 +35,7 @@ type Options struct {
 // Run runs the named study, or "all", into the session and judges its claims.
 // An error that is the user's choice of options is a *UsageError.
 func Run(ctx context.Context, session *experiment.Session, name string, o Options) error {
-	o.CacheBytes = session.Run.Host.LLCBytes
+	o.CacheBytes, o.Scratch = session.Run.Host.LLCBytes, cmp.Or(o.Scratch, session.Dir)
 	runs, err := prepare(name, o)
 	if err != nil {
 		return err
@@ -116,6 +116,9 @@ func (r *studyRun) measure(ctx context.Context, session *experiment.Session, wit
 	}
 	e := experiment.Experiment{Study: r.Study, Plan: r.Plan, LatencyRatio: r.LatencyRatio}
 	for i, t := range r.chosen {
+		if err := r.checkScratch(t.diskBytes); err != nil {
+			return err
+		}
 		e.Trials = append(e.Trials, r.trial(i, withProfiles && !r.isMap))
 		if !slices.Contains(e.Study.Notes, t.note) {
 			e.Study.Notes = append(e.Study.Notes, t.note)
@@ -131,12 +134,18 @@ func (r *studyRun) measure(ctx context.Context, session *experiment.Session, wit
 	if measured := rows(session.Run.Rows[first:]); len(measured) > 0 {
 		r.conclude(session.Run, measured)
 	}
+	if err == nil && r.calls != nil {
+		err = r.countCalls(ctx, session, withProfiles)
+	}
 	return err
 }
 
 func (r *studyRun) trial(index int, withProfiles bool) experiment.Trial {
 	chosen := r.chosen[index]
 	t := experiment.Trial{Bytes: chosen.bytes}
+	if chosen.unavailable != nil {
+		t.Unavailable = chosen.unavailable()
+	}
 	for _, i := range chosen.chosen {
 		t.Arms = append(t.Arms, chosen.arms[i].Arm)
 	}

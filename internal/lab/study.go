@@ -19,6 +19,9 @@ var studies = []*study{
 	&compactStudy,
 	&hardwareStudy,
 	&collectStudy,
+	&readaheadStudy,
+	&resetStudy,
+	&sortStudy,
 }
 
 // A study declares one published experiment.
@@ -35,6 +38,8 @@ type study struct {
 	findings func(rows) []string
 	// isMap marks a sweep of hundreds of arms, which runs in local memory only and without profiles.
 	isMap bool
+	// calls, if not nil, adds a table of one function's calls by call site.
+	calls *callCount
 }
 
 // A trial is a set of arms that alternate within one worker process.
@@ -46,6 +51,10 @@ type trial struct {
 	bytes int64
 	// beyondCache is set if the result means little unless that memory exceeds the cache.
 	beyondCache bool
+	// diskBytes is the room that the workload's files take in the scratch folder.
+	diskBytes int64
+	// unavailable, if not nil, is asked once before the rounds why this host can't run the trial.
+	unavailable func() error
 	build       func(memory []byte) (workload, error)
 }
 

@@ -53,6 +53,8 @@ type reply struct {
 	Measurements []measurement
 	// LoadStacks has the timed and the slow loads of each call path.
 	LoadStacks []agent.Sample
+	// Calls answers stepFinish.
+	Calls map[string]int64
 }
 
 // A worker is the child process in which a workload lives.
@@ -77,7 +79,7 @@ func Serve(requests io.Reader, replies io.Writer) error {
 		for req := range queue {
 			var rep reply
 			if err := w.handle(req, &rep); err != nil {
-				rep = reply{Error: err.Error()}
+				rep = reply{Error: w.Input.explainFullDisk(err).Error()}
 			}
 			if err := json.NewEncoder(replies).Encode(rep); err != nil {
 				_ = json.NewEncoder(replies).Encode(reply{Error: err.Error()})
@@ -108,7 +110,9 @@ func (w *worker) handle(req request, rep *reply) (err error) {
 	case stepRun:
 		err = w.runAlone(w.job)
 	case stepFinish:
-		_, err = w.job.finish()
+		var out outcome
+		out, err = w.job.finish()
+		rep.Calls = out.Calls
 	case stepTimeLoads:
 		rep.LoadStacks, err = w.loadStacks(w.arms[req.Arm])
 	}

@@ -1,6 +1,9 @@
 package lab
 
-import "github.com/cacheprof/cacheprof/internal/experiment"
+import (
+	"github.com/cacheprof/cacheprof/internal/experiment"
+	"github.com/cacheprof/cacheprof/results"
+)
 
 // A workload is a trial's data, built inside a worker, and its work cut into
 // slices of about a millisecond.
@@ -17,6 +20,8 @@ type workload struct {
 	startTimingLoads func(arm int) (timedJob, error)
 	// repeatable is set if a slice can run twice in a row, the second time from the cache.
 	repeatable bool
+	// long is set if a pass takes so long that a pass to warm up would change nothing.
+	long bool
 }
 
 // A job is one arm's run through a workload. Slices reach it in any order.
@@ -33,4 +38,10 @@ type outcome struct {
 	Answer   string
 	Figures  map[string]experiment.Figure
 	Warnings []string
+	// Calls is the work's own count of what the study's callCount counts, by calling function.
+	Calls map[string]int64
+}
+
+func ownCount(n int64) experiment.Figure {
+	return experiment.Figure{Source: results.Kernel, Value: float64(n), Note: "counted by the work itself"}
 }

@@ -2,24 +2,6 @@
 // query. What counts is their cost: cache misses, and atomics that hold up the loads around them.
 #include "buffer.h"
 
-ALWAYS_INLINE void acquire(uint32_t *holders)
-{
-	__atomic_fetch_add(holders, 1, __ATOMIC_SEQ_CST);
-}
-
-ALWAYS_INLINE void release(uint32_t *holders)
-{
-	__atomic_fetch_sub(holders, 1, __ATOMIC_SEQ_CST);
-}
-
-static struct hash_chain *chain_of(const struct table *table, uint32_t block)
-{
-	uint64_t hash = block * 0x9e3779b97f4a7c15;
-
-	hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15;
-	return &table->chains[(hash >> 32) * table->blocks >> 32];
-}
-
 void index_buffers(struct table table)
 {
 	for (uint32_t block = 0; block < table.blocks; block++) {

@@ -9,7 +9,9 @@ struct descriptor {
 	uint32_t next; // in the same hash chain
 	uint32_t pins;
 	uint32_t readers; // of the page's contents
-	uint8_t padding[48];
+	uint16_t usage;   // this and state are for a pool that replaces pages
+	uint16_t state;
+	uint8_t padding[44];
 };
 
 struct hash_chain {
@@ -27,6 +29,14 @@ struct table {
 	// The server's way, which the executor takes: as many of each as there are blocks.
 	struct hash_chain *chains;
 	struct descriptor *descriptors;
+
+	// If not NULL, it chooses and pins the executor's pages, in place of a range of blocks.
+	struct page_source *source;
+};
+
+struct page_source {
+	// Returns false after the last page.
+	bool (*pin_next)(struct page_source *source, uint32_t *buffer);
 };
 
 ALWAYS_INLINE const uint8_t *buffer_page(const struct table *table, uint32_t buffer)
@@ -37,6 +47,24 @@ ALWAYS_INLINE const uint8_t *buffer_page(const struct table *table, uint32_t buf
 ALWAYS_INLINE const uint8_t *table_page(const struct table *table, uint32_t block)
 {
 	return buffer_page(table, table->buffer_of_block[block]);
+}
+
+ALWAYS_INLINE void acquire(uint32_t *holders)
+{
+	__atomic_fetch_add(holders, 1, __ATOMIC_SEQ_CST);
+}
+
+ALWAYS_INLINE void release(uint32_t *holders)
+{
+	__atomic_fetch_sub(holders, 1, __ATOMIC_SEQ_CST);
+}
+
+ALWAYS_INLINE struct hash_chain *chain_of(const struct table *table, uint32_t block)
+{
+	uint64_t hash = block * 0x9e3779b97f4a7c15;
+
+	hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15;
+	return &table->chains[(hash >> 32) * table->blocks >> 32];
 }
 
 // Fills in chains and descriptors from buffer_of_block.

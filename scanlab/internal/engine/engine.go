@@ -193,6 +193,12 @@ func (s *Scan) Run(t *Table, first, end int) {
 	runtime.KeepAlive(s)
 }
 
+// RunSource adds the pages of a C struct table that has a source to the totals.
+func (s *Scan) RunSource(table unsafe.Pointer) {
+	C.scan_pages(s.c, *(*C.struct_table)(table), 0, 0)
+	runtime.KeepAlive(s)
+}
+
 // Totals is what a scan has found.
 type Totals struct {
 	Aggregates []sql.Total // in the query's order

@@ -31,11 +31,16 @@ static OUT_OF_LINE bool next_page(struct heap_scan *heap)
 	if (heap->page != NULL)
 		unpin_buffer(table, heap->buffer);
 	heap->page = NULL;
-	if (heap->next_block == heap->end_block)
-		return false;
-
-	heap->block = heap->next_block++;
-	heap->buffer = pin_block(table, heap->block);
+	if (table->source != NULL) {
+		if (!table->source->pin_next(table->source, &heap->buffer))
+			return false;
+		heap->block = table->descriptors[heap->buffer].block;
+	} else {
+		if (heap->next_block == heap->end_block)
+			return false;
+		heap->block = heap->next_block++;
+		heap->buffer = pin_block(table, heap->block);
+	}
 	heap->page = buffer_page(table, heap->buffer);
 	lock_buffer(table, heap->buffer);
 	variants[heap->scan->variant].collect(heap);
