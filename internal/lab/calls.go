@@ -57,14 +57,14 @@ func (r *studyRun) countCalls(ctx context.Context, session *experiment.Session, 
 	}
 	own, err := worker.runFirstArm()
 	var probed map[string]int64
-	source := "as the engine counted them itself, since the agent could not"
+	source := "by the engine's own count only"
 	if recording != nil {
 		p, _, stopErr := recording.Stop()
 		if err := errors.Join(err, stopErr); err != nil {
 			return err
 		}
 		name := r.ID + "-calls.pb.gz"
-		probed, source = callsByCaller(p), "as the agent's --count found them ("+name+")"
+		probed, source = callsByCaller(p), "by --count ("+name+")"
 		err = outfile.Write(filepath.Join(session.Dir, name), p.Write)
 	}
 	if err != nil {

@@ -28,8 +28,10 @@ type measurement struct {
 // measure warms the arms up and times them. Timed loads and the cache-resident
 // time each get passes of their own afterwards, where they disturb nothing.
 func (r round) measure(counted []events.Event, resident bool) ([]measurement, error) {
-	if _, err := passes(r, r.start, 1, func(_ int, j job, slice int) error { return j.run(slice) }); err != nil {
-		return nil, err
+	if !r.long {
+		if _, err := passes(r, r.start, 1, func(_ int, j job, slice int) error { return j.run(slice) }); err != nil {
+			return nil, err
+		}
 	}
 	measurements, err := r.timeArms(counted)
 	if err == nil && r.startTimingLoads != nil {

@@ -149,7 +149,7 @@ ALWAYS_INLINE bool clear(struct region *region)
 {
 	// GCC would make a memset of this size a string instruction, which is many times slower.
 #pragma GCC unroll 16
-	for (int class = 0; class < SIZE_CLASSES; class++)
+	for (int class = 0; class < SIZE_CLASSES; class ++)
 		region->free_lists[class] = NULL;
 	if (region->blocks != NULL) {
 		region->keeper->unused = region->keeper->bytes;

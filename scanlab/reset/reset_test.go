@@ -1,0 +1,84 @@
+package reset
+
+import (
+	"maps"
+	"math/rand/v2"
+	"os/exec"
+	"testing"
+
+	"github.com/cacheprof/cacheprof/internal/testbed"
+	"github.com/cacheprof/cacheprof/scanlab/internal/heap"
+)
+
+var variants = []Variant{Always, Flag, NoBlocks, Methods, Keeper}
+
+func newTables(t *testing.T, accounts int) *Tables {
+	t.Helper()
+	tables, err := Build(accounts, testbed.Memory(t, Bytes(accounts)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return tables
+}
+
+// execute runs a query in slices, in a random order.
+func execute(tables *Tables, query Query, variant Variant) *Execution {
+	const slice = 7
+	e := tables.Start(query, variant)
+	for _, i := range rand.New(rand.NewPCG(1, uint64(variant))).Perm(ceilDiv(tables.Pages(), slice)) {
+		e.Run(i*slice, min((i+1)*slice, tables.Pages()))
+	}
+	return e
+}
+
+func TestJoinResetsAsOftenAsPublished(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow under emulation")
+	}
+	published := map[string]int64{
+		"match_group": 499_995, "scan_relation": 500_007, "fill_groups": 500_000, "retrieve_groups": 5,
+		"hash_join_key": 500_005, "scan_bucket": 500_000, "hash_join": 500_001, "project_pair": 500_000,
+	}
+	// The join and the aggregate each use their region once, and the scans never do.
+	needed := map[Variant]int64{Always: 3_500_013, Flag: 2, NoBlocks: 3_500_013 - 500_007, Methods: 2, Keeper: 2}
+	tables := newTables(t, 500_000)
+	for _, variant := range variants {
+		e := execute(tables, Join, variant)
+		resets, clearings := e.Resets()
+		if err := e.Check(); err != nil || !maps.Equal(resets, published) || clearings != needed[variant] {
+			t.Errorf("variant %d: %d clearings in the resets %v (%v)", variant, clearings, resets, err)
+		}
+	}
+}
+
+func TestAnswers(t *testing.T) {
+	for _, accounts := range []int{1, accountsPerPage, accountsPerPage + 1, accountsPerBranch + 1} {
+		tables := newTables(t, accounts)
+		for _, variant := range variants {
+			for _, query := range []Query{Join, Select} {
+				if err := execute(tables, query, variant).Check(); err != nil {
+					t.Errorf("%d accounts, variant %d: %v", accounts, variant, err)
+				}
+			}
+		}
+	}
+}
+
+func TestCheckNoticesOneWrongBalance(t *testing.T) {
+	tables := newTables(t, 1000)
+	aid, bid, abalance := account(0)
+	heap.Page(tables.accountPages).Renumber(0, 1, []int64{aid, bid, abalance + 1}, 4)
+	for _, query := range []Query{Join, Select} {
+		if execute(tables, query, Always).Check() == nil {
+			t.Errorf("query %d passed", query)
+		}
+	}
+}
+
+func TestAllocatorUnderSanitizers(t *testing.T) {
+	if testing.Short() {
+		t.Skip("compiles for the host")
+	}
+	stress := testbed.CC(t, testbed.Native, "testdata/stress.c", "-I../internal/engine", "-fsanitize=address,undefined", "-fno-sanitize-recover")
+	testbed.Capture(t, exec.Command(stress)).Succeeded(t)
+}
