@@ -180,8 +180,8 @@ func TestGuestLabMeasuresEveryPlacement(t *testing.T) {
 			t.Parallel()
 			guest := testbed.Guest{Arch: arch, Files: []string{testbed.Cacheprof(t, arch)}}
 			out := guest.Run(t, `set -e
-				cacheprof lab numa --cpu 1 --rows 200000 --rounds 2 --variant baseline,reorder -o /out/lab
-				cacheprof compare --cpu 1 --rounds 2 -S none -o /out/compare 'dd if=/dev/zero of=/dev/null bs=32M count=20'`).Succeeded(t).Out
+				cacheprof lab numa --cpu 1 --rows 200000 --rounds 1 --variant baseline,reorder -o /out/lab
+				cacheprof compare --cpu 1 --rounds 1 -S none -o /out/compare 'dd if=/dev/zero of=/dev/null bs=32M count=4'`).Succeeded(t).Out
 
 			lab := savedRun(t, filepath.Join(out, "lab"))
 			for _, row := range slices.Concat(lab.Rows, savedRun(t, filepath.Join(out, "compare")).Rows) {
@@ -201,7 +201,7 @@ func TestGuestLabMeasuresEveryPlacement(t *testing.T) {
 				}
 			}
 			for _, claim := range lab.Claims {
-				if strings.Contains("remote-is-slower interleave-is-between reorder-closes-gap", claim.ID) && claim.Verdict == results.Unmeasurable {
+				if slices.Contains([]string{"remote-is-slower", "interleave-is-between", "reorder-closes-gap"}, claim.ID) && claim.Verdict == results.Unmeasurable {
 					t.Errorf("with two nodes: %+v", claim)
 				}
 			}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
+	"time"
 
 	"github.com/google/pprof/profile"
 
@@ -61,15 +62,17 @@ func (c *child) close() {
 	_ = c.cmd.Wait() // Every failure has been in a reply, or its absence.
 }
 
-// profileFrequency gives the fastest arms, which take some 30 ms, a hundred samples.
-const profileFrequency = 4000
+// profileFrequency aims at a thousand samples of work that takes so long, without drowning a short arm in interrupts.
+func profileFrequency(work time.Duration) int {
+	return int(min(max(1000/work.Seconds(), 100), 4000))
+}
 
 // profile records one arm doing the work of one round, as the agent would any other process.
 func (c *child) profile(arm int, options agent.Options) (*profile.Profile, error) {
 	if _, err := c.ask(request{Step: stepStart, Arm: arm}); err != nil {
 		return nil, err
 	}
-	options.Frequency, options.Paused = profileFrequency, true
+	options.Paused = true
 	recording, err := agent.Record(agent.Process(c.cmd.Process.Pid), options)
 	if err != nil {
 		return nil, err

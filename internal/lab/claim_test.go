@@ -1,7 +1,7 @@
 package lab
 
 import (
-	"strings"
+	"slices"
 	"testing"
 
 	"github.com/cacheprof/cacheprof/internal/experiment"
@@ -46,7 +46,7 @@ func TestPublishedFiguresBearOutTheirClaims(t *testing.T) {
 func TestProjectionsDecideNothing(t *testing.T) {
 	for _, c := range numaStudy.claims {
 		want := results.Holds
-		if strings.Contains("remote-is-slower interleave-is-between reorder-closes-gap", c.id) {
+		if slices.Contains([]string{"remote-is-slower", "interleave-is-between", "reorder-closes-gap"}, c.id) {
 			want = results.Unmeasurable
 		}
 		if verdict, evidence := c.test(publishedRows(results.Projected)); verdict != want {

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/google/pprof/profile"
@@ -149,6 +150,7 @@ func (r *studyRun) trial(index int, withProfiles bool) experiment.Trial {
 	for _, i := range chosen.chosen {
 		t.Arms = append(t.Arms, chosen.arms[i].Arm)
 	}
+	took := make([]time.Duration, len(t.Arms)) // in the latest round
 	t.Measure = func(ctx context.Context, round experiment.Round) ([]experiment.Sample, error) {
 		worker, err := startChild(ctx, r.assignment(index, round))
 		if err != nil {
@@ -158,7 +160,7 @@ func (r *studyRun) trial(index int, withProfiles bool) experiment.Trial {
 		rep, err := worker.ask(request{Step: stepMeasure})
 		samples := make([]experiment.Sample, len(rep.Measurements))
 		for i, m := range rep.Measurements {
-			samples[i] = m.Sample
+			samples[i], took[i] = m.Sample, m.Elapsed
 			if r.answers[index] = cmp.Or(r.answers[index], m.Answer); m.Answer != "" && m.Answer != r.answers[index] {
 				return nil, fmt.Errorf("the answer of %s is\n%s\nbut an earlier one was\n%s", t.Arms[i].Name, m.Answer, r.answers[index])
 			}
@@ -177,7 +179,8 @@ func (r *studyRun) trial(index int, withProfiles bool) experiment.Trial {
 		profiles := make([]*profile.Profile, len(t.Arms))
 		for _, i := range round.Order {
 			comments := []string{"study: " + r.ID, "arm: " + t.Arms[i].Name, "placement: " + string(round.Binding.Placement)}
-			if profiles[i], err = worker.profile(i, agent.Options{Events: r.Events, Comments: comments}); err != nil {
+			options := agent.Options{Events: r.Events, Frequency: profileFrequency(took[i]), Comments: comments}
+			if profiles[i], err = worker.profile(i, options); err != nil {
 				return nil, err
 			}
 		}
