@@ -94,8 +94,8 @@ func (c *child) runRecorded(arm int, recording *agent.Recording) error {
 		return err
 	}
 	loads, err := c.ask(request{Step: stepTimeLoads, Arm: arm})
-	if len(loads.LoadStacks) > 0 {
-		recording.Add(c.cmd.Process.Pid, loadSampleTypes, loads.LoadStacks)
+	if len(loads.LoadStacks) == 0 {
+		return err
 	}
-	return err
+	return recording.Add(c.cmd.Process.Pid, loadSampleTypes, loads.LoadStacks)
 }
