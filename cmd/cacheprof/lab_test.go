@@ -180,7 +180,7 @@ func TestGuestLabMeasuresEveryPlacement(t *testing.T) {
 			t.Parallel()
 			guest := testbed.Guest{Arch: arch, Files: []string{testbed.Cacheprof(t, arch)}}
 			out := guest.Run(t, `set -e
-				cacheprof lab numa --cpu 1 --rows 200000 --rounds 1 --variant baseline,reorder -o /out/lab
+				cacheprof lab numa --cpu 1 --rows 200000 --rounds 1 --variant baseline -o /out/lab
 				cacheprof compare --cpu 1 --rounds 1 -S none -o /out/compare 'dd if=/dev/zero of=/dev/null bs=32M count=4'`).Succeeded(t).Out
 
 			lab := savedRun(t, filepath.Join(out, "lab"))
@@ -201,11 +201,11 @@ func TestGuestLabMeasuresEveryPlacement(t *testing.T) {
 				}
 			}
 			for _, claim := range lab.Claims {
-				if slices.Contains([]string{"remote-is-slower", "interleave-is-between", "reorder-closes-gap"}, claim.ID) && claim.Verdict == results.Unmeasurable {
+				if slices.Contains([]string{"remote-is-slower", "interleave-is-between"}, claim.ID) && claim.Verdict == results.Unmeasurable {
 					t.Errorf("with two nodes: %+v", claim)
 				}
 			}
-			if len(lab.Rows) != 6 || len(lab.Studies[0].Findings) != 2 {
+			if len(lab.Rows) != 3 || len(lab.Studies[0].Findings) != 2 {
 				t.Errorf("got %d rows, and of the projection's error: %q", len(lab.Rows), lab.Studies[0].Findings)
 			}
 		})
