@@ -136,7 +136,9 @@ func (r *studyRun) measure(ctx context.Context, session *experiment.Session, wit
 		r.conclude(session.Run, measured)
 	}
 	if err == nil && r.calls != nil {
-		err = r.countCalls(ctx, session, withProfiles)
+		if err = r.countCalls(ctx, session, withProfiles); ctx.Err() != nil {
+			session.Run.Interrupted, err = true, errors.New("interrupted")
+		}
 	}
 	return err
 }

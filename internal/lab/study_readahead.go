@@ -62,7 +62,9 @@ type cacheState struct {
 	scans int
 }
 
-var cacheStates = []cacheState{{readahead.Cold, 1024, 1}, {readahead.Warm, 512, 1}, {readahead.Hot, 8192, 10}}
+const hotScans = 10
+
+var cacheStates = []cacheState{{readahead.Cold, 1024, 1}, {readahead.Warm, 512, 1}, {readahead.Hot, 8192, hotScans}}
 
 func readaheadTrials(in Input) ([]trial, error) {
 	count := cmp.Or(in.Rows, int(in.dataBytes()/scanlab.PageSize))
@@ -71,7 +73,7 @@ func readaheadTrials(in Input) ([]trial, error) {
 	for i, state := range cacheStates {
 		t := trial{
 			note: fmt.Sprintf("Table wide, frozen: %s rows in a file of %s. A round is one count(*), or %d when hot.",
-				humanize.Comma(int64(count)), humanize.IBytes(uint64(fileBytes)), cacheStates[len(cacheStates)-1].scans),
+				humanize.Comma(int64(count)), humanize.IBytes(uint64(fileBytes)), hotScans),
 			bytes: readahead.Bytes(count), diskBytes: fileBytes, beyondCache: true,
 			build: func(memory []byte) (workload, error) { return state.build(in, count, memory) },
 		}

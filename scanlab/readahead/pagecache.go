@@ -67,7 +67,7 @@ func settle(file *os.File, wantCached bool, move func() error) error {
 		case wantCached && cached == pages, !wantCached && cached == 0:
 			return nil
 		case attempt == attempts && wantCached:
-			return fmt.Errorf("the page cache keeps only %d of the file's %d pages", cached, pages)
+			return fmt.Errorf("the page cache keeps only %d of the file's %d pages; free some memory, or use a smaller table", cached, pages)
 		case attempt == attempts:
 			return fmt.Errorf("%d of the file's %d pages won't leave the page cache, as happens on tmpfs", cached, pages)
 		}

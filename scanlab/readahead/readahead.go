@@ -60,7 +60,8 @@ func Bytes(rows int) int64 { return int64(buffers(rows)) * C.BYTES_PER_BUFFER }
 func buffers(rows int) int { return max(rows, C.RING_BUFFERS) }
 
 // Build writes a table to an empty file, and sets up its pool in memory, which
-// must be Bytes(rows) long, aligned to a page and outside Go's heap.
+// must be Bytes(rows) long, aligned to a page and outside Go's heap. There must
+// be at least one row.
 func Build(file *os.File, rows int, memory []byte) (*Table, error) {
 	memory = memory[:Bytes(rows)]
 	spec, err := scanlab.LookupSpec("wide")

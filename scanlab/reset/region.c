@@ -270,5 +270,7 @@ OUT_OF_LINE void region_free(void *pointer)
 
 OUT_OF_LINE bool region_reset(struct region *region)
 {
+	// A uprobe can emulate this, where it would have to single-step a load, at far more cost.
+	__asm__ volatile("nop" : "+r"(region));
 	return region->methods->reset(region);
 }
