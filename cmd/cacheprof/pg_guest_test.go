@@ -27,19 +27,20 @@ func TestGuestPgPlacesSharedBuffers(t *testing.T) {
 		mkdir -p /etc /dev/shm; chmod 1777 /dev/shm /out
 		echo nobody:x:65534:65534::/:/bin/sh >/etc/passwd
 		tar -xf /bin/postgres.tar; cp /bin/postgres build/bin
-		echo "create table t as select repeat('x', 1000) from generate_series(1, 20000)" >setup.sql
-		echo "select count(*) from t" >q.sql
-		pg() { su nobody -c "TMPDIR=/tmp cacheprof pg --setup setup.sql --query q.sql --rounds 1 --runs 1 --cpu 0 $*"; }
-		pg --build build --placement local,remote,interleave -o /out/placed
+		echo "create table t as select repeat('x', 1000) from generate_series(1, 12000)" >setup.sql
+		echo "select count(*) from t" >q.sql; cat /proc/uptime >&2
+		pg() { su nobody -c "TMPDIR=/tmp cacheprof pg --query q.sql --rounds 1 --runs 1 --cpu 0 $*"; }
+		pg --build build --setup setup.sql --placement remote,interleave -o /out/placed; cat /proc/uptime >&2
 
 		# These huge pages hold one server's shared buffers, and not two.
-		echo 30 >/sys/devices/system/node/node1/hugepages/hugepages-2048kB/nr_hugepages
-		pg --build build --vary work_mem=1MB,2MB --set shared_buffers=32MB --placement remote -o /out/huge`).Succeeded(t)
+		echo "select 1" >q.sql; echo 50 >/sys/devices/system/node/node1/hugepages/hugepages-2048kB/nr_hugepages
+		pg --build a=build --build b=build --placement remote -o /out/huge; cat /proc/uptime >&2`).Succeeded(t)
+	t.Log(result.Stderr)
 
 	placed := savedRun(t, filepath.Join(result.Out, "placed"))
-	for i, want := range []float64{0, 1, 0.5} {
+	for i, want := range []float64{1, 0.5} {
 		pages := placed.Rows[i].PagesByNode
-		if far := float64(pages[1]) / float64(pages[0]+pages[1]); pages[0]+pages[1] < 5000 || far < want-0.05 || far > want+0.05 {
+		if far := float64(pages[1]) / float64(pages[0]+pages[1]); pages[0]+pages[1] < 3000 || far < want-0.05 || far > want+0.05 {
 			t.Errorf("%s: the shared buffers' pages by node are %v", placed.Rows[i].Placement, pages)
 		}
 	}

@@ -136,7 +136,9 @@ func TestPgComparesTwoBuilds(t *testing.T) {
 		if row.Params["query"] != "scan" || len(row.Metrics[results.Time].Samples) != 2 || row.PagesByNode == nil {
 			t.Errorf("got %+v", row)
 		}
-		if share := shareUnder(t, rowProfile(t, run, row), "cpu-clock", "ExecutorRun"); share < 0.95 {
+		// The time that a hypervisor takes away shows as lost, and is no sample.
+		p := rowProfile(t, run, row)
+		if share := shareUnder(t, p, "cpu-clock", "ExecutorRun") / (1 - shareUnder(t, p, "cpu-clock", "[lost]")); share < 0.95 {
 			t.Errorf("%s: %.3f of the samples are under the executor", row.Arm, share)
 		}
 	}

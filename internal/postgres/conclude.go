@@ -17,6 +17,9 @@ func (c *Comparison) conclude(study *results.Study, trials []*trial) {
 	}
 	study.Notes = append(study.Notes, "Unless set otherwise: "+strings.Join(quietSettings, ", ")+".")
 	study.Notes = append(study.Notes, c.queryNotes()...)
+	if tables := int64(len(c.study.tables)); tables > 0 && c.builds[0].data.bytes/tables < c.session.Run.Host.LLCBytes {
+		c.session.Warn("the study's tables fit the last-level cache, which hides the effects under study; use more --rows")
+	}
 	var runs []int
 	for _, t := range trials {
 		runs = append(runs, t.runs...)
@@ -40,8 +43,8 @@ func (t *trial) serverNotes() (notes []string) {
 			name += ", " + string(t.cache)
 		}
 		words := append([]string{a.build.version}, a.build.settings...)
-		notes = append(notes, fmt.Sprintf("%s: %s, %s of data, %s of shared buffers on %s pages.", name, strings.Join(words, ", "),
-			humanize.IBytes(uint64(a.build.data.bytes)), seen.size, humanize.IBytes(uint64(seen.pageSize))))
+		notes = append(notes, fmt.Sprintf("%s: %s, %s of data, %s of shared buffers on %d KiB pages.", name, strings.Join(words, ", "),
+			humanize.IBytes(uint64(a.build.data.bytes)), seen.size, seen.pageSize>>10))
 	}
 	return notes
 }

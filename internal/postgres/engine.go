@@ -43,7 +43,11 @@ func (t *trial) addEngine(declared *experiment.Trial) error {
 				return nil, err
 			}
 			more, err := engine.Measure(ctx, round)
-			return append(samples, more...), err
+			for _, sample := range more {
+				sample.Figures = nil // The servers have no timed loads to set beside them.
+				samples = append(samples, sample)
+			}
+			return samples, err
 		}
 		t.withEngine = true
 	}

@@ -95,7 +95,7 @@ func New(o Options) (c *Comparison, err error) {
 // Run measures the queries into the session. It leaves no server and no cluster behind.
 func (c *Comparison) Run(ctx context.Context, session *experiment.Session) (err error) {
 	c.session = session
-	described := results.Study{ID: "pg"}
+	described := results.Study{ID: "pg", Title: "Queries on PostgreSQL servers"}
 	if c.Study != "" {
 		described = c.loadStudy()
 	}
@@ -158,6 +158,9 @@ func (c *Comparison) measure(ctx context.Context, described results.Study) error
 			if err := t.addEngine(&declared); err != nil {
 				return err
 			}
+		}
+		if t.withEngine {
+			e.Study.Metrics = []string{results.NsPerTuple}
 		}
 		trials, e.Trials = append(trials, t), append(e.Trials, declared)
 	}

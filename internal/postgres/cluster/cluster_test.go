@@ -2,18 +2,31 @@ package cluster
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"testing"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
 )
 
+// isCached asks the kernel about a file's first page.
 func isCached(t *testing.T, path string) bool {
-	out, err := exec.Command("fincore", "--noheadings", "--raw", "--output=PAGES", path).Output()
+	file, err := os.Open(path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return string(out) != "0\n"
+	defer file.Close()
+	page, err := unix.Mmap(int(file.Fd()), 0, 1, unix.PROT_READ, unix.MAP_SHARED)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = unix.Munmap(page) }()
+	var resident byte
+	if _, _, errno := unix.Syscall(unix.SYS_MINCORE, uintptr(unsafe.Pointer(&page[0])), 1, uintptr(unsafe.Pointer(&resident))); errno != 0 {
+		t.Fatal(errno)
+	}
+	return resident&1 != 0
 }
 
 func TestEvictDropsOnlyTheClustersFiles(t *testing.T) {

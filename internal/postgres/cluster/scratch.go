@@ -109,14 +109,13 @@ func (s *Scratch) InMemory() bool {
 	return unix.Statfs(s.dir, &fs) == nil && fs.Type == unix.TMPFS_MAGIC
 }
 
-// command prepares a program to run as the owner. It gets SIGQUIT, a server's
-// immediate shutdown, when the context or this process ends.
-func (s *Scratch) command(ctx context.Context, program string, args ...string) *exec.Cmd {
+// command prepares a program to run as the owner. It gets the signal when the context or this process ends.
+func (s *Scratch) command(ctx context.Context, stop syscall.Signal, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir, cmd.ExtraFiles = s.dir, []*os.File{s.lifeline}
 	// In a session of its own, so that Ctrl-C reaches only this process.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: s.owner.credential, Setsid: true, Pdeathsig: syscall.SIGQUIT}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGQUIT) }
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: s.owner.credential, Setsid: true, Pdeathsig: stop}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, stop) }
 	// A postmaster gives its children five seconds.
 	cmd.WaitDelay = 10 * time.Second
 	return cmd
@@ -127,7 +126,7 @@ func (s *Scratch) run(ctx context.Context, program string, args ...string) (stri
 	// The kernel sends the parent-death signal when the thread that forked ends.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	output, err := s.command(ctx, program, args...).CombinedOutput()
+	output, err := s.command(ctx, syscall.SIGTERM, program, args...).CombinedOutput()
 	text := strings.TrimSpace(string(output))
 	if _, ran := errors.AsType[*exec.ExitError](err); ran {
 		err = fmt.Errorf("%s failed (%w):\n%s", program, err, text)

@@ -24,7 +24,12 @@ type Config struct {
 	Defaults, Settings []string
 }
 
-const defaultsFile = "cacheprof.conf"
+const (
+	defaultsFile = "cacheprof.conf"
+
+	fastShutdown      = syscall.SIGINT  // writes the data out
+	immediateShutdown = syscall.SIGQUIT // does not
+)
 
 // fixedSettings keep a server private, and its failures in sight.
 var fixedSettings = []string{
@@ -68,7 +73,8 @@ func (c *Cluster) Start(ctx context.Context, config Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{cluster: c, ctx: ctx, cmd: c.scratch.command(ctx, c.build.program("postgres"), args...), log: log, exited: make(chan struct{})}
+	s := &Server{cluster: c, ctx: ctx, log: log, exited: make(chan struct{})}
+	s.cmd = c.scratch.command(ctx, immediateShutdown, c.build.program("postgres"), args...)
 	s.cmd.Stdout, s.cmd.Stderr = log, log
 	started := make(chan error)
 	go s.supervise(config.Binding, started)
@@ -94,7 +100,7 @@ func (s *Server) supervise(binding numa.Binding, started chan<- error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, backend := range s.backends {
-		_ = backend.Signal(syscall.SIGQUIT) // By its descriptor, so never to a process that took over the PID.
+		_ = backend.Signal(immediateShutdown) // By its descriptor, so never to a process that took over the PID.
 		_ = backend.Release()
 	}
 }
@@ -126,17 +132,28 @@ func (s *Server) PID() int { return s.cmd.Process.Pid }
 // Stop shuts the server down, with its data written out. It fails if the server had crashed.
 func (s *Server) Stop() error {
 	defer s.log.Close()
-	_ = s.cmd.Process.Signal(syscall.SIGINT) // It may have gone already.
+	_ = s.cmd.Process.Signal(fastShutdown) // It may have gone already.
 	<-s.exited
 	if !s.cmd.ProcessState.Exited() {
-		// A killed postmaster leaves shared memory behind, which the next to start on its cluster frees.
-		c := s.cluster
-		_, _ = c.scratch.run(context.WithoutCancel(s.ctx), c.build.program("postgres"), "--single", "-D", c.Dir, "-F", "postgres")
+		s.freeSharedMemory()
 	}
 	if !s.cmd.ProcessState.Success() {
 		return s.crashed()
 	}
 	return nil
+}
+
+// freeSharedMemory clears up after a postmaster that was killed. The next server
+// to start on its cluster does that, once the orphaned processes have gone.
+func (s *Server) freeSharedMemory() {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), time.Minute)
+	defer cancel()
+	for c := s.cluster; ; time.Sleep(50 * time.Millisecond) {
+		output, _ := c.scratch.run(ctx, c.build.program("postgres"), "--single", "-D", c.Dir, "-F", "postgres")
+		if !strings.Contains(output, "still in use") {
+			return
+		}
+	}
 }
 
 // explain replaces the error of a broken connection with the server's own account, if it has crashed.
