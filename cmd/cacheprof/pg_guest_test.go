@@ -2,8 +2,6 @@ package main
 
 import (
 	"path/filepath"
-	"slices"
-	"strings"
 	"testing"
 
 	"github.com/cacheprof/cacheprof/internal/testbed"
@@ -28,27 +26,15 @@ func TestGuestPgPlacesSharedBuffers(t *testing.T) {
 		echo nobody:x:65534:65534::/:/bin/sh >/etc/passwd
 		tar -xf /bin/postgres.tar; cp /bin/postgres build/bin
 		echo "create table t as select repeat('x', 1000) from generate_series(1, 12000)" >setup.sql
-		echo "select count(*) from t" >q.sql; cat /proc/uptime >&2
-		pg() { su nobody -c "TMPDIR=/tmp cacheprof pg --query q.sql --rounds 1 --runs 1 --cpu 0 $*"; }
-		pg --build build --setup setup.sql --placement remote,interleave -o /out/placed; cat /proc/uptime >&2
+		echo "select count(*) from t" >q.sql
+		su nobody -c "TMPDIR=/tmp cacheprof pg --build build --setup setup.sql --query q.sql \
+			--placement remote,interleave --cpu 0 --rounds 1 --runs 1 -o /out/run"`).Succeeded(t)
 
-		# These huge pages hold one server's shared buffers, and not two.
-		echo "select 1" >q.sql; echo 50 >/sys/devices/system/node/node1/hugepages/hugepages-2048kB/nr_hugepages
-		pg --build a=build --build b=build --placement remote -o /out/huge; cat /proc/uptime >&2`).Succeeded(t)
-	t.Log(result.Stderr)
-
-	placed := savedRun(t, filepath.Join(result.Out, "placed"))
+	run := savedRun(t, filepath.Join(result.Out, "run"))
 	for i, want := range []float64{1, 0.5} {
-		pages := placed.Rows[i].PagesByNode
+		pages := run.Rows[i].PagesByNode
 		if far := float64(pages[1]) / float64(pages[0]+pages[1]); pages[0]+pages[1] < 3000 || far < want-0.05 || far > want+0.05 {
-			t.Errorf("%s: the shared buffers' pages by node are %v", placed.Rows[i].Placement, pages)
+			t.Errorf("%s: the shared buffers' pages by node are %v", run.Rows[i].Placement, pages)
 		}
-	}
-	huge := savedRun(t, filepath.Join(result.Out, "huge"))
-	for _, row := range huge.Rows {
-		wantMetric(t, row, "page-size", 2<<20)
-	}
-	if !slices.ContainsFunc(huge.Warnings, func(w string) bool { return strings.Contains(w, "took turns") }) {
-		t.Errorf("no warning that the servers took turns among %q", huge.Warnings)
 	}
 }

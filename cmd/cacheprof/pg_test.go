@@ -275,10 +275,10 @@ func TestPgRefusesBadInput(t *testing.T) {
 		"meta.sql": "select 1;\n\\connect other",
 	})
 	for args, words := range map[string]string{
-		"":                                        "nothing to time",
-		"--study sort":                            "choose from numa",
-		"--query ok.sql --rows 5":                 "--study",
-		"--query ok.sql --cache tepid":            "hot, warm and cold",
+		"":                             "nothing to time",
+		"--study sort":                 "choose from numa",
+		"--query ok.sql --rows 5":      "--study",
+		"--query ok.sql --cache tepid": "hot, warm and cold",
 		"--query ok.sql --build a=/x --build a=/": "two builds are called a",
 		"--query ok.sql --set Data_Directory=/x":  "data_directory cannot be set",
 		"--query ok.sql --set b:jit=on":           "no build is called b",

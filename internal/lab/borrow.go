@@ -5,14 +5,15 @@ import (
 	"github.com/cacheprof/cacheprof/scanlab"
 )
 
-// HeapTrial returns a trial of the engine's variants on a relation, for another
-// experiment to measure in its own rounds. It has no profiles.
-func HeapTrial(plan experiment.Plan, heap Heap, variants ...string) (experiment.Trial, error) {
-	runs, err := prepare(numaStudy.ID, Options{Plan: plan, Input: Input{Heap: heap, Variants: variants}})
-	if err != nil {
-		return experiment.Trial{}, err
+// Trials returns a study's trials, without profiles, for another experiment to measure in its own rounds.
+func Trials(study string, o Options) (trials []experiment.Trial, err error) {
+	runs, err := prepare(study, o)
+	for _, r := range runs {
+		for i := range r.chosen {
+			trials = append(trials, r.trial(i, false))
+		}
 	}
-	return runs[0].trial(0, false), nil
+	return trials, err
 }
 
 // DefaultRows returns the rows that the lab gives one of the studies' tables, for a last-level cache of that size.

@@ -23,10 +23,10 @@ func (c *Comparison) conclude(study *results.Study, trials []*trial) {
 	var runs []int
 	for _, t := range trials {
 		runs = append(runs, t.runs...)
-		if t.withEngine {
-			study.Notes = append(study.Notes, "The lab's engine scans the server's own file, copied into transparent huge pages.")
-			study.Findings = append(study.Findings, t.engineFindings(study.ID)...)
-		}
+	}
+	if c.withEngine() && slices.Contains(c.caches, hot) {
+		study.Notes = append(study.Notes, c.queries[0].engine.note())
+		study.Findings = append(study.Findings, engineFindings(c.session.Run.Rows)...)
 	}
 	study.Notes = append(study.Notes, fmt.Sprintf("Figures are for one run of a query, averaged over %s in each round.",
 		between("%d", slices.Min(runs), slices.Max(runs))))
@@ -66,24 +66,6 @@ func (c *Comparison) queryNotes() (notes []string) {
 		}
 	}
 	return notes
-}
-
-// engineFindings sums up the engine's time per tuple against the server's, over all queries and placements.
-func (t *trial) engineFindings(study string) []string {
-	ratios := map[string][]float64{}
-	for _, row := range t.session.Run.Rows {
-		if versus, ok := row.VersusBaseline[results.NsPerTuple]; ok && row.Study == study {
-			ratios[row.Arm] = append(ratios[row.Arm], versus.Ratio)
-		}
-	}
-	baseline, tuned := ratios[engineArm("baseline")], ratios[engineArm("tuned")]
-	if len(baseline) == 0 || len(tuned) == 0 {
-		return nil
-	}
-	return []string{
-		fmt.Sprintf("The lab's baseline takes %s times the server's time per tuple.", between("%.2f", slices.Min(baseline), slices.Max(baseline))),
-		fmt.Sprintf("The lab's tuned scan has %s times the server's speed.", between("%.1f", 1/slices.Max(tuned), 1/slices.Min(tuned))),
-	}
 }
 
 // between words a range, or the one number that both of its ends print as.

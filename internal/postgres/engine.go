@@ -4,37 +4,69 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/cacheprof/cacheprof/internal/experiment"
 	"github.com/cacheprof/cacheprof/internal/lab"
+	"github.com/cacheprof/cacheprof/results"
+	"github.com/cacheprof/cacheprof/scanlab/reset"
 )
 
-// An engineScan is a query as the lab's engine can run it, on the file of one table.
+// engineArms name the arms of an engineWork's trial, which may lack the second.
+var engineArms = []string{"lab baseline", "lab tuned"}
+
+// An engineWork is a study's query as the lab runs it.
+type engineWork interface {
+	trial(*Comparison) (experiment.Trial, error)
+	// note tells the reader what the lab ran on.
+	note() string
+}
+
+// An engineScan is a query for the scan engine, on the file of one of the server's tables.
 type engineScan struct{ table, sql string }
 
-// engineVariants are those that run beside the server.
-var engineVariants = []string{"baseline", "tuned"}
+func (e engineScan) trial(c *Comparison) (experiment.Trial, error) {
+	first := c.arms[0]
+	table := first.build.data.tables[e.table]
+	return c.labTrial("numa", 0, lab.Input{Variants: []string{"baseline", "tuned"}, Heap: lab.Heap{
+		Path: filepath.Join(first.cluster.Dir, table.file), Queries: []string{e.sql},
+		Description: lab.Description{Attributes: []byte(table.attributes)},
+	}})
+}
 
-func engineArm(variant string) string { return "lab " + variant }
+func (engineScan) note() string {
+	return "The lab scans the server's own file, copied into transparent huge pages."
+}
 
-// addEngine gives each query that the engine can run more arms, after the servers' own.
-// They run in the same rounds, while the servers are down.
+// An engineReset is a query of the lab's reset study, whose join reads only tables that it has built.
+type engineReset reset.Query
+
+func (e engineReset) trial(c *Comparison) (experiment.Trial, error) {
+	return c.labTrial("reset", int(e), lab.Input{Variants: []string{"always"}, Rows: c.rowsOf(bank)})
+}
+
+func (engineReset) note() string { return "The lab builds its own tables, of the same shape and size." }
+
+func (c *Comparison) labTrial(study string, index int, input lab.Input) (experiment.Trial, error) {
+	trials, err := lab.Trials(study, lab.Options{Plan: c.Plan, Input: input})
+	if err != nil {
+		return experiment.Trial{}, err
+	}
+	return trials[index], nil
+}
+
+// withEngine reports whether the lab runs beside the servers. Against two builds it would only be in the way.
+func (c *Comparison) withEngine() bool { return len(c.builds) == 1 && c.queries[0].engine != nil }
+
+// addEngine gives each query the lab's arms, after the servers' own. They run in the same rounds, while the servers are down.
 func (t *trial) addEngine(declared *experiment.Trial) error {
-	first := t.arms[0]
 	for _, q := range t.queries {
-		if q.scan.table == "" {
-			continue
-		}
-		table := first.build.data.tables[q.scan.table]
-		engine, err := lab.HeapTrial(t.Plan, lab.Heap{
-			Path: filepath.Join(first.cluster.Dir, table.file), Queries: []string{q.scan.sql},
-			Description: lab.Description{Attributes: []byte(table.attributes)},
-		}, engineVariants...)
+		engine, err := q.engine.trial(t.Comparison)
 		if err != nil {
-			return fmt.Errorf("the lab's engine cannot run %s: %w", q.name, err)
+			return fmt.Errorf("the lab cannot run query %s: %w", q.name, err)
 		}
-		for _, a := range engine.Arms {
-			declared.Arms = append(declared.Arms, experiment.Arm{Name: engineArm(a.Name), Params: t.params(q)})
+		for i := range engine.Arms {
+			declared.Arms = append(declared.Arms, experiment.Arm{Name: engineArms[i], Params: t.params(q)})
 		}
 		earlier := declared.Measure
 		declared.Measure = func(ctx context.Context, round experiment.Round) ([]experiment.Sample, error) {
@@ -49,7 +81,23 @@ func (t *trial) addEngine(declared *experiment.Trial) error {
 			}
 			return samples, err
 		}
-		t.withEngine = true
 	}
 	return nil
+}
+
+// engineFindings sums up the lab's time per tuple against the server's, over all queries and placements.
+func engineFindings(rows []results.Row) (findings []string) {
+	ratios := map[string][]float64{}
+	for _, row := range rows {
+		if versus, ok := row.VersusBaseline[results.NsPerTuple]; ok {
+			ratios[row.Arm] = append(ratios[row.Arm], versus.Ratio)
+		}
+	}
+	if r := ratios[engineArms[0]]; r != nil {
+		findings = append(findings, "The lab's baseline takes "+between("%.2f", slices.Min(r), slices.Max(r))+" times the server's time per tuple.")
+	}
+	if r := ratios[engineArms[1]]; r != nil {
+		findings = append(findings, "The lab's tuned scan has "+between("%.1f", 1/slices.Max(r), 1/slices.Min(r))+" times the server's speed.")
+	}
+	return findings
 }

@@ -62,8 +62,8 @@ type Comparison struct {
 type query struct {
 	*script.Script
 	name string
-	// scan, if it has a table, is the same work for the lab's engine.
-	scan engineScan
+	// engine, if not nil, is the same work for the lab.
+	engine engineWork
 }
 
 // New checks the options. Its errors are mistakes in the command line.
@@ -154,12 +154,10 @@ func (c *Comparison) measure(ctx context.Context, described results.Study) error
 		if noProfiles != nil {
 			declared.Profile = nil
 		}
-		if state == hot && len(c.builds) == 1 {
+		if state == hot && c.withEngine() {
 			if err := t.addEngine(&declared); err != nil {
 				return err
 			}
-		}
-		if t.withEngine {
 			e.Study.Metrics = []string{results.NsPerTuple}
 		}
 		trials, e.Trials = append(trials, t), append(e.Trials, declared)

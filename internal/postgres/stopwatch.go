@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/cacheprof/cacheprof/internal/experiment"
 	"github.com/cacheprof/cacheprof/internal/postgres/cluster"
 	"github.com/cacheprof/cacheprof/probes/counters"
@@ -93,7 +91,7 @@ func (w *stopwatch) finish() (sample experiment.Sample, err error) {
 		sample.Misplaced = "shared buffers: " + misplaced.Error()
 	}
 	for _, warning := range done.surprises(w.trial.cache, w.buffers.size) {
-		sample.Warnings = append(sample.Warnings, fmt.Sprintf("query %s: %s %s", w.trial.queries[w.query].name, w.arm.name, warning))
+		w.trial.session.Warn(fmt.Sprintf("query %s: %s %s", w.trial.queries[w.query].name, w.arm.name, warning))
 	}
 	return sample, nil
 }
@@ -132,13 +130,12 @@ func (a activity) since(before activity) activity {
 func (a activity) surprises(state cache, sharedBuffers string) (all []string) {
 	switch {
 	case state == hot && a.reads > 0:
-		all = append(all, fmt.Sprintf("should be hot, but read %s pages from disk or the page cache in one round; shared_buffers is %s, so --set a larger one",
-			humanize.Comma(a.reads), sharedBuffers))
+		all = append(all, "should be hot, but read from disk or the page cache; --set a larger shared_buffers than "+sharedBuffers)
 	case state != hot && a.reads == 0:
 		all = append(all, fmt.Sprintf("should be %s, but found all its pages in the %s of shared_buffers; use more data", state, sharedBuffers))
 	}
 	if state == hot && a.tempBytes > 0 {
-		all = append(all, fmt.Sprintf("should be hot, but spilled %s to disk in one round; --set a larger work_mem", humanize.IBytes(uint64(a.tempBytes))))
+		all = append(all, "should be hot, but spilled to temporary files; --set a larger work_mem")
 	}
 	return all
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/cacheprof/cacheprof/internal/lab"
 	"github.com/cacheprof/cacheprof/internal/postgres/script"
 	"github.com/cacheprof/cacheprof/results"
+	"github.com/cacheprof/cacheprof/scanlab/reset"
 )
 
 // MaxRows is the most that the studies' int4 keys can number.
@@ -34,7 +35,7 @@ type studyTable struct {
 
 type studyQuery struct {
 	name, sql string
-	scan      engineScan
+	engine    engineWork
 }
 
 var (
@@ -87,8 +88,8 @@ var studies = []study{
 	{id: "readahead", title: "A scan of one row to a page, from disk, the page cache and shared buffers", tables: []studyTable{wide},
 		caches: []cache{cold, warm, hot}, queries: []studyQuery{aggregate("count", "count(*)", "wide", "")}},
 	{id: "reset", title: "A join that resets memory contexts for every row, and a scan that allocates", tables: []studyTable{bank}, queries: []studyQuery{
-		{name: "join", sql: "select b.bid, sum(a.abalance), avg(a.abalance) from accounts a, branches b where a.bid = b.bid group by b.bid"},
-		{name: "select-all", sql: "select * from accounts"},
+		{"join", "select b.bid, sum(a.abalance), avg(a.abalance) from accounts a, branches b where a.bid = b.bid group by b.bid", engineReset(reset.Join)},
+		{"select", "select * from accounts", engineReset(reset.Select)},
 	}},
 }
 
@@ -145,20 +146,24 @@ func (c *Comparison) loadStudy() results.Study {
 	s := c.study
 	described := results.Study{ID: "pg-" + s.id, Title: s.title}
 	for _, t := range s.tables {
-		rows := cmp.Or(c.Rows, t.rows)
-		if rows == 0 {
-			rows = lab.DefaultRows(t.like, c.session.Run.Host.LLCBytes)
-		}
+		rows := c.rowsOf(t)
 		c.setup = append(c.setup, builtIn("table "+t.name, strings.ReplaceAll(t.sql, "{rows}", fmt.Sprint(rows))))
 		described.Notes = append(described.Notes,
 			fmt.Sprintf("Table %s has %s rows (published: --rows %d).", t.name, humanize.Comma(int64(rows)), t.published))
 	}
 	if len(c.Queries) == 0 {
 		for _, q := range s.queries {
-			c.queries = append(c.queries, query{builtIn("query "+q.name, q.sql), q.name, q.scan})
+			c.queries = append(c.queries, query{builtIn("query "+q.name, q.sql), q.name, q.engine})
 		}
 	}
 	return described
+}
+
+func (c *Comparison) rowsOf(t studyTable) int {
+	if rows := cmp.Or(c.Rows, t.rows); rows > 0 {
+		return rows
+	}
+	return lab.DefaultRows(t.like, c.session.Run.Host.LLCBytes)
 }
 
 func builtIn(name, sql string) *script.Script {

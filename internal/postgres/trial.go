@@ -27,8 +27,6 @@ type trial struct {
 	runs []int
 	// buffers describes each arm's shared buffers, as they were last seen.
 	buffers map[*arm]buffers
-	// withEngine is set if the lab's engine has rows too.
-	withEngine bool
 }
 
 func (t *trial) declare() experiment.Trial {
