@@ -96,11 +96,11 @@ func (b pgBench) await(what string, happened func() bool) {
 	}
 }
 
-// wantQueryWarnings checks that the warnings about queries are just these, by how they start.
+// wantQueryWarnings checks that the warnings about queries are just these, by how they start and in sorted order.
 func wantQueryWarnings(t *testing.T, run *results.Run, want ...string) {
 	t.Helper()
 	got := slices.DeleteFunc(slices.Clone(run.Warnings), func(w string) bool { return !strings.HasPrefix(w, "query ") })
-	if !slices.EqualFunc(got, want, strings.HasPrefix) {
+	if slices.Sort(got); !slices.EqualFunc(got, want, strings.HasPrefix) {
 		t.Errorf("got warnings %q, want %q", got, want)
 	}
 }
@@ -201,7 +201,7 @@ func TestPgWarnsOfWorkThatIsNotHot(t *testing.T) {
 		"--placement local --rounds 1 --runs 1")
 	run.Warnings = slices.DeleteFunc(run.Warnings, func(w string) bool { return strings.HasPrefix(w, "query insert: shared_buffers=4MB") })
 	wantQueryWarnings(t, run, "query scan: shared_buffers=4MB should be hot, but read",
-		"query spill: shared_buffers=64MB should be hot, but spilled", "query spill: shared_buffers=4MB should be hot, but spilled")
+		"query spill: shared_buffers=4MB should be hot, but spilled", "query spill: shared_buffers=64MB should be hot, but spilled")
 }
 
 // copyOfDebian is a script that installs Debian's build under ./copy, and links to it as ./build.

@@ -33,7 +33,7 @@ func TestServersTakeTurnsOnlyIfMemoryIsShort(t *testing.T) {
 	for _, step := range []struct {
 		bytes    int64
 		together []int
-	}{{1 << 20, []int{2}}, {1 << 48, []int{1, 1}}} {
+	}{{1 << 20, []int{2}}, {1 << 42, []int{1, 1}}} {
 		c.builds[0].data.bytes, c.session.Run.Warnings = step.bytes, nil
 		var together []int
 		must(hotTrial.eachQuery(t.Context(), numa.Binding{}, func(backends []*backend) error {
