@@ -28,7 +28,7 @@ func (c *Comparison) conclude(study *results.Study, trials []*trial) {
 		study.Notes = append(study.Notes, c.queries[0].engine.note())
 		study.Findings = append(study.Findings, engineFindings(c.session.Run.Rows)...)
 	}
-	study.Notes = append(study.Notes, fmt.Sprintf("Figures are for one run of a query, averaged over %s in each round.",
+	study.Notes = append(study.Notes, fmt.Sprintf("Figures are the mean of one run of a query. Runs in a round: %s.",
 		between("%d", slices.Min(runs), slices.Max(runs))))
 }
 
