@@ -24,6 +24,7 @@ func TestAgainstServers(t *testing.T) {
 			t.Run("pasted definitions", s.testPastedDefinitions)
 			t.Run("added columns", s.testAddedColumns)
 			t.Run("undecided", s.testUndecided)
+			t.Run("checksums", s.testChecksums)
 			t.Run("other files", s.testOtherFiles)
 			t.Run("built tables", s.testBuiltTables)
 		})
@@ -136,6 +137,17 @@ func (s server) testUndecided(t *testing.T) {
 	s.compare(t, "unread", s.schema(t, "unread"))
 }
 
+// Only a checksum can show that a value has changed. Since PostgreSQL 18 they are on by default.
+func (s server) testChecksums(t *testing.T) {
+	data := must(os.ReadFile(s.RelationFile(t, "huge")))(t)
+	data[3*PageSize-16]++
+	got := must(s.scan(t, writeFile(t, data), s.schema(t, "huge"), "select count(*) from t"))(t)
+	warned := len(got.Warnings) == 1 && strings.Contains(got.Warnings[0], "wrong on page 2 (pages in all: 1)")
+	if warned != (s.SQL(t, "show data_checksums") == "on") {
+		t.Errorf("got %q", got.Warnings)
+	}
+}
+
 func (s server) testOtherFiles(t *testing.T) {
 	s.SQL(t, `create index by_hash on pruned using hash (id); create index by_brin on pruned using brin (id);
 		create index by_gin on typed using gin (h); create index by_gist on typed using gist (s); vacuum pruned`)
@@ -152,10 +164,7 @@ func (s server) testOtherFiles(t *testing.T) {
 	}
 	for path, want := range files {
 		// Under another name, only the contents can give a file away.
-		copied := filepath.Join(t.TempDir(), "copy")
-		if err := os.WriteFile(copied, must(os.ReadFile(path))(t), 0o600); err != nil {
-			t.Fatal(err)
-		}
+		copied := writeFile(t, must(os.ReadFile(path))(t))
 		_, err := s.scan(t, copied, s.schema(t, "pruned"), "select count(*) from t")
 		wantError(t, err, want)
 	}

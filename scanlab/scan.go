@@ -80,8 +80,8 @@ func (s *Scan) Answer() (Answer, error) {
 	}
 	totals, query := s.engine.Totals(), s.query.parsed
 	if totals.Toasted > 0 {
-		return nil, fmt.Errorf("%s has compressed or out-of-line (TOAST) values in %d rows, and = can't compare those; count and IS NULL work on them",
-			query.Columns[query.Filter.Column].Label(query.Filter.Column), totals.Toasted)
+		return nil, fmt.Errorf("%s has compressed or out-of-line (TOAST) values, which = can't compare; count and IS NULL work on them",
+			query.Columns[query.Filter.Column].Label(query.Filter.Column))
 	}
 	return query.Row(totals.Aggregates), nil
 }

@@ -34,11 +34,7 @@ func TestBuiltTablesGiveTheirAnswers(t *testing.T) {
 			}
 
 			// As a file, the pages have to pass the checks that a server's do.
-			path := filepath.Join(t.TempDir(), "table")
-			if err := os.WriteFile(path, memory, 0o600); err != nil {
-				t.Fatal(err)
-			}
-			if got := must(ScanFile(t.Context(), path, query, Tuned))(t); got.Answer.String() != want {
+			if got := must(ScanFile(t.Context(), writeFile(t, memory), query, Tuned))(t); got.Answer.String() != want {
 				t.Errorf("%s, %d rows, from a file: got %s, want %s", study.sql, rows, got.Answer, want)
 			}
 		}
@@ -66,6 +62,15 @@ func TestMisuseIsAnError(t *testing.T) {
 	wantError(t, err, "unknown variant")
 	_, err = NewScan(table, query, Prefetch, Options{Distance: -1})
 	wantError(t, err, "distance")
+}
+
+func writeFile(t *testing.T, data []byte) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "table")
+	if err := os.WriteFile(path, data, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
 }
 
 func wantError(t *testing.T, err error, want string) {

@@ -29,8 +29,12 @@ func (t *Table) Warnings(query Query) []string { return warnings(t.contents, que
 
 func warnings(contents heap.Contents, query Query) []string {
 	var all []string
+	if bad := contents.BadChecksums; bad.Pages > 0 {
+		all = append(all, fmt.Sprintf("the checksum is wrong on page %d (pages in all: %d). "+
+			"Unless the cluster has turned checksums off, the file is damaged and the answer may be wrong.", bad.FirstBlock, bad.Pages))
+	}
 	if contents.Undecided > 0 {
-		all = append(all, fmt.Sprintf("%d tuples are left out, because their pages don't say whether they are visible. "+
+		all = append(all, fmt.Sprintf("the answer leaves out tuples whose pages don't say whether they are visible (undecided: %d). "+
 			"When no transaction is open on the table, run VACUUM on it, then CHECKPOINT, and read the file again.", contents.Undecided))
 	}
 	for i := len(query.parsed.Columns) - contents.Narrowest.Lacks; i < len(query.parsed.Columns); i++ {

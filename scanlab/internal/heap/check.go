@@ -15,6 +15,9 @@ type Contents struct {
 
 	// Narrowest is the first of the visible tuples that lack the most columns.
 	Narrowest struct{ Lacks, Block, Item int }
+
+	// BadChecksums are no proof of damage: a cluster that turns checksums off leaves the old ones.
+	BadChecksums struct{ Pages, FirstBlock int }
 }
 
 // A Checker accepts only pages that the engine can scan without leaving them,
@@ -40,6 +43,11 @@ const damaged = "the file is damaged, or was copied while the server wrote to it
 func (c *Checker) Check(p Page, block int) error {
 	if err := p.checkHeader(); err != nil {
 		return fmt.Errorf("page %d: %w", block, err)
+	}
+	if !p.checksumHolds(block) {
+		if c.BadChecksums.Pages++; c.BadChecksums.Pages == 1 {
+			c.BadChecksums.FirstBlock = block
+		}
 	}
 	allVisible := p.field(pageFlags)&flagAllVisible != 0
 	var used occupancy
