@@ -6,10 +6,12 @@
 
 #include "backend.h"
 
-// timed.c defines both: its copies of the functions are static, and so can keep their names.
+// timed.c has its own of these. Its copies of the functions are static, and so can keep their
+// names.
 #ifndef ENGINE
 #define ENGINE
 #define NOTE_LOAD(p) ((void)(p))
+#define UNROLL _Pragma("GCC unroll 8")
 #endif
 
 // The server's calls cross translation units or go through pointers. OUT_OF_LINE keeps ours as
@@ -21,7 +23,6 @@
 #define OUT_OF_LINE __attribute__((noinline, aligned(64)))
 #endif
 
-#define UNROLL _Pragma("GCC unroll 8")
 #define likely(x) __builtin_expect(!!(x), 1)
 #define unlikely(x) __builtin_expect(!!(x), 0)
 

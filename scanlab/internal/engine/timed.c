@@ -13,6 +13,7 @@ static void sample_load(const uint8_t *p);
 
 #define ENGINE static
 #define NOTE_LOAD(p) (__builtin_expect(--sampling.countdown == 0, 0) ? sample_load(p) : (void)0)
+#define UNROLL // each copy of a load would bring its sampling code, and take long to compile
 
 #include "timed.h"
 

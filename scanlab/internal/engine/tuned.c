@@ -50,8 +50,8 @@ ALWAYS_INLINE bool group_has_shape(struct group *group, const uint8_t *page, int
 
 // Compares the texts of a group's first count tuples. Returns KEEP_NONE, or KEEP_ALL of the
 // lanes set in matches, or KEEP_TEXT if a value on the way lacks the usual one-byte header.
-ALWAYS_INLINE enum keep match_texts(const struct tuned *tuned, const struct group *group, int count,
-                                    uint64_t matches[GROUP])
+static OUT_OF_LINE enum keep match_texts(const struct tuned *tuned, const struct group *group,
+                                         int count, uint64_t matches[GROUP])
 {
 	const uint8_t *values[GROUP];
 
