@@ -99,7 +99,7 @@ func checkPrefetches(t *testing.T, arch testbed.Arch, binary string) {
 		"next_tuple_prefetch":  true,
 		"collect_early":        true,
 		"next_tuple_lookahead": true,
-		"tuned_scan":           true,
+		"tuned_scan_items":     true,
 	}
 	for name, pattern := range vectorAdds[arch] {
 		prefetches[name] = true

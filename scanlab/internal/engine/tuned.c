@@ -21,11 +21,11 @@ ALWAYS_INLINE const uint8_t *group_at(const struct group *group, int tuple, size
 }
 
 // Finds the GROUP items from item on, and says whether they are all tuples of the shape.
-ALWAYS_INLINE bool group_has_shape(struct group *group, const uint8_t *page, int item,
+ALWAYS_INLINE bool group_has_shape(struct group *group, struct items items, int item,
                                    const struct shape *shape)
 {
 	typedef uint64_t four_pointers __attribute__((vector_size(16), aligned(4), may_alias));
-	const uint8_t *pointers = page + PAGE_ITEMS + 4 * (size_t)item;
+	const uint8_t *pointers = items.pointers + 4 * (size_t)item;
 	const four_pointers *halves = (const four_pointers *)pointers;
 	uint64_t twice = 1 | 1ull << 32;
 
@@ -39,7 +39,7 @@ ALWAYS_INLINE bool group_has_shape(struct group *group, const uint8_t *page, int
 
 	uint64_t different = 0;
 
-	group->base = (uintptr_t)page - LP_NORMAL;
+	group->base = (uintptr_t)items.page - LP_NORMAL;
 	UNROLL
 	for (int i = 0; i < GROUP; i++) {
 		group->offsets[i] = load16(pointers + 4 * i);
@@ -142,19 +142,61 @@ static OUT_OF_LINE void tuned_count_items(struct scan *scan, const uint8_t *page
 		scan->aggregates[i].count += tuples;
 }
 
-ALWAYS_INLINE void scan_items(struct tuned *tuned, const uint8_t *page, int items)
+// Takes all the items: in groups where it can, if they are known to have the shape.
+static OUT_OF_LINE void tuned_scan_items(struct tuned *tuned, struct items *items, bool shaped)
 {
-	shape_adopt(tuned, page, items);
-
-	bool grouped = tuned->shape.grouped && items >= GROUP;
-
-	for (int left = items; left > 0; left -= GROUP) {
-		if (!grouped)
+	while (items->count > 0) {
+		if (shaped && items->count >= GROUP)
+			tuned->scan_groups(tuned, items);
+		else
 			look_ahead(&tuned->ahead);
-		else if ((left = tuned->scan_groups(tuned, page, left)) == 0)
-			break;
-		tuned_scan_rows(tuned, page, left > GROUP ? left - GROUP : 0, left);
+		tuned_scan_rows(tuned, items);
 	}
+}
+
+// Moves the tuples of the current shape from items to same, without a branch that depends on
+// them. The rest of the normal ones are left in others, which items may already point to.
+static OUT_OF_LINE struct items tuned_select_shape(const struct shape *shape, struct items *items,
+                                                   uint32_t same[MAX_ITEMS],
+                                                   uint32_t others[MAX_ITEMS])
+{
+	struct items all = *items;
+	uint64_t header = shape->header, mask = shape->header_mask;
+	size_t selected = 0, left = 0;
+
+	for (int i = 0; i < all.count; i++) {
+		uint32_t pointer = items_at(&all, i);
+		size_t normal = item_is_normal(pointer);
+		size_t shaped =
+		    (load64(item_tuple(all.page, pointer & -normal) + SHAPE_WORD) & mask) == header;
+
+		same[selected] = others[left] = pointer;
+		selected += normal & shaped;
+		left += normal & ~shaped;
+	}
+	*items = (struct items){all.page, (const uint8_t *)others, left};
+	return (struct items){all.page, (const uint8_t *)same, selected};
+}
+
+ALWAYS_INLINE void scan_by_shape(struct tuned *tuned, struct items items)
+{
+	uint32_t same[MAX_ITEMS], others[MAX_ITEMS];
+
+	shape_adopt(tuned, &items);
+	if (tuned->shape.grouped && items.count >= GROUP)
+		tuned->scan_groups(tuned, &items);
+
+	// Sorting by shape stops paying when the shapes turn out to be rare.
+	for (int rare = 0; rare < 2 && tuned->shape.grouped && items.count >= GROUP;) {
+		struct items selected = tuned_select_shape(&tuned->shape, &items, same, others);
+
+		rare += selected.count < GROUP;
+		tuned_scan_items(tuned, &selected, true);
+		if (items.count >= GROUP)
+			shape_adopt(tuned, &items);
+	}
+	if (items.count > 0)
+		tuned_scan_items(tuned, &items, false);
 }
 
 // Where little of a page is needed, only that much of a later one is prefetched. This page's
@@ -179,7 +221,7 @@ ALWAYS_INLINE void scan_page(struct tuned *tuned, const struct table *table, uin
 		prefetch_bytes(later, upper, PAGE_BYTES);
 		tuned->ahead.step = 0;
 	}
-	scan_items(tuned, page, items);
+	scan_by_shape(tuned, (struct items){page, page + PAGE_ITEMS, items});
 }
 
 // A lane's sums are exact for 2^32 values.

@@ -2,7 +2,8 @@
 //
 // Most tuples of a table have one shape: the same header, so the same verdict on visibility
 // and their columns at the same offsets. Those are taken in groups, a tuple to a vector lane
-// (tuned_groups.h). Any other tuple is taken alone (tuned_rows.c).
+// (tuned_groups.h). A page of mixed shapes is sorted by shape first, and what is left over is
+// taken alone (tuned_rows.c).
 #pragma once
 
 #include "scan.h"
@@ -46,11 +47,21 @@ struct shape {
 	uint64_t kept; // tuples not yet added to the aggregates
 };
 
+// Line pointers of a page: its own, or a selection of them.
+struct items {
+	const uint8_t *page, *pointers;
+	int count;
+};
+
+ALWAYS_INLINE uint32_t items_at(const struct items *items, int i)
+{
+	return load32(items->pointers + 4 * (size_t)i);
+}
+
 struct tuned;
 
-// Takes groups from the last of the items backwards, and so up the page, while they have the
-// shape. Returns how many items are left.
-typedef int scan_groups_fn(struct tuned *tuned, const uint8_t *page, int items);
+// Takes groups off the end of GROUP or more items, and so up the page, while they have the shape.
+typedef void scan_groups_fn(struct tuned *tuned, struct items *items);
 
 struct tuned {
 	struct scan *scan;
@@ -65,11 +76,11 @@ ENGINE struct tuned *tuned_plan(struct scan *scan);
 ENGINE void tuned_scan(struct tuned *tuned, const struct table *table, uint32_t first,
                        uint32_t end);
 
-// Takes the items from item up to end one by one.
-ENGINE void tuned_scan_rows(struct tuned *tuned, const uint8_t *page, int item, int end);
+// Takes up to GROUP tuples off the end of the items, one by one.
+ENGINE void tuned_scan_rows(struct tuned *tuned, struct items *items);
 
-// Changes to the shape of the page's first live tuple.
-ENGINE void shape_adopt(struct tuned *tuned, const uint8_t *page, int items);
+// Changes to the shape of the first live tuple.
+ENGINE void shape_adopt(struct tuned *tuned, const struct items *items);
 
 // Moves what the groups have gathered to the aggregates.
 ENGINE void shape_flush(struct shape *shape);

@@ -52,7 +52,7 @@ ALWAYS_INLINE TARGET VECTOR WITH_VECTORS(aggregate_group)(struct shape *shape,
 }
 
 // Takes the first count tuples of the group at item, unless it has to be taken row by row.
-ALWAYS_INLINE TARGET bool WITH_VECTORS(take_group)(struct tuned *tuned, const uint8_t *page,
+ALWAYS_INLINE TARGET bool WITH_VECTORS(take_group)(struct tuned *tuned, struct items items,
                                                    int item, int count, enum keep keep,
                                                    VECTOR *kept)
 {
@@ -61,7 +61,7 @@ ALWAYS_INLINE TARGET bool WITH_VECTORS(take_group)(struct tuned *tuned, const ui
 	const uint64_t *lanes = &first_lanes[GROUP - count];
 
 	look_ahead(&tuned->ahead);
-	if (!group_has_shape(&group, page, item, &tuned->shape))
+	if (!group_has_shape(&group, items, item, &tuned->shape))
 		return false;
 	if (keep == KEEP_TEXT) {
 		keep = match_texts(tuned, &group, count, matches);
@@ -74,37 +74,43 @@ ALWAYS_INLINE TARGET bool WITH_VECTORS(take_group)(struct tuned *tuned, const ui
 	return true;
 }
 
-ALWAYS_INLINE TARGET int WITH_VECTORS(take_groups)(struct tuned *tuned, const uint8_t *page,
-                                                   int items, enum keep keep)
+ALWAYS_INLINE TARGET void WITH_VECTORS(take_groups)(struct tuned *tuned, struct items *all,
+                                                    enum keep keep)
 {
 	VECTOR kept = {0};
-	int left = items;
+	struct items items = *all;
+	int left = items.count;
 
-	while (left >= GROUP && WITH_VECTORS(take_group)(tuned, page, left - GROUP, GROUP, keep, &kept))
+	while (left >= GROUP &&
+	       WITH_VECTORS(take_group)(tuned, items, left - GROUP, GROUP, keep, &kept))
 		left -= GROUP;
 
 	// The last group is filled up with items already taken.
-	if (left > 0 && left < GROUP && WITH_VECTORS(take_group)(tuned, page, 0, left, keep, &kept))
+	if (left > 0 && left < GROUP && WITH_VECTORS(take_group)(tuned, items, 0, left, keep, &kept))
 		left = 0;
 
 	for (int lane = 0; lane < LANES; lane++)
 		tuned->shape.kept += kept[lane];
-	tuned->scan->tuples += items - left;
-	return left;
+	tuned->scan->tuples += items.count - left;
+	all->count = left;
 }
 
-static OUT_OF_LINE TARGET int WITH_VECTORS(tuned_scan_groups)(struct tuned *tuned,
-                                                              const uint8_t *page, int items)
+static OUT_OF_LINE TARGET void WITH_VECTORS(tuned_scan_groups)(struct tuned *tuned,
+                                                               struct items *items)
 {
 	switch (tuned->shape.keep) {
 	case KEEP_NONE:
-		return WITH_VECTORS(take_groups)(tuned, page, items, KEEP_NONE);
+		WITH_VECTORS(take_groups)(tuned, items, KEEP_NONE);
+		break;
 	case KEEP_ALL:
-		return WITH_VECTORS(take_groups)(tuned, page, items, KEEP_ALL);
+		WITH_VECTORS(take_groups)(tuned, items, KEEP_ALL);
+		break;
 	case KEEP_EQUAL:
-		return WITH_VECTORS(take_groups)(tuned, page, items, KEEP_EQUAL);
+		WITH_VECTORS(take_groups)(tuned, items, KEEP_EQUAL);
+		break;
 	default:
-		return WITH_VECTORS(take_groups)(tuned, page, items, KEEP_TEXT);
+		WITH_VECTORS(take_groups)(tuned, items, KEEP_TEXT);
+		break;
 	}
 }
 

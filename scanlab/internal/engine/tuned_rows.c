@@ -90,13 +90,16 @@ ALWAYS_INLINE void aggregate_row(struct scan *scan, struct cursor at)
 	}
 }
 
-ENGINE OUT_OF_LINE void tuned_scan_rows(struct tuned *tuned, const uint8_t *page, int item, int end)
+ENGINE OUT_OF_LINE void tuned_scan_rows(struct tuned *tuned, struct items *items)
 {
+	const uint8_t *page = items->page;
 	struct scan *scan = tuned->scan;
 	bool all_visible = page_all_visible(page);
+	int end = items->count;
 
-	for (; item < end; item++) {
-		uint32_t pointer = page_item(page, item);
+	items->count = end > GROUP ? end - GROUP : 0;
+	for (int item = items->count; item < end; item++) {
+		uint32_t pointer = items_at(items, item);
 
 		if (!item_is_normal(pointer))
 			continue;

@@ -128,15 +128,15 @@ static uint64_t shape_mask(const uint8_t *tuple, int columns_read, bool all_visi
 	return mask;
 }
 
-static const uint8_t *first_live_tuple(const uint8_t *page, int items, bool all_visible)
+static const uint8_t *first_live_tuple(const struct items *items, bool all_visible)
 {
-	for (int item = 0; item < items; item++) {
-		uint32_t pointer = page_item(page, item);
+	for (int item = 0; item < items->count; item++) {
+		uint32_t pointer = items_at(items, item);
 
 		if (!item_is_normal(pointer))
 			continue;
 
-		const uint8_t *tuple = item_tuple(page, pointer);
+		const uint8_t *tuple = item_tuple(items->page, pointer);
 
 		if (all_visible || (load16(tuple + TUPLE_INFOMASK) & PLAINLY_VISIBLE) == PLAINLY_VISIBLE)
 			return tuple;
@@ -144,11 +144,11 @@ static const uint8_t *first_live_tuple(const uint8_t *page, int items, bool all_
 	return NULL;
 }
 
-ENGINE OUT_OF_LINE void shape_adopt(struct tuned *tuned, const uint8_t *page, int items)
+ENGINE OUT_OF_LINE void shape_adopt(struct tuned *tuned, const struct items *items)
 {
 	struct shape *shape = &tuned->shape;
-	bool all_visible = page_all_visible(page);
-	const uint8_t *tuple = first_live_tuple(page, items, all_visible);
+	bool all_visible = page_all_visible(items->page);
+	const uint8_t *tuple = first_live_tuple(items, all_visible);
 
 	if (tuple == NULL) {
 		// The last shape may have taken visibility for granted.
