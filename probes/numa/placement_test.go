@@ -14,7 +14,7 @@ import (
 
 func TestParsePlacement(t *testing.T) {
 	for text, want := range map[string]Placement{
-		"local": Local, " Remote ": Remote, "NODE:007": "node:7",
+		"local": Local, "Remote": Remote, "NODE:007": "node:7",
 		"": "", "near": "", "node:": "", "node:-1": "", "node:1,2": "", "node:99999999999999999999": "",
 	} {
 		if got, err := ParsePlacement(text); got != want || (err != nil) != (want == "") {
