@@ -2,37 +2,54 @@ package symbols
 
 import (
 	"debug/dwarf"
+	"encoding/binary"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/cacheprof/cacheprof/agent/internal/elffile"
 )
 
-// maxReferences bounds the chain from an inlined call to the entry that names it.
-const maxReferences = 8
+const (
+	// maxAbbreviations bounds one unit's table of them, which is a few KiB in practice.
+	maxAbbreviations = 256 << 10
+	// patience is how long one file's DWARF may take. Its parts can refer to each
+	// other in ways that make a small file arbitrarily slow.
+	patience = 20 * time.Second
+)
 
-// sourceInfo is a file's DWARF. Units are decoded when an address falls in them.
+// Sections that debug/dwarf takes at once, and those that it takes afterwards.
+var (
+	firstSections = []string{".debug_abbrev", ".debug_info", ".debug_line", ".debug_ranges", ".debug_str"}
+	laterSections = []string{".debug_addr", ".debug_line_str", ".debug_str_offsets", ".debug_rnglists"}
+)
+
+// sourceInfo is a file's DWARF. A unit is decoded when an address falls in it.
 type sourceInfo struct {
-	data       *dwarf.Data
-	strings    []byte
-	units      spans[*unit]
+	sections   map[string][]byte
+	units      []*unit // in the order of the file
+	byAddress  spans[*unit]
 	supplement *sourceInfo // what dwz moved to a shared file, or nil
+	deadline   time.Time
 }
 
-// readSourceInfo returns nil if the file has no DWARF that can be read.
+// readSourceInfo never fails: DWARF that can't be read says nothing.
 func readSourceInfo(file *elffile.File) *sourceInfo {
 	if debug := file.Debug(); debug != nil {
 		file = debug
 	}
-	s := readDWARF(file)
-	if s == nil || s.data == nil {
-		return nil
-	}
+	s := readUnits(file)
 	if supplement := file.OpenSupplement(); supplement != nil {
 		defer supplement.Close()
-		s.supplement = readDWARF(supplement)
+		s.supplement = readUnits(supplement)
 	}
-	guard(s.indexUnits)
+	listed := s.readAddressRanges(file.Section(".debug_aranges"))
+	for _, u := range s.units {
+		if !listed[u] { // Clang and Go list none
+			guard(func() { s.askAddressRanges(u) })
+		}
+	}
+	s.byAddress.sort()
 	return s
 }
 
@@ -43,136 +60,114 @@ func guard(f func()) {
 	f()
 }
 
-// readDWARF loads only the sections that names and lines need, which debug/elf's
-// DWARF method can't be told to do.
-func readDWARF(file *elffile.File) *sourceInfo {
-	names := []string{"abbrev", "info", "line", "ranges", "str", "addr", "line_str", "str_offsets", "rnglists"}
+// readUnits loads the sections that names and lines need, and finds the units.
+func readUnits(file *elffile.File) *sourceInfo {
+	s := &sourceInfo{sections: map[string][]byte{}}
+	names := slices.Concat(firstSections, laterSections)
 	var total uint64
 	for _, name := range names {
-		total += min(file.SectionSize(".debug_"+name), elffile.MaxSectionSize+1)
+		if total += min(file.SectionSize(name), elffile.MaxSectionSize+1); total > elffile.MaxSectionSize {
+			return s
+		}
 	}
-	if total == 0 || total > elffile.MaxSectionSize {
-		return nil
-	}
-	sections := make([][]byte, len(names))
-	var loading sync.WaitGroup
+	contents := make([][]byte, len(names))
+	var decompressing sync.WaitGroup
 	for i, name := range names {
-		loading.Go(func() { guard(func() { sections[i] = file.Section(".debug_" + name) }) })
+		decompressing.Go(func() { guard(func() { contents[i] = file.Section(name) }) })
 	}
-	loading.Wait()
+	decompressing.Wait()
+	for i, name := range names {
+		s.sections[name] = contents[i]
+	}
+	s.deadline = time.Now().Add(patience)
 
-	s := &sourceInfo{strings: sections[4]}
-	guard(func() {
-		data, err := dwarf.New(sections[0], nil, nil, sections[1], sections[2], nil, sections[3], sections[4])
-		for i := 5; i < len(names) && err == nil; i++ {
-			err = data.AddSection(".debug_"+names[i], sections[i])
+	const headerSize, maxUnits = 12, 1 << 20
+	info := s.sections[".debug_info"]
+	for start := 0; start+headerSize <= len(info) && len(s.units) < maxUnits; {
+		header := info[start:]
+		end := start + 4 + int(binary.LittleEndian.Uint32(header))
+		if end < start+headerSize || end > len(info) {
+			break
 		}
-		if err == nil {
-			s.data = data
+		abbreviations := header[6:]
+		if version := header[4]; version >= 5 {
+			abbreviations = header[8:]
 		}
-	})
+		s.units = append(s.units, &unit{start: start, end: end, abbreviations: binary.LittleEndian.Uint32(abbreviations)})
+		start = end
+	}
 	return s
 }
 
-func (s *sourceInfo) indexUnits() {
-	defer s.units.sort()
-	for r := s.data.Reader(); ; r.SkipChildren() {
-		entry, err := r.Next()
-		if entry == nil || err != nil {
-			return
+// unitAt returns the unit that holds an offset in .debug_info, or nil.
+func (s *sourceInfo) unitAt(offset int) *unit {
+	i, _ := slices.BinarySearchFunc(s.units, offset, func(u *unit, offset int) int { return u.end - 1 - offset })
+	if i == len(s.units) {
+		return nil
+	}
+	return s.units[i]
+}
+
+// readAddressRanges reads .debug_aranges, and returns the units that it covers.
+func (s *sourceInfo) readAddressRanges(table []byte) map[*unit]bool {
+	const headerSize, pairSize = 16, 16
+	listed := map[*unit]bool{}
+	for len(table) >= headerSize {
+		end := 4 + int(binary.LittleEndian.Uint32(table))
+		u := s.unitAt(int(binary.LittleEndian.Uint32(table[6:])))
+		if end < headerSize || end > len(table) || u == nil {
+			break
 		}
-		if entry.Tag == dwarf.TagCompileUnit || entry.Tag == dwarf.TagSkeletonUnit {
-			ranges, _ := s.data.Ranges(entry)
-			if !s.units.add(ranges, &unit{entry: entry}) {
-				return
+		for pair := range slices.Chunk(table[headerSize:end], pairSize) {
+			if len(pair) == pairSize {
+				start := binary.LittleEndian.Uint64(pair)
+				s.byAddress.add([][2]uint64{{start, start + binary.LittleEndian.Uint64(pair[8:])}}, u)
 			}
 		}
+		listed[u], table = true, table[end:]
+	}
+	return listed
+}
+
+func (s *sourceInfo) askAddressRanges(u *unit) {
+	data, _, root := s.open(u)
+	if root != nil {
+		ranges, _ := data.Ranges(root)
+		s.byAddress.add(ranges, u)
 	}
 }
 
-// frames returns what the DWARF says of addr, without readable names. That is
-// one empty frame if it says nothing.
-func (s *sourceInfo) frames(addr uint64) []Frame {
-	frames := []Frame{{}}
-	if s != nil {
-		if u, ok := s.units.find(addr); ok {
-			guard(func() { frames = s.framesIn(u, addr) })
-		}
+// open returns a view of the DWARF with only one unit, that unit's first entry,
+// and a reader that is past it. They are nil if the unit can't be read.
+//
+// Given a whole file, debug/dwarf decodes the abbreviations of every unit, which
+// for glibc takes longer, and more memory, than all else that names a profile.
+// Offsets must stay as they are, so while it looks at the headers, the first
+// one claims everything up to the unit that is wanted.
+func (s *sourceInfo) open(u *unit) (*dwarf.Data, *dwarf.Reader, *dwarf.Entry) {
+	if s.late() {
+		return nil, nil, nil
 	}
-	return frames
+	info, abbrev := s.sections[".debug_info"][:u.end], s.sections[".debug_abbrev"]
+	abbrev = abbrev[:min(len(abbrev), int(u.abbreviations)+maxAbbreviations)]
+	first := slices.Clone(info[:12])
+	if u.start > 0 {
+		binary.LittleEndian.PutUint32(info, uint32(u.start-4))
+		binary.LittleEndian.PutUint16(info[4:], 4) // the version
+		binary.LittleEndian.PutUint32(info[6:], u.abbreviations)
+	}
+	data, err := dwarf.New(abbrev, nil, nil, info, s.sections[".debug_line"], nil, s.sections[".debug_ranges"], s.sections[".debug_str"])
+	copy(info, first)
+	if err != nil {
+		return nil, nil, nil
+	}
+	for _, name := range laterSections {
+		_ = data.AddSection(name, s.sections[name]) // which only stores it
+	}
+	r := data.Reader()
+	r.Seek(u.firstEntry(info))
+	root, _ := r.Next()
+	return data, r, root
 }
 
-func (s *sourceInfo) framesIn(u *unit, addr uint64) []Frame {
-	u.decode(s.data)
-	file, line := u.lineAt(addr)
-	var frames []Frame
-	for _, scope := range slices.Backward(u.scopesAt(addr)) {
-		frame := Frame{File: file, Line: line}
-		frame.SystemName, frame.StartLine = s.describe(scope.offset)
-		frames = append(frames, frame)
-		file, line = u.fileName(scope.callFile), scope.callLine
-	}
-	if frames == nil {
-		return []Frame{{File: file, Line: line}}
-	}
-	return frames
-}
-
-// describe returns the name and first line of the function at offset. They may
-// be in the entry that it is an instance of, or in that one's declaration.
-func (s *sourceInfo) describe(offset dwarf.Offset) (name string, line int) {
-	const attrOldLinkageName = 0x2007 // before DWARF 4
-	for range maxReferences {
-		if s == nil || s.data == nil {
-			break
-		}
-		r := s.data.Reader()
-		r.Seek(offset)
-		entry, _ := r.Next()
-		if entry == nil {
-			break
-		}
-		if line == 0 {
-			line = number(entry, dwarf.AttrDeclLine)
-		}
-		for _, attr := range []dwarf.Attr{dwarf.AttrLinkageName, attrOldLinkageName} {
-			if linkage := s.text(entry, attr); isMangled(linkage) {
-				return linkage, line
-			}
-		}
-		if name == "" {
-			name = s.text(entry, dwarf.AttrName)
-		}
-		next := entry.AttrField(dwarf.AttrAbstractOrigin)
-		if next == nil {
-			next = entry.AttrField(dwarf.AttrSpecification)
-		}
-		if next == nil {
-			break
-		}
-		switch to := next.Val.(type) {
-		case dwarf.Offset:
-			offset = to
-		case int64:
-			s, offset = s.supplement, dwarf.Offset(to)
-		}
-	}
-	return name, line
-}
-
-func (s *sourceInfo) text(entry *dwarf.Entry, attr dwarf.Attr) string {
-	switch v := entry.Val(attr).(type) {
-	case string:
-		return v[:min(len(v), elffile.MaxNameSize)]
-	case int64:
-		if s.supplement != nil {
-			return string(elffile.NameAt(s.supplement.strings, uint64(v)))
-		}
-	}
-	return ""
-}
-
-func number(entry *dwarf.Entry, attr dwarf.Attr) int {
-	n, _ := entry.Val(attr).(int64)
-	return int(n)
-}
+func (s *sourceInfo) late() bool { return time.Until(s.deadline) < 0 }

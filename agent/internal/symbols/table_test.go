@@ -125,14 +125,27 @@ func TestFramesAgreeWithBinutils(t *testing.T) {
 	}
 }
 
+func TestUnitsWithoutAddressRanges(t *testing.T) {
+	// The unit that is wanted comes second, and has another version than the first.
+	first := testbed.CC(t, testbed.Native, "testdata/classes.cc", "-gdwarf-4", "-c", "-Dmain=other")
+	program := first + "-and-shapes"
+	run(t, "gcc", "-O2", "-g", "-o", program, first, "testdata/shapes.c")
+	addrs := code(t, program, "hidden")
+	want := addr2line(t, testbed.Native, program, addrs)
+	run(t, "objcopy", "--remove-section=.debug_aranges", program)
+	if diff := cmp.Diff(want, render(open(t, program), addrs)); diff != "" {
+		t.Errorf("-binutils +ours:\n%s", diff)
+	}
+}
+
 func TestCPlusPlus(t *testing.T) {
 	program := testbed.CC(t, testbed.Native, "testdata/classes.cc", "-g")
 	got := render(open(t, program), code(t, program))
 	for _, want := range []string{
-		"store::Heap<int>::peek classes.cc:7",
-		"store::Heap<int>::scan classes.cc:8",
-		"store::insert classes.cc:19",
-		"store::insert(long)::{lambda(long)#1}::operator() classes.cc:13",
+		"store::Heap<int>::peek classes.cc:10",
+		"store::Heap<int>::scan classes.cc:14",
+		"store::insert classes.cc:29",
+		"store::insert(long)::{lambda(long)#1}::operator() classes.cc:22",
 	} {
 		if !slices.Contains(got, want) {
 			t.Errorf("no frame %q in:\n%s", want, strings.Join(slices.Compact(got), "\n"))

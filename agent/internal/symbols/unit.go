@@ -1,17 +1,17 @@
 package symbols
 
-import (
-	"debug/dwarf"
-)
+import "debug/dwarf"
 
 // maxNesting bounds how deep namespaces, blocks and inlined calls go.
 const maxNesting = 512
 
 // unit is the DWARF of one compiled file.
 type unit struct {
-	entry   *dwarf.Entry
-	decoded bool
+	start, end    int    // in .debug_info
+	abbreviations uint32 // in .debug_abbrev
+	data          *dwarf.Data
 
+	decoded   bool
 	files     []*dwarf.LineFile
 	lines     spans[position]
 	functions spans[*scope]
@@ -29,22 +29,37 @@ type scope struct {
 	inlined            spans[*scope]
 }
 
-func (u *unit) decode(data *dwarf.Data) {
+// firstEntry returns the offset that follows the unit's header.
+func (u *unit) firstEntry(info []byte) dwarf.Offset {
+	const skeleton = 4 // the kind of unit that -gsplit-dwarf leaves, which has an ID
+	switch version, kind := info[u.start+4], info[u.start+6]; {
+	case version < 5:
+		return dwarf.Offset(u.start + 11)
+	case kind == skeleton:
+		return dwarf.Offset(u.start + 20)
+	}
+	return dwarf.Offset(u.start + 12)
+}
+
+func (u *unit) decode(s *sourceInfo) {
 	if u.decoded {
 		return
 	}
 	u.decoded = true
-	u.decodeLines(data)
-	r := data.Reader()
-	r.Seek(u.entry.Offset)
-	if entry, _ := r.Next(); entry != nil && entry.Children {
-		u.decodeScopes(data, r, nil, 0)
+	data, r, root := s.open(u)
+	if root == nil {
+		return
+	}
+	u.data = data
+	u.decodeLines(root)
+	if root.Children {
+		u.decodeScopes(s, r, nil, 0)
 	}
 	u.functions.sort()
 }
 
-func (u *unit) decodeLines(data *dwarf.Data) {
-	r, _ := data.LineReader(u.entry)
+func (u *unit) decodeLines(root *dwarf.Entry) {
+	r, _ := u.data.LineReader(root)
 	if r == nil {
 		return
 	}
@@ -63,8 +78,8 @@ func (u *unit) decodeLines(data *dwarf.Data) {
 
 // decodeScopes reads a list of sibling entries that are inside parent, and
 // reports whether it reached their end.
-func (u *unit) decodeScopes(data *dwarf.Data, r *dwarf.Reader, parent *scope, depth int) bool {
-	for depth < maxNesting {
+func (u *unit) decodeScopes(s *sourceInfo, r *dwarf.Reader, parent *scope, depth int) bool {
+	for depth < maxNesting && !s.late() {
 		entry, _ := r.Next()
 		if entry == nil || entry.Tag == 0 {
 			return entry != nil
@@ -81,7 +96,7 @@ func (u *unit) decodeScopes(data *dwarf.Data, r *dwarf.Reader, parent *scope, de
 			if entry.Tag == dwarf.TagInlinedSubroutine && parent != nil {
 				siblings = &parent.inlined
 			}
-			if ranges, _ := data.Ranges(entry); !siblings.add(ranges, inner) {
+			if ranges, _ := u.data.Ranges(entry); !siblings.add(ranges, inner) {
 				return false
 			}
 		case dwarf.TagLexDwarfBlock, dwarf.TagNamespace, dwarf.TagModule, dwarf.TagTryDwarfBlock, dwarf.TagCatchDwarfBlock:
@@ -95,7 +110,7 @@ func (u *unit) decodeScopes(data *dwarf.Data, r *dwarf.Reader, parent *scope, de
 			r.SkipChildren()
 			continue
 		}
-		if entry.Children && !u.decodeScopes(data, r, inner, depth+1) {
+		if entry.Children && !u.decodeScopes(s, r, inner, depth+1) {
 			return false
 		}
 		if inner != parent {

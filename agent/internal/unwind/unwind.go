@@ -92,6 +92,7 @@ func (u *Unwinder) Unwind(pcs []uint64, s *Sample, find func(addr uint64) (Mappi
 	t.stack = segment{t.regs[spRegister], s.Stack}
 	t.goroutine = segment{s.Goroutine.Base, s.Goroutine.Stack}
 
+	guessed := false // the current frame
 	for depth := range maxFrames {
 		addr := t.pc
 		if !t.interrupted {
@@ -117,8 +118,12 @@ func (u *Unwinder) Unwind(pcs []uint64, s *Sample, find func(addr uint64) (Mappi
 			return pcs, true
 		}
 		if result == stuck || t.pc == pc && t.regs[spRegister] == sp {
+			if guessed { // and it leads nowhere, so it was probably a stale word
+				pcs = pcs[:len(pcs)-1]
+			}
 			break
 		}
+		guessed = p == &chainPlan
 		t.interrupted = result == interrupted
 	}
 	return pcs, false
