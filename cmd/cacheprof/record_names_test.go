@@ -1,7 +1,6 @@
 package main
 
 import (
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/google/pprof/profile"
 
+	"github.com/cacheprof/cacheprof/internal/pproffile"
 	"github.com/cacheprof/cacheprof/internal/testbed"
 )
 
@@ -18,8 +18,8 @@ func buildWorker(t *testing.T, function string, flags ...string) string {
 	return testbed.CC(t, testbed.Native, "testdata/names/worker.c", append(flags, "-g", "-DWORK="+function)...)
 }
 
-// recordScript records a shell script, which runs in a new folder.
-func recordScript(t *testing.T, script string, args ...string) foldedStacks {
+// recordShell records a shell script, which runs in a new folder.
+func recordShell(t *testing.T, script string, args ...string) foldedStacks {
 	t.Helper()
 	return recordFolded(t, append([]string{"--", "sh", "-ec", `cd "$0"; ` + script, t.TempDir()}, args...)...)
 }
@@ -31,13 +31,7 @@ func (stacks foldedStacks) expectWorker(t *testing.T, function string) {
 }
 
 func TestNamesHaveSourceLines(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "profile.pb.gz")
-	testbed.Run(t, "record", "-e", "cpu-clock", "-o", path, "--", buildWorker(t, "work", "-Wl,--build-id=0xfeedface"), "200").Succeeded(t)
-	data, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	p, err := profile.ParseData(data)
+	p, err := pproffile.Read(recordTo(t, "-e", "cpu-clock", "--", buildWorker(t, "work", "-Wl,--build-id=0xfeedface"), "200"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -56,7 +50,7 @@ func TestNamesHaveSourceLines(t *testing.T) {
 }
 
 func TestNamesOfShortProcesses(t *testing.T) {
-	stacks := recordScript(t, `for i in $(seq 50); do "$1" 10; done`, buildWorker(t, "brief"))
+	stacks := recordShell(t, `for i in $(seq 50); do "$1" 10; done`, buildWorker(t, "brief"))
 	stacks.expectWorker(t, "brief")
 	stacks.expect(t, 0.5, ``, `;brief;`)
 	stacks.expect(t, nearlyAll, `(^|;)[^:;]+;$`, notTruncated) // in user space
@@ -69,7 +63,7 @@ func TestNamesOfChangedBinaries(t *testing.T) {
 		"rewritten in place":    `cp "$1" program; ./program 300; cp "$2" program; ./program 300; : > program`,
 	} {
 		t.Run(name, func(t *testing.T) {
-			stacks := recordScript(t, script, buildWorker(t, "first"), buildWorker(t, "second", "-O1"))
+			stacks := recordShell(t, script, buildWorker(t, "first"), buildWorker(t, "second", "-O1"))
 			for _, function := range []string{"first", "second"} {
 				stacks.expectWorker(t, function)
 				stacks.expect(t, 0.3, ``, `;`+function+`;`)
@@ -81,7 +75,7 @@ func TestNamesOfChangedBinaries(t *testing.T) {
 func TestNamesInOtherNamespaces(t *testing.T) {
 	// The program and its debug file exist only on a mount that dies with the
 	// namespace, and our own has another program at the same path.
-	stacks := recordScript(t, `
+	stacks := recordShell(t, `
 		mkdir private
 		cp "$2" private/program
 		unshare --mount --pid --fork sh -ec '
@@ -104,8 +98,8 @@ func TestNamesOfStrippedPrograms(t *testing.T) {
 	stacks.expect(t, 0.8, ``, `^worker\+0x\w+;__libc_start_main;[^;]+;worker\+0x\w+;worker\+0x\w+;`)
 	stacks.expect(t, 1, `^([^;]+;){4}worker\+`, "^"+regexp.QuoteMeta(busiest))
 
-	program := buildMixed(t, "-ldflags=")
-	testbed.Capture(t, exec.Command("strip", program)).Succeeded(t)
+	program := filepath.Join(t.TempDir(), "mixed")
+	testbed.Capture(t, exec.Command("strip", "-o", program, testbed.GoBuild(t, testbed.Native, mixedPackage))).Succeeded(t)
 	stacks = recordFolded(t, "--", program)
 	stacks.expect(t, nearlyAll, `main.inlinedLoop;`, `^runtime.goexit;runtime.main;main.main;main.repeat;main.inGo;main.inlinedLoop;`)
 	stacks.expect(t, nearlyAll, `(mixed\+0x\w+;){3}$`, `^runtime.goexit;.*;main.inC;`)
@@ -113,7 +107,7 @@ func TestNamesOfStrippedPrograms(t *testing.T) {
 
 func TestMalformedFileCostsOnlyItsNames(t *testing.T) {
 	// Point the table of sections past the end of the file. The loader never reads it.
-	stacks := recordScript(t, `
+	stacks := recordShell(t, `
 		cp "$1" broken
 		printf '\377\377\377' | dd of=broken bs=1 seek=42 conv=notrunc status=none
 		./broken 200
@@ -123,7 +117,7 @@ func TestMalformedFileCostsOnlyItsNames(t *testing.T) {
 }
 
 func TestFIFOAsDebugFile(t *testing.T) {
-	stacks := recordScript(t, `
+	stacks := recordShell(t, `
 		touch program.debug
 		objcopy --strip-debug --add-gnu-debuglink=program.debug "$1" program
 		rm program.debug

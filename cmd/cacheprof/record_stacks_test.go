@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -11,8 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/pprof/profile"
-
+	"github.com/cacheprof/cacheprof/internal/pproffile"
 	"github.com/cacheprof/cacheprof/internal/testbed"
 )
 
@@ -22,11 +20,7 @@ type foldedStacks map[string]int64
 
 func readFolded(t *testing.T, path string) foldedStacks {
 	t.Helper()
-	data, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	p, err := profile.ParseData(data)
+	p, err := pproffile.Read(path)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -50,9 +44,7 @@ func readFolded(t *testing.T, path string) foldedStacks {
 // recordFolded records cpu-clock in a target, which is given as record's last arguments.
 func recordFolded(t *testing.T, target ...string) foldedStacks {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "profile.pb.gz")
-	testbed.Run(t, append([]string{"record", "-e", "cpu-clock", "-F", "999", "-o", path}, target...)...).Succeeded(t)
-	return readFolded(t, path)
+	return readFolded(t, recordTo(t, append([]string{"-e", "cpu-clock", "-F", "999"}, target...)...))
 }
 
 // expect checks that some stacks match the regular expression those, and that
@@ -136,17 +128,15 @@ func TestStacksOfC(t *testing.T) {
 	checkScenes(t, recordFolded(t, "--", program, library))
 }
 
-// buildMixed builds the Go workload with flags for the go command.
-func buildMixed(t *testing.T, flags ...string) string {
-	program := filepath.Join(t.TempDir(), "mixed")
-	testbed.Capture(t, exec.Command("go", slices.Concat([]string{"build", "-o", program}, flags, []string{"./testdata/stacks/mixed"})...)).Succeeded(t)
-	return program
-}
+const mixedPackage = "./testdata/stacks/mixed"
 
 func TestStacksOfGoWithC(t *testing.T) {
-	for name, flags := range map[string]string{"dynamic": "-ldflags=", "static": "-ldflags=-extldflags=-static"} {
-		t.Run(name, func(t *testing.T) { checkMixed(t, recordFolded(t, "--", buildMixed(t, flags))) })
-	}
+	checkMixed(t, recordFolded(t, "--", testbed.GoBuild(t, testbed.Native, mixedPackage)))
+
+	// A static C library moves Go's thread-local variable.
+	static := filepath.Join(t.TempDir(), "mixed")
+	testbed.Capture(t, exec.Command("go", "build", "-o", static, "-ldflags=-extldflags=-static", mixedPackage)).Succeeded(t)
+	checkMixed(t, recordFolded(t, "--", static))
 }
 
 func TestStacksOfPostgres(t *testing.T) {
@@ -180,12 +170,13 @@ func TestGuestStacks(t *testing.T) {
 				guest.QEMU = []string{"-cpu", "max,pauth-impdef=on,sve=off"}
 			}
 			program, library := buildScenes(t, arch, flags...)
-			guest.Files = []string{testbed.Cacheprof(t, arch), program, library, testbed.GoBuild(t, arch, "./testdata/stacks/mixed")}
+			guest.Files = []string{testbed.Cacheprof(t, arch), program, library, testbed.GoBuild(t, arch, mixedPackage)}
 			out := guest.Run(t, `
 				cacheprof record -e cpu-clock -F 299 -o /out/c.pb.gz -- scenes /bin/library &&
-				cacheprof record -e cpu-clock -F 299 -o /out/go.pb.gz -- mixed`).Succeeded(t).Out
+				cacheprof record -e cpu-clock -F 299 -o /out/go.pb.gz --count main.grow -- mixed`).Succeeded(t).Out
 			checkScenes(t, readFolded(t, filepath.Join(out, "c.pb.gz")))
 			checkMixed(t, readFolded(t, filepath.Join(out, "go.pb.gz")))
+			readColumn(t, filepath.Join(out, "go.pb.gz"), "calls").under("main.grow;main.grow").wantTotal(99, 0)
 		})
 	}
 }

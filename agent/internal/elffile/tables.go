@@ -88,7 +88,7 @@ func (f *File) readGoTable() *gotab.Table {
 func (f *File) relocations() iter.Seq[elf.Rela64] {
 	const size = 24
 	return func(yield func(elf.Rela64) bool) {
-		for _, name := range []string{".rela.plt", ".rela.dyn", ".rela"} {
+		for _, name := range []string{".rela.plt", ".rela.dyn", ".rela"} { //nolint:misspell // the last is what Go's linker calls its section
 			for data := f.Section(name); len(data) >= size; data = data[size:] {
 				word := func(i int) uint64 { return binary.LittleEndian.Uint64(data[8*i:]) }
 				if !yield(elf.Rela64{Off: word(0), Info: word(1), Addend: int64(word(2))}) {

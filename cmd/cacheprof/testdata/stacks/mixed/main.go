@@ -60,7 +60,19 @@ var callers [32]uintptr
 //go:noinline
 func onSystemStack() { runtime.Callers(0, callers[:]) }
 
+// grow is called 100 times, and starts again whenever its stack has to move.
+//
+//go:noinline
+func grow(depth int) byte {
+	var frame [1000]byte
+	if depth > 1 {
+		frame[depth] = grow(depth - 1)
+	}
+	return frame[sink]
+}
+
 func main() {
+	grow(100)
 	repeat(inGo)
 	repeat(inC)
 	C.c_calls_go()
