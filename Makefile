@@ -3,7 +3,9 @@ TOOLS ?= /opt/cacheprof-test
 export CACHEPROF_TEST_PG_PREFIX ?= $(TOOLS)
 
 C_SOURCES = $(shell git ls-files '*.c' '*.h')
-COMPILERS = amd64:x86_64 arm64:aarch64 ppc64le:powerpc64le
+# The BPF programs get the same warnings from go generate, and the tests' workloads from the tests.
+CGO_SOURCES = $(shell git ls-files '*.c' ':!bpf' ':!*testdata*')
+COMPILERS = x86_64 aarch64 powerpc64le
 
 .PHONY: build run test lint generate check-generated tools
 
@@ -21,8 +23,9 @@ lint: tools
 	$(TOOLS)/bin/golangci-lint run
 	clang-format --dry-run -Werror $(C_SOURCES)
 	set -e; for target in $(COMPILERS); do \
-		CGO_ENABLED=1 GOARCH=$${target%:*} CC=$${target#*:}-linux-gnu-gcc \
-		CGO_CFLAGS='-O2 -Wall -Wextra -Werror' go build ./scanlab/... ./probes/...; \
+		for source in $(CGO_SOURCES); do \
+			$$target-linux-gnu-gcc -O2 -Wall -Wextra -Werror -Iscanlab/internal/engine -S -o /dev/null $$source; \
+		done; \
 	done
 
 generate: tools

@@ -16,6 +16,8 @@ var prefetches = map[string]map[string]bool{
 		"pin_next_prefetch": true, "pin_next_fast_prefetch": true,
 	},
 	"reset":   nil,
+	"compact": {"prune_plain": false, "prune_prefetching": true, "defragment_plain": false, "defragment_prefetching": true},
+	"walk":    {"walk_unaided": false, "walk_tuples": true},
 	"extsort": {"write_run_baseline": false, "write_run_prefetch": true},
 }
 

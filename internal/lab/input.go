@@ -17,6 +17,8 @@ type Input struct {
 	Heap     Heap
 	// Scratch is the folder for temporary files. If it is empty, Run uses the output folder.
 	Scratch string
+	// Accounts, if set, is a server's file of the reset study's accounts, to use in place of built pages.
+	Accounts string
 	// CacheBytes is the last-level cache that one core can use, or 0 if unknown. Run sets it.
 	CacheBytes int64
 

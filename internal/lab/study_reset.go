@@ -108,6 +108,9 @@ func resetTrials(in Input) ([]trial, error) {
 		}
 		t.build = func(memory []byte) (workload, error) {
 			tables, err := reset.Build(count, memory)
+			if err == nil && in.Accounts != "" {
+				err = tables.LoadAccounts(in.Accounts)
+			}
 			if err != nil {
 				return workload{}, err
 			}

@@ -25,7 +25,7 @@ func (c *Comparison) conclude(study *results.Study, trials []*trial) {
 		runs = append(runs, t.runs...)
 	}
 	if c.withEngine() && slices.Contains(c.caches, hot) {
-		study.Notes = append(study.Notes, c.queries[0].engine.note())
+		study.Notes = append(study.Notes, "The lab scans the server's own file, copied into transparent huge pages.")
 		study.Findings = append(study.Findings, engineFindings(c.session.Run.Rows)...)
 	}
 	study.Notes = append(study.Notes, fmt.Sprintf("Figures are the mean of one run of a query. Runs in a round: %s.",

@@ -18,34 +18,30 @@ var engineArms = []string{"lab baseline", "lab tuned"}
 // An engineWork is a study's query as the lab runs it.
 type engineWork interface {
 	trial(*Comparison) (experiment.Trial, error)
-	// note tells the reader what the lab ran on.
-	note() string
 }
 
 // An engineScan is a query for the scan engine, on the file of one of the server's tables.
 type engineScan struct{ table, sql string }
 
 func (e engineScan) trial(c *Comparison) (experiment.Trial, error) {
-	first := c.arms[0]
-	table := first.build.data.tables[e.table]
+	table := c.arms[0].build.data.tables[e.table]
 	return c.labTrial("numa", 0, lab.Input{Variants: []string{"baseline", "tuned"}, Heap: lab.Heap{
-		Path: filepath.Join(first.cluster.Dir, table.file), Queries: []string{e.sql},
+		Path: c.tableFile(e.table), Queries: []string{e.sql},
 		Description: lab.Description{Attributes: []byte(table.attributes)},
 	}})
 }
 
-func (engineScan) note() string {
-	return "The lab scans the server's own file, copied into transparent huge pages."
-}
-
-// An engineReset is a query of the lab's reset study, whose join reads only tables that it has built.
+// An engineReset is a query of the lab's reset study, on the file of the server's accounts.
 type engineReset reset.Query
 
 func (e engineReset) trial(c *Comparison) (experiment.Trial, error) {
-	return c.labTrial("reset", int(e), lab.Input{Variants: []string{"always"}, Rows: c.rowsOf(bank)})
+	return c.labTrial("reset", int(e), lab.Input{Variants: []string{"always"}, Rows: c.rowsOf(bank), Accounts: c.tableFile(bank.name)})
 }
 
-func (engineReset) note() string { return "The lab builds its own tables, of the same shape and size." }
+// tableFile returns the path of a table in the first arm's cluster.
+func (c *Comparison) tableFile(name string) string {
+	return filepath.Join(c.arms[0].cluster.Dir, c.arms[0].build.data.tables[name].file)
+}
 
 func (c *Comparison) labTrial(study string, index int, input lab.Input) (experiment.Trial, error) {
 	trials, err := lab.Trials(study, lab.Options{Plan: c.Plan, Input: input})

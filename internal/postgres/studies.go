@@ -68,7 +68,7 @@ const (
 	randomText  = "repeat('X', (random() * 20)::int4) as "
 	accountsSQL = `
 		create table accounts (aid int4 not null, bid int4, abalance int4, filler char(84));
-		insert into accounts select aid, (aid - 1) / 100000 + 1, 0, '' from generate_series(1, {rows}) aid`
+		insert into accounts select aid, (aid - 1) / 100000 + 1, ` + reset.BalanceSQL + `, '' from generate_series(1, {rows}) aid`
 )
 
 var studies = []study{

@@ -4,16 +4,17 @@
 
 #include <stdio.h>
 
+// As in the server, both hash tables hold tuples, which are deformed for every comparison.
 struct branch {
 	struct branch *next;
 	uint32_t hash;
-	datum bid;
+	struct heap_tuple tuple;
 };
 
 struct entry {
 	struct entry *next;
 	uint32_t hash;
-	datum bid;
+	struct heap_tuple key;
 	struct aggregate sum, average;
 };
 
@@ -63,6 +64,12 @@ static void *new_buckets(struct plan *plan, uint32_t keys, uint32_t *mask)
 	              buckets * sizeof(void *));
 }
 
+ALWAYS_INLINE datum stored_bid(struct slot *slot, const struct heap_tuple *branch)
+{
+	slot_store(slot, branch);
+	return fetch_column(slot, BRANCH_BID);
+}
+
 static OUT_OF_LINE uint32_t hash_join_key(struct plan *plan, struct slot *slot, int column)
 {
 	tally(plan, SITE_HASH, region_reset(&plan->regions[JOIN_REGION]));
@@ -74,6 +81,7 @@ static OUT_OF_LINE void start_join(struct plan *plan, uint32_t branches)
 	struct join *join = &plan->join;
 
 	join->outer = scan_relation;
+	slot_init(&join->branch, &plan->branches.scan);
 	join->hash.function = look_up(&plan->regions[JOIN_REGION], "hash");
 	join->equal.function = look_up(&plan->regions[JOIN_REGION], "equal");
 	join->buckets = new_buckets(plan, branches, &join->mask);
@@ -82,7 +90,7 @@ static OUT_OF_LINE void start_join(struct plan *plan, uint32_t branches)
 		uint32_t hash = hash_join_key(plan, slot, BRANCH_BID);
 		struct branch **bucket = &join->buckets[hash & join->mask];
 
-		*branch = (struct branch){*bucket, hash, fetch_column(slot, BRANCH_BID)};
+		*branch = (struct branch){*bucket, hash, *slot->tuple};
 		*bucket = branch;
 	}
 }
@@ -98,7 +106,8 @@ static OUT_OF_LINE const struct branch *scan_bucket(struct plan *plan)
 		if (branch->hash != join->account_hash)
 			continue;
 		tally(plan, SITE_BUCKET, region_reset(&plan->regions[JOIN_REGION]));
-		if (call_function(&join->equal, fetch_column(join->account, ACCOUNT_BID), branch->bid))
+		if (call_function(&join->equal, fetch_column(join->account, ACCOUNT_BID),
+		                  stored_bid(&join->branch, &branch->tuple)))
 			return branch;
 	}
 	return NULL;
@@ -109,7 +118,8 @@ static OUT_OF_LINE const struct joined *project_pair(struct plan *plan, const st
 	struct join *join = &plan->join;
 
 	tally(plan, SITE_PAIR, region_reset(&plan->regions[JOIN_REGION]));
-	join->result = (struct joined){branch->bid, fetch_column(join->account, ABALANCE)};
+	join->result = (struct joined){fetch_column(&join->branch, BRANCH_BID),
+	                               fetch_column(join->account, ABALANCE), &branch->tuple};
 	return &join->result;
 }
 
@@ -134,6 +144,7 @@ static OUT_OF_LINE void start_grouping(struct plan *plan, uint32_t groups)
 	struct region *scratch = &plan->regions[GROUP_REGION];
 
 	grouping->child = hash_join;
+	slot_init(&grouping->key, &plan->branches.scan);
 	grouping->hash.function = look_up(scratch, "hash");
 	grouping->equal.function = look_up(scratch, "equal");
 	grouping->sum.function = look_up(scratch, "sum");
@@ -145,21 +156,21 @@ static OUT_OF_LINE void start_grouping(struct plan *plan, uint32_t groups)
 static OUT_OF_LINE bool match_group(struct plan *plan, const struct entry *entry, datum bid)
 {
 	tally(plan, SITE_MATCH, region_reset(&plan->regions[GROUP_REGION]));
-	return call_function(&plan->grouping.equal, entry->bid, bid);
+	return call_function(&plan->grouping.equal, stored_bid(&plan->grouping.key, &entry->key), bid);
 }
 
-static OUT_OF_LINE struct entry *find_group(struct plan *plan, datum bid)
+static OUT_OF_LINE struct entry *find_group(struct plan *plan, const struct joined *row)
 {
 	struct grouping *grouping = &plan->grouping;
-	uint32_t hash = call_function(&grouping->hash, bid, 0);
+	uint32_t hash = call_function(&grouping->hash, row->bid, 0);
 	struct entry **bucket = &grouping->buckets[hash & grouping->mask];
 	struct entry *entry;
 
 	for (entry = *bucket; entry != NULL; entry = entry->next)
-		if (entry->hash == hash && match_group(plan, entry, bid))
+		if (entry->hash == hash && match_group(plan, entry, row->bid))
 			return entry;
 	entry = region_alloc(&plan->regions[QUERY_REGION], sizeof *entry);
-	*entry = (struct entry){.next = *bucket, .hash = hash, .bid = bid};
+	*entry = (struct entry){.next = *bucket, .hash = hash, .key = *row->branch};
 	return *bucket = entry;
 }
 
@@ -168,7 +179,7 @@ static OUT_OF_LINE void fill_groups(struct plan *plan, uint64_t limit)
 	struct grouping *grouping = &plan->grouping;
 
 	for (const struct joined *row; limit > 0 && (row = grouping->child(plan)) != NULL; limit--) {
-		struct entry *entry = find_group(plan, row->bid);
+		struct entry *entry = find_group(plan, row);
 
 		call_function(&grouping->sum, (datum)&entry->sum, row->abalance);
 		call_function(&grouping->average, (datum)&entry->average, row->abalance);
@@ -183,8 +194,9 @@ static OUT_OF_LINE void retrieve_groups(struct plan *plan)
 	for (uint32_t bucket = 0; bucket <= grouping->mask; bucket++)
 		for (const struct entry *entry = grouping->buckets[bucket]; entry; entry = entry->next) {
 			tally(plan, SITE_RETRIEVE, region_reset(&plan->regions[GROUP_REGION]));
-			grouping->groups[grouping->group_count++] = (struct group){
-			    entry->bid, entry->sum.sum, (double)entry->average.sum / entry->average.count};
+			grouping->groups[grouping->group_count++] =
+			    (struct group){stored_bid(&grouping->key, &entry->key), entry->sum.sum,
+			                   (double)entry->average.sum / entry->average.count};
 		}
 }
 

@@ -63,8 +63,10 @@ struct plan {
 		struct slot *account; // the one being matched
 		uint32_t account_hash;
 		struct branch *candidate;
+		struct slot branch; // holds the candidate while it is compared
 		struct joined {
 			datum bid, abalance;
+			const struct heap_tuple *branch;
 		} result;
 	} join;
 
@@ -73,6 +75,7 @@ struct plan {
 		struct call hash, equal, sum, average;
 		struct entry **buckets;
 		uint32_t mask;
+		struct slot key; // holds an entry's first row while it is compared
 		struct group *groups;
 		uint32_t group_count;
 	} grouping;

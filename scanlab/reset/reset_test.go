@@ -3,7 +3,9 @@ package reset
 import (
 	"maps"
 	"math/rand/v2"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"testing"
 
 	"github.com/cacheprof/cacheprof/internal/testbed"
@@ -72,6 +74,24 @@ func TestCheckNoticesOneWrongBalance(t *testing.T) {
 		if execute(tables, query, Always).Check() == nil {
 			t.Errorf("query %d passed", query)
 		}
+	}
+}
+
+func TestLoadAccountsTakesOnlyTheSameRows(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "accounts")
+	source := newTables(t, 1000)
+	load := func(rows int) error {
+		if err := os.WriteFile(path, source.accountPages, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		return newTables(t, rows).LoadAccounts(path)
+	}
+	if same, fewer := load(1000), load(999); same != nil || fewer == nil {
+		t.Errorf("the same rows gave %v, and one more gave %v", same, fewer)
+	}
+	heap.Page(source.accountPages).Renumber(0, 1, []int64{1, 99}, 4)
+	if load(1000) == nil {
+		t.Error("an account of another branch was accepted")
 	}
 }
 

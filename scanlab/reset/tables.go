@@ -1,14 +1,16 @@
 package reset
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/cacheprof/cacheprof/scanlab"
 	"github.com/cacheprof/cacheprof/scanlab/internal/heap"
+	"github.com/cacheprof/cacheprof/scanlab/internal/sql"
 )
 
 const (
@@ -22,6 +24,9 @@ const (
 func account(n int) (aid, bid, abalance int64) {
 	return int64(n + 1), int64(n/accountsPerBranch + 1), int64(n)*7919%10_007 - 5000
 }
+
+// BalanceSQL is the balance that Build gives an account, as an expression over its aid.
+const BalanceSQL = "(aid - 1)::int8 * 7919 % 10007 - 5000"
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
 
@@ -56,6 +61,41 @@ func Build(accounts int, memory []byte) (*Tables, error) {
 	}
 	return t, nil
 }
+
+// LoadAccounts replaces the accounts' pages with those of a server's file. It must have the same
+// rows in the same places, since the plans check no bounds and the answers come from the recipe.
+func (t *Tables) LoadAccounts(path string) error {
+	files, err := heap.FindFiles(path)
+	if err != nil {
+		return err
+	}
+	columns, err := sql.ParseColumns("aid int4, bid int4, abalance int4, filler char(84)")
+	if err != nil {
+		return err
+	}
+	same, n := files.Pages == t.Pages(), 0
+	checker := heap.NewChecker(columns)
+	checker.Visit = func(stored [][]byte) {
+		aid, bid, abalance := account(n)
+		for i, value := range [...]int64{aid, bid, abalance} {
+			same = same && len(stored[i]) == 4 && int32(binary.LittleEndian.Uint32(stored[i])) == int32(value)
+		}
+		same, n = same && string(stored[3]) == storedFiller, n+1
+	}
+	for block := 0; same && block < t.Pages(); block++ {
+		if err := files.Read(t.accountPages[block*heap.PageSize:][:heap.PageSize], block, checker); err != nil {
+			return err
+		}
+		same = same && n == min((block+1)*accountsPerPage, t.rows)
+	}
+	if !same {
+		return fmt.Errorf("%s does not hold just the %d accounts of the reset study", path, t.rows)
+	}
+	return nil
+}
+
+// storedFiller is 84 blanks behind a one-byte header.
+var storedFiller = string([]byte{85<<1 | 1}) + strings.Repeat(" ", 84)
 
 func build(name string, rows int, memory []byte) error {
 	spec, err := scanlab.LookupSpec(name)
@@ -97,7 +137,7 @@ func (t *Tables) checksum() (sum uint64) {
 	appendColumn := func(text []byte) {
 		message = append(binary.BigEndian.AppendUint32(message, uint32(len(text))), text...)
 	}
-	blanks := bytes.Repeat([]byte(" "), 84)
+	blanks := []byte(storedFiller[1:])
 	for n := range t.rows {
 		message = binary.BigEndian.AppendUint16(message[:0], 4)
 		aid, bid, abalance := account(n)
