@@ -84,7 +84,8 @@ func NewScan(query sql.Query, options Options) *Scan {
 		skip:     C.bool(options.Skip),
 	}
 	runtime.AddCleanup(s, func(c *C.struct_scan) {
-		C.context_reset(&c.memory)
+		memory := &c.memory
+		C.context_reset(memory)
 		C.free(unsafe.Pointer(c))
 	}, s.c)
 
@@ -104,7 +105,8 @@ func NewScan(query sql.Query, options Options) *Scan {
 // alloc returns C memory that lasts as long as the scan.
 func alloc[T any](s *Scan, n int) []T {
 	var zero T
-	return unsafe.Slice((*T)(C.context_alloc(&s.c.memory, C.size_t(n)*C.size_t(unsafe.Sizeof(zero)))), n)
+	memory := &s.c.memory
+	return unsafe.Slice((*T)(C.context_alloc(memory, C.size_t(n)*C.size_t(unsafe.Sizeof(zero)))), n)
 }
 
 // store returns a value as a tuple would hold it in a column of that length.

@@ -69,7 +69,7 @@ func (c *Checker) Check(p Page, block int) error {
 		}
 		stored, err := t.split(c.columns, c.stored)
 		if err != nil {
-			return fmt.Errorf("page %d, item %d: %w; either the file is damaged or these are not its columns (if any was ever dropped, %s)",
+			return fmt.Errorf("page %d, item %d: %w; either the file is damaged or these are not its columns; if any was ever dropped, %s",
 				block, item, err, sql.UseAttributes)
 		}
 		c.Visible++

@@ -240,7 +240,10 @@ func (p *queryParser) literal() error {
 	return nil
 }
 
-var integerPattern = regexp.MustCompile(`^([-+]?)(?:0*(\d(?:_?\d){0,999})|(0[xXoObB][_[:xdigit:]]{1,999}))$`)
+// maxDigits bounds the time to read a number, which grows with the square of its length.
+const maxDigits = 1000
+
+var integerPattern = regexp.MustCompile(`^([-+]?)(?:0*(\d(?:_?\d)*)|(0[xXoObB][_[:xdigit:]]+))$`)
 
 func (p *queryParser) integerLiteral(length int, label string) error {
 	sign := ""
@@ -248,6 +251,9 @@ func (p *queryParser) integerLiteral(length int, label string) error {
 		sign = p.next().value
 	}
 	t := p.peek()
+	if len(t.value) > maxDigits {
+		return fmt.Errorf("the number %s... has more than %d digits", t, maxDigits)
+	}
 	// The pattern drops leading zeros, which would mean octal to Go.
 	n, ok := new(big.Int).SetString(integerPattern.ReplaceAllString(sign+strings.TrimSpace(t.value), "$1$2$3"), 0)
 	if t.kind != number && t.kind != text || !ok {
