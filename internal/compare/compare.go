@@ -79,7 +79,7 @@ func (c *Comparison) Run(ctx context.Context, session *experiment.Session) error
 			return fmt.Errorf("--profile: %w", err)
 		}
 	}
-	study := results.Study{ID: "compare"}
+	study := results.Study{ID: "compare", Title: "Commands run in turn, round after round"}
 	for i, name := range c.Names {
 		study.Notes = append(study.Notes, name+": "+c.Commands[i])
 	}

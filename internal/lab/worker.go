@@ -141,7 +141,7 @@ func (w *worker) build(a assignment) error {
 		return err
 	}
 	w.arms = t.chosen
-	w.schedule = newSchedule(len(w.arms), w.workload.slices, rand.New(rand.NewPCG(rand.Uint64(), 0)))
+	w.schedule = newSchedule(len(w.arms), w.slices, rand.New(rand.NewPCG(rand.Uint64(), 0)))
 	return nil
 }
 
