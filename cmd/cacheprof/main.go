@@ -33,23 +33,10 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
-		newLabCommand(), newLabWorkerCommand(),
-		// -
-		newScanCommand(),
-		// -
-		newStatCommand(),
-		newRecordCommand(),
-		// -
-		newTopCommand(), newFlameCommand(),
-		// -
-		newCompareCommand(),
-		// -
-		newPgCommand(),
-		// -
-		newReportCommand(),
-		// -
-		newDoctorCommand(),
-		newSelftestCommand(),
+		newLabCommand(), newLabWorkerCommand(), newScanCommand(),
+		newStatCommand(), newRecordCommand(), newTopCommand(), newFlameCommand(),
+		newCompareCommand(), newPgCommand(), newReportCommand(),
+		newDoctorCommand(), newSelftestCommand(),
 	)
 	return root
 }
