@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -29,16 +30,32 @@ type cgroup struct {
 // cgroupRoots are where systems mount the hierarchy that perf uses.
 var cgroupRoots = []string{"/sys/fs/cgroup/perf_event", "/sys/fs/cgroup/unified", "/sys/fs/cgroup"}
 
-func (c *cgroup) hold() (err error) {
+func (c *cgroup) hold() error {
 	for _, root := range append([]string{""}, cgroupRoots...) {
 		var stat unix.Statfs_t
 		path := filepath.Join(root, c.path)
 		if unix.Statfs(path, &stat) == nil && (stat.Type == unix.CGROUP2_SUPER_MAGIC || stat.Type == unix.CGROUP_SUPER_MAGIC) {
-			c.folder, err = os.OpenFile(path, unix.O_DIRECTORY, 0)
-			return err
+			return c.open(path)
 		}
 	}
 	return fmt.Errorf("%s is not a cgroup; give a folder under /sys/fs/cgroup, or a name from /proc/PID/cgroup", c.path)
+}
+
+// open tries the folder, since perf's ENOENT would later be taken for an unknown event.
+func (c *cgroup) open(path string) (err error) {
+	if c.folder, err = os.OpenFile(path, unix.O_DIRECTORY, 0); err != nil {
+		return err
+	}
+	attr := unix.PerfEventAttr{Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_DUMMY, Bits: unix.PerfBitDisabled}
+	trial, err := unix.PerfEventOpen(&attr, int(c.folder.Fd()), c.list[0], -1, unix.PERF_FLAG_PID_CGROUP|unix.PERF_FLAG_FD_CLOEXEC)
+	if errors.Is(err, unix.ENOENT) {
+		c.folder.Close()
+		return fmt.Errorf("%s has no perf_event controller; use the hierarchy that has it or, on version 2, "+
+			"enable any controller in the root's cgroup.subtree_control", path)
+	} else if err == nil {
+		unix.Close(trial)
+	}
+	return nil
 }
 
 func (c *cgroup) processes() []int {

@@ -110,7 +110,9 @@ func (c *collector) Sample(sample *bpf.Sample) {
 	// Callers are named by their call instruction, which ends just before the return address.
 	c.frames = c.frames[:0]
 	for i, pc := range sample.Kernel {
-		c.frames = append(c.frames, c.table.KernelFrame(pc-uint64(min(i, 1))))
+		if pc != 0 { // ppc64le's word for a link register that is not in use
+			c.frames = append(c.frames, c.table.KernelFrame(pc-uint64(min(i, 1))))
+		}
 	}
 	whole := !sample.UserUnknown
 	c.userUnknown = c.userUnknown || sample.UserUnknown

@@ -14,14 +14,15 @@ func largestPages(pid int, exited <-chan struct{}) numa.Pages {
 	const (
 		shortestPause = time.Millisecond
 		longestPause  = 250 * time.Millisecond
-		// Finding descendants means reading all of /proc, and may take one part in so many of the time.
+		// Finding descendants means listing /proc, and may take one part in so many of the time.
 		scanDuty = 50
 	)
 	var (
 		largest         numa.Pages
+		follower        = proctree.Follow(pid)
 		family          = []int{pid}
 		start           = time.Now()
-		nextScan        = start.Add(5 * shortestPause)
+		nextScan        = start
 		previous, asked int // resident sizes
 	)
 	for {
@@ -31,7 +32,7 @@ func largestPages(pid int, exited <-chan struct{}) numa.Pages {
 		case <-time.After(min(shortestPause+time.Since(start)/20, longestPause)):
 		}
 		if now := time.Now(); now.After(nextScan) {
-			family = proctree.Family(pid)
+			family = follower.Family()
 			nextScan = now.Add(scanDuty * time.Since(now))
 		}
 

@@ -105,7 +105,9 @@ func (r *Recording) attach(scopes []events.Scope) error {
 func (r *Recording) setEnabled(enabled bool) error {
 	var errs []error
 	for _, s := range r.collector.samplers {
-		errs = append(errs, setEnabled(s.set, enabled))
+		for _, set := range s.sets {
+			errs = append(errs, setEnabled(set, enabled))
+		}
 	}
 	if r.calls != nil {
 		errs = append(errs, r.calls.counter.SetEnabled(enabled))

@@ -47,7 +47,8 @@ type sampler struct {
 	frequency int
 	attr      unix.PerfEventAttr
 	program   *bpf.Sampler
-	set       *counters.Set
+	// The first set samples, and the last one's count is the total.
+	sets []*counters.Set
 
 	samples, truncated int64
 	weight             int64
@@ -72,10 +73,23 @@ func newSampler(ring *bpf.Ring, table *stacks.Table, event events.Event, frequen
 	return s, err
 }
 
-func (s *sampler) attach(scopes []events.Scope) (err error) {
+func (s *sampler) attach(scopes []events.Scope) error {
 	s.detach()
-	s.set, err = counters.OpenSampling(s.event, s.attr, s.program.Attach, scopes...)
-	return err
+	set, err := counters.OpenSampling(s.event, s.attr, s.program.Attach, scopes...)
+	if err != nil {
+		return err
+	}
+	s.sets = append(s.sets, set)
+
+	// An event stops counting while it is throttled. A second clock shows by how much, and unlike
+	// a second hardware event it takes no counter from the others.
+	if s.event.Clock() {
+		if set, err = counters.Open([]events.Event{s.event}, scopes...); err != nil {
+			return err
+		}
+		s.sets = append(s.sets, set)
+	}
+	return nil
 }
 
 func (s *sampler) add(row *stacks.Row, tid int, weight int64) {
@@ -94,7 +108,7 @@ func (s *sampler) meanPeriod() int64 {
 // Each thread ends part of the way through a period, so its last sample may take up to one more.
 // What is still missing then, no sample describes.
 func (s *sampler) settle(table *stacks.Table) (tally, error) {
-	reading, err := s.set.Read()
+	reading, err := s.sets[len(s.sets)-1].Read()
 	if err != nil {
 		return tally{}, err
 	}
@@ -121,16 +135,16 @@ func (s *sampler) settle(table *stacks.Table) (tally, error) {
 	table.Row([]stacks.Frame{stacks.Lost}, stacks.NoLabels).Add(s.column, lost)
 	if total := float64(described + lost); total > 0 {
 		t.lostShare = float64(lost) / total
-		table.Scale(s.column, count.Value/total) // for the time in which it had no counter
+		table.Scale(s.column, count.Value/total) // makes up for any time without a counter
 	}
 	return t, nil
 }
 
 func (s *sampler) detach() {
-	if s.set != nil {
-		s.set.Close()
-		s.set = nil
+	for _, set := range s.sets {
+		set.Close()
 	}
+	s.sets = nil
 }
 
 func (s *sampler) close() {

@@ -57,7 +57,11 @@ func (t tally) warnings() (warnings []string) {
 		warn("%.1f%% of the total is under [lost]: threads ended before their first sample, or samples were throttled or late", lost)
 	}
 	if t.throttled() {
-		warn("the kernel throttled sampling to %d Hz during the run, and does not count events while it throttles; lower -F", kernelRateLimit())
+		effect := "so the total is too low"
+		if t.event.Clock() {
+			effect = "and the time without samples is under [lost]"
+		}
+		warn("the kernel throttled sampling to %d Hz during the run, %s; lower -F", kernelRateLimit(), effect)
 	}
 	if share := float64(t.truncated) / float64(max(t.samples, 1)); share > notableTruncation && t.truncated > 1 {
 		warn("%.0f%% of the stacks could not be followed to their start, and are rooted at [truncated]", 100*share)

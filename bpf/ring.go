@@ -24,8 +24,10 @@ type Ring struct {
 
 // NewRing creates an empty ring.
 func NewRing() (*Ring, error) {
-	return newRing("/sys/kernel/btf/vmlinux")
+	return newRing(kernelBTF)
 }
+
+const kernelBTF = "/sys/kernel/btf/vmlinux"
 
 func newRing(btfPath string) (_ *Ring, err error) {
 	r := new(Ring)
@@ -114,13 +116,12 @@ func (r *Ring) Wake() error {
 	return r.reader.Flush()
 }
 
-// Read passes records to the handler. It returns once the ring is empty after the deadline or a
-// call of Wake, or when it has passed on a ring's worth.
+// Read passes records to the handler. It returns once it finds the ring empty after the deadline,
+// or after a call of Wake.
 func (r *Ring) Read(deadline time.Time, handler Handler) error {
 	r.reader.SetDeadline(deadline)
 	var sample Sample
-	// Programs that write as fast as this reads must not keep it here for ever.
-	for left := r.reader.BufferSize(); left > 0; left -= len(r.buffer.RawSample) {
+	for {
 		err := r.reader.ReadInto(&r.buffer)
 		if errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, ringbuf.ErrFlushed) {
 			return nil
@@ -138,7 +139,6 @@ func (r *Ring) Read(deadline time.Time, handler Handler) error {
 			handler.Sample(&sample)
 		}
 	}
-	return nil
 }
 
 func decodeHeader(raw []byte) Header {

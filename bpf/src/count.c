@@ -14,20 +14,20 @@ const volatile u32 agent_pid;
 volatile bool enabled;
 u64 lost_calls;
 
-#define GROWING_MAP(name, key_type, value_type, size)                                              \
+// These are allocated in advance. A map that grows refuses a burst of new keys.
+#define HASH_MAP(name, key_type, value_type, size)                                                 \
 	struct {                                                                                       \
 		__uint(type, BPF_MAP_TYPE_HASH);                                                           \
-		__uint(map_flags, BPF_F_NO_PREALLOC);                                                      \
 		__uint(max_entries, size);                                                                 \
 		__type(key, key_type);                                                                     \
 		__type(value, value_type);                                                                 \
 	} name SEC(".maps")
 
 // The thread IDs or CPUs that the agent has chosen.
-GROWING_MAP(chosen, u32, bool, 1 << 16);
+HASH_MAP(chosen, u32, bool, 1 << 16);
 
 // The tasks that chosen threads have made, and theirs, by address: reading an ID would need BTF.
-GROWING_MAP(descendants, u64, bool, 1 << 16);
+HASH_MAP(descendants, u64, bool, 1 << 16);
 
 struct {
 	__uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
@@ -38,14 +38,14 @@ struct {
 
 // Addresses mean something else after an exec, or when a PID is used again. So each program that
 // a process runs gets a number of its own.
-GROWING_MAP(images, u32, u64, 1 << 16);
+HASH_MAP(images, u32, u64, 1 << 16);
 
 struct site {
 	u64 image;
 	u64 function, return_address;
 };
 
-GROWING_MAP(calls, struct site, u64, 1 << 19);
+HASH_MAP(calls, struct site, u64, 1 << 18);
 
 // Sent at a site's first call, while the agent can still tell what is mapped there.
 struct announcement {

@@ -29,10 +29,17 @@ type controlled struct {
 
 func startControlled(t testing.TB, args ...string) controlled {
 	t.Helper()
+	cmd := exec.Command(testbed.Cacheprof(t, testbed.Native), slices.Insert(args, 1, "--control", "fd:3,4")...)
+	cmd.Stderr = t.Output()
+	return startWithChannel(t, cmd)
+}
+
+// startWithChannel starts a command that takes orders on descriptor 3, and answers on 4.
+func startWithChannel(t testing.TB, cmd *exec.Cmd) controlled {
+	t.Helper()
 	theirCommands, commands, _ := os.Pipe()
 	acks, theirAcks, _ := os.Pipe()
-	cmd := exec.Command(testbed.Cacheprof(t, testbed.Native), slices.Insert(args, 1, "--control", "fd:3,4")...)
-	cmd.ExtraFiles, cmd.Stderr = []*os.File{theirCommands, theirAcks}, t.Output()
+	cmd.ExtraFiles = []*os.File{theirCommands, theirAcks}
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}

@@ -38,6 +38,35 @@ func Family(root int) []int {
 	return family
 }
 
+// A Follower keeps up with the descendants of a process that has only just started. Unlike
+// Family, it reads each process once, and none that is older.
+type Follower struct {
+	root    int
+	related map[int]bool // by PID, for every process that has been listed
+}
+
+// Follow returns a Follower of root.
+func Follow(root int) *Follower {
+	return &Follower{root: root}
+}
+
+// Family returns the process and those of its descendants that are alive.
+func (f *Follower) Family() (family []int) {
+	related := map[int]bool{}
+	for _, pid := range All() {
+		is, known := f.related[pid]
+		if !known && (pid > f.root || f.related != nil) {
+			stat, _ := Stat(pid)
+			is = related[stat.PPID] || f.related[stat.PPID]
+		}
+		if related[pid] = is || pid == f.root; related[pid] {
+			family = append(family, pid)
+		}
+	}
+	f.related = related
+	return family
+}
+
 // Threads returns the IDs of a process's threads.
 func Threads(pid int) []int {
 	return numbers(fmt.Sprintf("/proc/%d/task", pid))
@@ -52,11 +81,16 @@ func Stat(pid int) (procfs.ProcStat, error) {
 	return process.Stat()
 }
 
-func numbers(dir string) []int {
-	entries, _ := os.ReadDir(dir)
-	var found []int
-	for _, entry := range entries {
-		if n, err := strconv.Atoi(entry.Name()); err == nil {
+// numbers keeps the kernel's order, which is ascending.
+func numbers(path string) (found []int) {
+	dir, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(0)
+	for _, name := range names {
+		if n, err := strconv.Atoi(name); err == nil {
 			found = append(found, n)
 		}
 	}

@@ -78,7 +78,7 @@ type library struct {
 func (l *library) object(pid int, m sideband.Mapping) *Object {
 	path := strings.TrimSuffix(m.Path, " (deleted)")
 	if m.Inode == 0 {
-		if path != vdso {
+		if path != elffile.VDSOPath {
 			path = "[anon]"
 		}
 		return l.fileless(path, nil)
@@ -113,12 +113,10 @@ func (l *library) open(path string) *Object {
 	return l.load(file, path, nil)
 }
 
-const vdso = "[vdso]"
-
 func (l *library) fileless(path string, err error) *Object {
 	if l.byPath[path] == nil {
 		object := &Object{Path: path, Err: err}
-		if path == vdso {
+		if path == elffile.VDSOPath {
 			object.ELF, object.Err = elffile.VDSO()
 		}
 		l.byPath[path] = object
@@ -172,9 +170,8 @@ func (l *library) load(file *os.File, path string, root *os.File) *Object {
 		return object
 	}
 
-	size, age := object.version.size, time.Since(time.Unix(object.version.modified.Unix()))
-	open := reopen
-	if age < freshFor && size <= maxCopy && l.copied+size <= copyBudget {
+	fresh, open := isFresh(file), reopen
+	if size := found.size; fresh && size <= maxCopy && l.copied+size <= copyBudget {
 		open = copyToMemory
 		l.copied += size
 	}
@@ -182,8 +179,16 @@ func (l *library) load(file *os.File, path string, root *os.File) *Object {
 	if err == nil {
 		object.ELF, err = elffile.Open(contents, path, root)
 	}
-	object.Err = err
+	if object.Err = err; err == nil && fresh {
+		object.ELF.Debug() // while the mounts of a short-lived container are still there
+	}
 	return object
+}
+
+// isFresh goes by the inode's last change, since cp -p and tar keep the time of modification.
+func isFresh(file *os.File) bool {
+	var stat unix.Stat_t
+	return unix.Fstat(int(file.Fd()), &stat) == nil && time.Since(time.Unix(stat.Ctim.Unix())) < freshFor
 }
 
 func copyToMemory(file *os.File) (*os.File, error) {

@@ -89,6 +89,9 @@ func (t *Tracker) Watch(scopes []events.Scope) error {
 
 // Keep reads a process's mappings now, and remembers them after its end.
 func (t *Tracker) Keep(pid int) Space {
+	if p := t.processes[pid]; p != nil {
+		p.stale = true // it was not watched all along
+	}
 	p := t.process(pid)
 	p.kept = true
 	return p.space

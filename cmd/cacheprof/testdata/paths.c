@@ -168,20 +168,37 @@ static void family(long size)
 	}
 }
 
+static void (*bottom)(long);
+
 static void deep(long frames)
 {
 	volatile char frame[1000] = {0};
 	if (frames > 0)
 		deep(frames - 1 + frame[0]);
 	else
-		spin(member_size);
+		bottom(member_size);
 	frame[0]++;
 }
 
 // Spins under 40 KiB of stack.
 static void dive(long milliseconds)
 {
+	bottom = spin;
 	member_size = milliseconds;
+	deep(40);
+}
+
+PATH ask_time(long times)
+{
+	while (times--)
+		thread_time();
+}
+
+// Makes system calls under 40 KiB of stack.
+static void trap(long times)
+{
+	bottom = ask_time;
+	member_size = times;
 	deep(40);
 }
 
@@ -202,7 +219,7 @@ int main(int argc, char **argv)
 		void (*run)(long);
 	} steps[] = {{"faults", faults}, {"spin", spin},   {"loop", loop},     {"calls", calls},
 	             {"hold", hold},     {"await", await}, {"family", family}, {"dive", dive},
-	             {"nap", nap},       {"die", die}};
+	             {"nap", nap},       {"die", die},     {"trap", trap}};
 
 	for (int arg = 1; arg + 1 < argc; arg += 2)
 		for (size_t i = 0; i < sizeof(steps) / sizeof(*steps); i++)

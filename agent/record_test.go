@@ -1,0 +1,98 @@
+package agent_test
+
+import (
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/google/pprof/profile"
+
+	"github.com/cacheprof/cacheprof/agent"
+	"github.com/cacheprof/cacheprof/probes/numa"
+)
+
+func functions(sample *profile.Sample) (names []string) {
+	for _, location := range sample.Location {
+		for _, line := range location.Line {
+			names = append(names, line.Function.Name)
+		}
+	}
+	return names
+}
+
+// work returns its own stack, as far as its caller.
+//
+//go:noinline
+func work(duration time.Duration) []uint64 {
+	for start := time.Now(); time.Since(start) < duration; {
+		runtime.KeepAlive(start)
+	}
+	return callers()
+}
+
+//go:noinline
+func callers() []uint64 {
+	var pcs [2]uintptr
+	runtime.Callers(2, pcs[:])
+	return []uint64{uint64(pcs[0]), uint64(pcs[1])}
+}
+
+func TestAddedStacksJoinTheSampledOnes(t *testing.T) {
+	recording, err := agent.Record(agent.Process(os.Getpid()), agent.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	types, samples := []agent.ValueType{{Name: "loads", Unit: "count"}}, []agent.Sample{{PCs: work(500 * time.Millisecond), Values: []int64{21}}}
+	for range 2 {
+		if err := recording.Add(os.Getpid(), types, samples); err != nil {
+			t.Error(err)
+		}
+	}
+	if recording.Add(os.Getpid(), nil, samples) == nil {
+		t.Error("a value without a type was accepted")
+	}
+	p, _, err := recording.Stop()
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	loads := len(p.SampleType) - 1
+	added := slices.DeleteFunc(p.Sample, func(s *profile.Sample) bool { return s.Value[loads] == 0 })
+	const prefix = "github.com/cacheprof/cacheprof/agent_test."
+	want := []string{prefix + "work", prefix + t.Name(), "testing.tRunner"}
+	if len(added) != 1 {
+		t.Fatalf("%d stacks have loads", len(added))
+	}
+	if got := functions(added[0]); added[0].Value[loads] != 42 || !slices.Equal(got[:min(3, len(got))], want) {
+		t.Errorf("got %v under %v, want 42 loads under %v", added[0].Value, got, want)
+	}
+
+	if _, _, err := recording.Stop(); err == nil || recording.Enable() == nil || recording.Add(os.Getpid(), types, samples) == nil {
+		t.Error("a recording could be used after Stop")
+	}
+}
+
+func TestRecordingsLeakNoDescriptors(t *testing.T) {
+	var open []int
+	for range 3 {
+		recording, err := agent.Record(agent.Command(exec.Command("sh", "-c", "ls >/dev/null"), numa.Binding{}), agent.Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		recording.Wait(t.Context())
+		if _, _, err := recording.Stop(); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := agent.Record(agent.Command(exec.Command("true"), numa.Binding{}), agent.Options{Count: []string{"no_such_function"}}); err == nil {
+			t.Fatal("an unknown function was accepted")
+		}
+		descriptors, _ := os.ReadDir("/proc/self/fd")
+		open = append(open, len(descriptors))
+	}
+	if open[2] > open[0] {
+		t.Errorf("descriptors after each round: %v", open)
+	}
+}
