@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"errors"
 	"sync"
 	"sync/atomic"
@@ -48,15 +49,21 @@ func newCollector(evs []events.Event, frequency int, capped bool) (_ *collector,
 	if capped {
 		c.governor = &governor{thinning: 1}
 	}
-	if c.ring, err = bpf.NewRing(); err != nil {
-		return nil, err
-	}
 	defer func() {
 		if err != nil {
 			c.close()
 		}
 	}()
-	if c.spaces, err = spaces.NewTracker(topology.CPUs()); err != nil {
+
+	// The first perf event waits for a grace period, which is time enough to read the kernel's BTF.
+	tracking := make(chan error)
+	go func() {
+		var err error
+		c.spaces, err = spaces.NewTracker(topology.CPUs())
+		tracking <- err
+	}()
+	c.ring, err = bpf.NewRing()
+	if err = cmp.Or(err, <-tracking); err != nil {
 		return nil, err
 	}
 
@@ -203,12 +210,14 @@ func (c *collector) warnings() (warnings []string) {
 }
 
 func (c *collector) close() {
-	_ = c.finish() // Stop has reported it, or there is an earlier error
+	if c.ring != nil {
+		_ = c.finish() // Stop has reported it, or there is an earlier error
+		c.ring.Close()
+	}
 	for _, s := range c.samplers {
 		s.close()
 	}
 	if c.spaces != nil {
 		c.spaces.Close()
 	}
-	c.ring.Close()
 }

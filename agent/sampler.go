@@ -3,6 +3,7 @@ package agent
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -83,12 +84,17 @@ func (s *sampler) attach(scopes []events.Scope) error {
 
 	// An event stops counting while it is throttled. A second clock shows by how much, and unlike
 	// a second hardware event it takes no counter from the others.
-	if s.event.Clock() {
-		if set, err = counters.Open([]events.Event{s.event}, scopes...); err != nil {
-			return err
-		}
-		s.sets = append(s.sets, set)
+	if !s.event.Clock() {
+		return nil
 	}
+	switches, err := events.Parse("context-switches")
+	if err != nil {
+		return err
+	}
+	if set, err = counters.Open([]events.Event{s.event, switches[0]}, scopes...); err != nil {
+		return err
+	}
+	s.sets = append(s.sets, set)
 	return nil
 }
 
@@ -103,10 +109,15 @@ func (s *sampler) meanPeriod() int64 {
 	return s.weight / max(s.samples, 1)
 }
 
+// maxSwitchSlip bounds how far a thread's sampling timer, which is stopped and started at every
+// context switch, falls behind its clock each time.
+const maxSwitchSlip = 5 * time.Microsecond
+
 // settle makes the column add up to the event's own count, which is what stat would have given.
 //
 // Each thread ends part of the way through a period, so its last sample may take up to one more.
-// What is still missing then, no sample describes.
+// A timer that slips makes every period a little longer, so all samples share that. What is still
+// missing then, no sample describes.
 func (s *sampler) settle(table *stacks.Table) (tally, error) {
 	reading, err := s.sets[len(s.sets)-1].Read()
 	if err != nil {
@@ -116,7 +127,8 @@ func (s *sampler) settle(table *stacks.Table) (tally, error) {
 	if err != nil {
 		return tally{}, err
 	}
-	count := reading.Counts()[0]
+	counts := reading.Counts()
+	count := counts[0]
 
 	var open int64
 	for _, last := range s.last {
@@ -128,6 +140,12 @@ func (s *sampler) settle(table *stacks.Table) (tally, error) {
 		share := min(last.weight, int64(float64(missing)*float64(last.weight)/float64(open)))
 		last.row.Add(s.column, share)
 		described, missing, open = described+share, missing-share, open-last.weight
+	}
+
+	if s.event.Clock() && described > 0 {
+		slip := min(missing, int64(counts[1].Value)*int64(maxSwitchSlip))
+		table.Scale(s.column, float64(described+slip)/float64(described))
+		described, missing = described+slip, missing-slip
 	}
 
 	t := tally{sampler: s, count: count, dropped: int64(dropped)}

@@ -60,8 +60,10 @@ func newRing(btfPath string) (_ *Ring, err error) {
 	if r.scratches, err = ebpf.NewMap(scratches); err != nil {
 		return nil, err
 	}
-	r.reader, err = ringbuf.NewReader(r.ring)
-	return r, err
+	if r.reader, err = ringbuf.NewReader(r.ring); err != nil {
+		return nil, err
+	}
+	return r, nil
 }
 
 // load puts a collection into the kernel, sharing this ring's maps.

@@ -41,6 +41,11 @@ func TestRecordAccountsForShortProcesses(t *testing.T) {
 	clock.labelled("comm", "paths").under("spin").wantTotal(1e9, 0.15)
 }
 
+func TestRecordDoesNotTakeContextSwitchesForLosses(t *testing.T) {
+	clock := readColumn(t, recordTo(t, "--cpu", "0", "--", pathsProgram(t, testbed.Native), "chat", "100000"), "cpu-clock")
+	clock.under("chat").wantShare(clock, 0.95, 1)
+}
+
 func TestRecordDescribesItself(t *testing.T) {
 	program := pathsProgram(t, testbed.Native)
 	p, err := pproffile.Read(recordTo(t, "-e", "task-clock", "-e", "page-faults,task-clock", "--placement", "local", "--", program, "hold", "5000", "spin", "50"))

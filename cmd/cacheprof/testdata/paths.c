@@ -207,6 +207,23 @@ static void nap(long milliseconds)
 	usleep(milliseconds * 1000);
 }
 
+// Passes a byte back and forth with a child, which is two context switches a turn.
+static void chat(long turns)
+{
+	int there[2], back[2];
+	char byte = 0;
+	if (pipe(there) || pipe(back))
+		abort();
+	int child = fork() == 0;
+	while (turns--)
+		if (write(child ? back[1] : there[1], &byte, 1) != 1 ||
+		    read(child ? there[0] : back[0], &byte, 1) != 1)
+			abort();
+	if (child)
+		_exit(0);
+	wait(NULL);
+}
+
 static void die(long signal)
 {
 	raise(signal);
@@ -219,7 +236,7 @@ int main(int argc, char **argv)
 		void (*run)(long);
 	} steps[] = {{"faults", faults}, {"spin", spin},   {"loop", loop},     {"calls", calls},
 	             {"hold", hold},     {"await", await}, {"family", family}, {"dive", dive},
-	             {"nap", nap},       {"die", die},     {"trap", trap}};
+	             {"nap", nap},       {"die", die},     {"trap", trap},     {"chat", chat}};
 
 	for (int arg = 1; arg + 1 < argc; arg += 2)
 		for (size_t i = 0; i < sizeof(steps) / sizeof(*steps); i++)
