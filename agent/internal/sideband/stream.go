@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/bits"
 	"os"
+	"slices"
 	"sync/atomic"
 	"unsafe"
 
@@ -161,7 +162,7 @@ func (r ring) drain(each func(Change)) {
 		size := int(binary.NativeEndian.Uint16(rest[headerSize-2:]))
 		record := rest[:min(size, len(rest))]
 		if size > len(rest) {
-			record = append(rest[:len(rest):len(rest)], data[:size-len(rest)]...)
+			record = slices.Concat(rest, data[:size-len(rest)])
 		}
 		change, ok := decode(record)
 		atomic.AddUint64(&control.Data_tail, uint64(size))
