@@ -66,11 +66,6 @@ type function struct {
 }
 
 func (c *callCounts) probe(target Target) error {
-	var commandFiles []string
-	if command, ok := target.(*command); ok {
-		commandFiles = filesOf(command.cmd)
-	}
-
 	c.collector.mu.Lock()
 	defer c.collector.mu.Unlock()
 	c.column = c.collector.table.Column("calls", "count")
@@ -82,8 +77,10 @@ func (c *callCounts) probe(target Target) error {
 			objects = append(objects, m.Object)
 		}
 	}
-	for _, path := range commandFiles {
-		objects = append(objects, tracker.Open(path))
+	if command, ok := target.(*command); ok {
+		for _, path := range filesOf(command.cmd, tracker.Space(command.cmd.Process.Pid)) {
+			objects = append(objects, tracker.Open(path))
+		}
 	}
 
 	var functions []function

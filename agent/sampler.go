@@ -81,6 +81,9 @@ func (s *sampler) attach(scopes []events.Scope) error {
 		return err
 	}
 	s.sets = append(s.sets, set)
+	if err := set.Err(); err != nil {
+		return err
+	}
 
 	// An event stops counting while it is throttled. A second clock shows by how much, and unlike
 	// a second hardware event it takes no counter from the others.
@@ -95,7 +98,7 @@ func (s *sampler) attach(scopes []events.Scope) error {
 		return err
 	}
 	s.sets = append(s.sets, set)
-	return nil
+	return set.Err()
 }
 
 func (s *sampler) add(row *stacks.Row, tid int, weight int64) {

@@ -198,6 +198,16 @@ func TestRecordLeavesNothingWhenKilled(t *testing.T) {
 	}
 }
 
+func TestRecordRefusesRatherThanLacksDescriptors(t *testing.T) {
+	const script = `ulimit -n "$1"; exec "$0" record -e cpu-clock -o "$2" -- true`
+	for limit := 20; limit < 32; limit++ {
+		result := testbed.Capture(t, shell(script, testbed.Cacheprof(t, testbed.Native), strconv.Itoa(limit), filepath.Join(t.TempDir(), "p")))
+		if result.Status > 1 || strings.Contains(result.Stderr, "unavailable") {
+			t.Errorf("with %d descriptors: %+v", limit, result)
+		}
+	}
+}
+
 func TestRecordNeedsRoot(t *testing.T) {
 	result := testbed.Capture(t, testbed.Unprivileged(t, "record", "--", "echo", "ran"))
 	if result.Status != 1 || result.Stdout != "" || !strings.Contains(result.Stderr, "root") {
