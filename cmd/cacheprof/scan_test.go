@@ -5,8 +5,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/cacheprof/cacheprof/internal/testbed"
@@ -92,12 +92,14 @@ func TestScanReadsSegmentsInLittleMemory(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	cmd := exec.Command(testbed.Cacheprof(t, testbed.Native), "scan", path, "--columns", scanColumns, "--json", "select sum(c) from large")
+	// Through time(1), because the peak of a direct child starts at that of this test.
+	cmd := exec.Command("time", "-f", "%M", testbed.Cacheprof(t, testbed.Native), "scan", path, "--columns", scanColumns, "--json", "select sum(c) from large")
 	want := `{"answer":["378659853"],"pages":131096,"tuples":2564000,"undecided":0}` + "\n"
-	if got := testbed.Capture(t, cmd).Succeeded(t).Stdout; got != want {
-		t.Errorf("got %s, want %s", got, want)
+	got := testbed.Capture(t, cmd).Succeeded(t)
+	if got.Stdout != want {
+		t.Errorf("got %s, want %s", got.Stdout, want)
 	}
-	if kib := cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss; kib > 100<<10 {
-		t.Errorf("used %d MiB", kib>>10)
+	if kib, err := strconv.Atoi(strings.TrimSpace(got.Stderr)); err != nil || kib > 100<<10 {
+		t.Errorf("used %s KiB", got.Stderr)
 	}
 }

@@ -15,6 +15,9 @@ type Budget struct {
 	Rounds int
 	// Precision is the half-width that every arm's interval against its baseline should reach: 0.01 for ±1%.
 	Precision float64
+	// InPoints takes Precision as a share of the baseline's time, not of a faster arm's own.
+	// An arm that is 20 times as fast then doesn't hold the others up.
+	InPoints bool
 	// TimeLimit stops the rounds short of that precision, but never before minRounds.
 	TimeLimit time.Duration
 }
@@ -53,7 +56,7 @@ func (c clock) spent(done int, cells []*cell) (stop bool, warning string) {
 	if done < c.expectedRounds(done) {
 		return false, ""
 	}
-	if widest := widestInterval(cells); widest > c.Precision {
+	if widest := c.widestInterval(cells); widest > c.Precision {
 		warning = fmt.Sprintf("after %d rounds the widest interval is ±%.2g%%, not yet ±%.2g%%; "+
 			"a longer --time-limit than %v would narrow it", done, 100*widest, 100*c.Precision, c.TimeLimit)
 	}
@@ -62,17 +65,25 @@ func (c clock) spent(done int, cells []*cell) (stop bool, warning string) {
 
 func (c clock) settled(cells []*cell) bool {
 	for times, baseline := range comparisons(cells) {
-		if !results.Settled(times, baseline, c.Precision) {
+		if !results.Settled(times, baseline, c.Precision/c.scale(results.Compare(times, baseline))) {
 			return false
 		}
 	}
 	return true
 }
 
-func widestInterval(cells []*cell) (halfWidth float64) {
+// scale turns a width relative to the ratio into one that Precision applies to.
+func (b Budget) scale(c results.Comparison) float64 {
+	if b.InPoints {
+		return min(c.Ratio, 1)
+	}
+	return 1
+}
+
+func (b Budget) widestInterval(cells []*cell) (halfWidth float64) {
 	for times, baseline := range comparisons(cells) {
 		c := results.Compare(times, baseline)
-		halfWidth = max(halfWidth, (c.High-c.Low)/2/c.Ratio)
+		halfWidth = max(halfWidth, (c.High-c.Low)/2/c.Ratio*b.scale(c))
 	}
 	return halfWidth
 }
@@ -83,7 +94,7 @@ func comparisons(cells []*cell) iter.Seq2[[]float64, []float64] {
 	return func(yield func(times, baseline []float64) bool) {
 		for _, c := range cells {
 			for arm, samples := range c.samples {
-				baseline := slices.Repeat([]float64{1}, len(samples))
+				baseline := slices.Repeat(seconds(samples[:1]), len(samples))
 				if base := c.baseline(arm); base != arm {
 					baseline = seconds(c.samples[base])
 				} else if c.isCompared(arm) {

@@ -2,7 +2,6 @@ package lab
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"time"
 
@@ -26,19 +25,30 @@ type measurement struct {
 }
 
 // measure warms the arms up and times them. Timed loads and the cache-resident
-// time each get passes of their own afterwards, where they disturb nothing.
+// time each get passes of their own, where they disturb nothing.
 func (r round) measure(counted []events.Event, resident bool) ([]measurement, error) {
-	if !r.long {
-		if _, err := passes(r, r.start, 1, func(_ int, j job, slice int) error { return j.run(slice) }); err != nil {
-			return nil, err
-		}
+	var residentShares []float64
+	var err error
+	if resident && r.repeatable {
+		residentShares, err = r.residentShares() // which warms the arms up as well
+	} else if !r.long {
+		_, err = passes(r, r.start, 1, func(_ int, j job, slice int) error { return j.run(slice) })
+	}
+	if err != nil {
+		return nil, err
 	}
 	measurements, err := r.timeArms(counted)
-	if err == nil && r.startTimingLoads != nil {
-		err = r.addSlowLoads(measurements)
+	if err != nil {
+		return nil, err
 	}
-	if err == nil && r.repeatable && resident {
-		err = r.addResidentTime(measurements)
+	for i, share := range residentShares {
+		measurements[i].Figures[experiment.ResidentTime] = experiment.Figure{
+			Source: results.Projected, Unit: results.Seconds, Value: measurements[i].Elapsed.Seconds() * share,
+			Note: "time x (a sample of slices run again from the cache) / (the same slices from memory)",
+		}
+	}
+	if r.startTimingLoads != nil {
+		err = r.addSlowLoads(measurements)
 	}
 	return measurements, err
 }
@@ -121,21 +131,17 @@ func (r round) timeArms(counted []events.Event) ([]measurement, error) {
 	return measurements, nil
 }
 
-// addResidentTime runs a sample of the slices twice over. The second run finds
-// its data in the cache, and comes too soon after the first for noise to differ.
-func (r round) addResidentTime(measurements []measurement) error {
+// residentShares returns the share of each arm's time that is left when its data
+// is in the cache. It runs a sample of the slices twice over: the second run finds
+// the data there, and comes too soon after the first for noise to differ.
+func (r round) residentShares() ([]float64, error) {
 	cold, hot := make([]time.Duration, len(r.arms)), make([]time.Duration, len(r.arms))
 	_, err := passes(r, r.start, r.schedule.samplePasses(), func(i int, j job, slice int) error {
 		return errors.Join(timeSlice(j, slice, &cold[i]), timeSlice(j, slice, &hot[i]))
 	})
-	if err != nil {
-		return fmt.Errorf("measuring the cache-resident time: %w", err)
+	shares := make([]float64, len(r.arms))
+	for i := range shares {
+		shares[i] = float64(hot[i]) / float64(cold[i])
 	}
-	for i, m := range measurements {
-		m.Figures[experiment.ResidentTime] = experiment.Figure{
-			Source: results.Projected, Unit: results.Seconds, Value: m.Elapsed.Seconds() * float64(hot[i]) / float64(cold[i]),
-			Note: "time x (a sample of slices run again from the cache) / (the same slices from memory)",
-		}
-	}
-	return nil
+	return shares, err
 }

@@ -42,9 +42,9 @@ func countWhere(t *table, filter string) string {
 	return fmt.Sprintf("select count(*) from %s where %s", t.name, filter)
 }
 
-// slicePages makes a slice long enough to hide the cost of measuring it, and
-// shorter than most of a shared machine's noise.
-const slicePages = 256
+// slicePages is a compromise. A quarter of the length halves the noise of a shared
+// machine, but every slice starts tuned's lookahead cold, which costs it a few pages' time.
+const slicePages = 128
 
 func scanTrials(groups ...[]scanArm) ([]trial, error) {
 	trials := make([]trial, len(groups))
