@@ -122,7 +122,9 @@ func (s *Session) runRounds(ctx context.Context, e *Experiment, cells []*cell, b
 			}
 		}
 		if stop, warning := clock.spent(number+1, cells); stop {
-			s.Warn(warning)
+			if warning != "" {
+				s.Warn(e.Study.ID + ": " + warning)
+			}
 			return nil
 		}
 	}

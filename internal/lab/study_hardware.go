@@ -37,6 +37,12 @@ func walkMap(sweep, title string) results.Chart {
 // unevenSpread, in percent, stands for tuples of varying length.
 const unevenSpread = 50
 
+// The control runs the prefetching code but never prefetches, because no page has that many tuples.
+const (
+	controlArm    = "control"
+	beyondAnyPage = 291
+)
+
 var (
 	strides     = []int{64, 96, 128, 192, 256, 512, 1024, 2048}
 	longStrides = strides[4:] // with room for several lines
@@ -71,12 +77,15 @@ func hardwareTrials(in Input) ([]trial, error) {
 	}
 	tried := distances
 	if in.Quick {
-		tried = []int{1, 4, 16}
+		tried = []int{1, 4}
 	}
 	var groups [][]scanArm
 	for _, t := range tables {
 		params := map[string]string{"sweep": "table", "table": t.name}
 		arms := []scanArm{newScanArm(scanlab.Baseline, t, params, queries[t]...)}
+		control := newScanArm(scanlab.Prefetch, t, params, queries[t]...).atDistance(beyondAnyPage)
+		control.Name = controlArm
+		arms = append(arms, control)
 		for _, distance := range tried {
 			arms = append(arms, newScanArm(scanlab.Prefetch, t, params, queries[t]...).atDistance(distance))
 		}

@@ -93,12 +93,21 @@ func describeStrides(followed, tried []int) string {
 
 // recommendDistance picks the shortest distance that surely gains, and is not
 // surely slower than the best. A shorter one leaves fewer of a page's tuples without a prefetch.
+// It must gain on the control too, or the gain could be chance, or where the code happens to lie.
 func recommendDistance(baseline results.Row, later rows) string {
 	times := func(r results.Row) []float64 { return r.Metrics[results.Time].Samples }
 	gain := func(r results.Row) results.Comparison { return results.Compare(times(r), times(baseline)) }
-	gaining := slices.DeleteFunc(slices.Clone(later), func(r results.Row) bool {
-		return !maps.Equal(r.Params, baseline.Params) || r.Error != "" || gain(r).Verdict != results.Lower || gain(r).Ratio > 1-negligible
-	})
+	gaining := slices.DeleteFunc(slices.Clone(later), func(r results.Row) bool { return !maps.Equal(r.Params, baseline.Params) || r.Error != "" })
+	toBeat := []results.Row{baseline}
+	if control := slices.IndexFunc(gaining, row(controlArm).matches); control >= 0 {
+		toBeat = append(toBeat, gaining[control])
+	}
+	for _, other := range toBeat {
+		gaining = slices.DeleteFunc(gaining, func(r results.Row) bool {
+			c := results.Compare(times(r), times(other))
+			return c.Verdict != results.Lower || c.Ratio > 1-negligible
+		})
+	}
 	if len(gaining) == 0 {
 		return fmt.Sprintf("Table %s: no prefetch. No distance showed a clear gain of %g%% or more.", baseline.Params["table"], 100*negligible)
 	}

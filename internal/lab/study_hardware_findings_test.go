@@ -21,8 +21,10 @@ func TestHardwareFindingsReadTheMaps(t *testing.T) {
 		metric := noisy(results.Kernel, nanoseconds, 0)
 		measured = append(measured, results.Row{Arm: a.Name, Params: a.Params, Metrics: map[string]results.Metric{results.Time: metric, results.NsPerTuple: metric}})
 	}
-	for table, times := range map[string][]float64{"gains": {1, 0.951, 0.9011, 0.9002}, "level": {1, 1.021, 0.9981, 1.001}} {
-		for i, name := range []string{"baseline", "distance-1", "distance-2", "distance-4"} {
+	for table, times := range map[string][]float64{
+		"gains": {1, 1.011, 0.951, 0.9011, 0.9002}, "level": {1, 1.011, 1.021, 0.9981, 1.001}, "lucky": {1, 0.951, 0.952, 0.953, 0.954},
+	} {
+		for i, name := range []string{"baseline", "control", "distance-1", "distance-2", "distance-4"} {
 			measured = append(measured, results.Row{Arm: name, Params: map[string]string{"table": table},
 				Metrics: map[string]results.Metric{results.Time: noisy(results.Kernel, times[i], 0.004)}})
 		}
@@ -31,7 +33,7 @@ func TestHardwareFindingsReadTheMaps(t *testing.T) {
 	got := strings.Join(hardwareFindings(measured), "\n")
 	for _, want := range []string{
 		"backward walk? Yes.", "uneven strides? Partly.", "spread by 50% at strides of 64 to 128 bytes", "1.0 to 10.0 times",
-		"each tuple? No.", "Table gains: prefetch at distance 2,", "Table level: no prefetch.",
+		"each tuple? No.", "Table gains: prefetch at distance 2,", "Table level: no prefetch.", "Table lucky: no prefetch.",
 	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("%q is not in:\n%s", want, got)
