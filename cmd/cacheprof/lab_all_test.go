@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -49,6 +51,22 @@ func TestLabRunsEveryStudy(t *testing.T) {
 	for _, finding := range []string{"backward walk?", "uneven strides?", "inside each tuple?", "Table text8: ", "flags as variables"} {
 		if !strings.Contains(strings.Join(strings.Fields(result.Stdout), " "), finding) {
 			t.Errorf("the report lacks %q", finding)
+		}
+	}
+}
+
+func TestFindingsPageAgreesWithTheStoredRun(t *testing.T) {
+	page, err := os.ReadFile("../../docs/findings.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	run := savedRun(t, "../../results/current")
+	if len(run.Claims) == 0 {
+		t.Fatal("the stored run has no claims")
+	}
+	for _, claim := range run.Claims {
+		if want := fmt.Sprintf("`%s`: %s | **%s** |", claim.ID, claim.Statement, claim.Verdict); !strings.Contains(string(page), want) {
+			t.Errorf("the page lacks %q", want)
 		}
 	}
 }

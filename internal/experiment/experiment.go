@@ -83,7 +83,7 @@ func (s *Session) Measure(ctx context.Context, e Experiment) error {
 	load := host.WatchLoad()
 	err = s.runRounds(ctx, &e, runnable, bar)
 	s.Warn(load.Warning())
-	if err == nil && !e.ProfileEveryRound {
+	if err == nil && !e.ProfileEveryRound && e.Trials[0].Profile != nil {
 		bar.say("profiling")
 		if err := profileRound(ctx, runnable, 0); err != nil && ctx.Err() == nil {
 			s.Warn(fmt.Sprintf("profiles are missing: %v", err))
