@@ -89,6 +89,14 @@ func TestCompareKeepsFinishedRoundsWhenInterrupted(t *testing.T) {
 	}
 }
 
+func TestCompareDoesNotTimeABackgroundChild(t *testing.T) {
+	run, _ := runExperiment(t, "compare", "--placement", "default", "--rounds", "20", "sleep 1 & true")
+	// Any wait for the child would be in every round, so the fastest shows it on a busy machine too.
+	if fastest := slices.Min(run.Rows[0].Metrics[results.Time].Samples); fastest > 0.09 {
+		t.Errorf("the fastest round took %.3f s", fastest)
+	}
+}
+
 func TestCompareRefusesBeforeItRunsAnything(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for _, tc := range []struct {

@@ -172,31 +172,30 @@ func (c *Comparison) enter(ctx context.Context, next stage) error {
 	return c.runHook(ctx, "set-up", next.setup, (*exec.Cmd).Start)
 }
 
-func (c *Comparison) measure(ctx context.Context, command string, binding numa.Binding) (experiment.Sample, error) {
-	cmd, output := c.command(command)
-	counting, err := agent.Count(agent.Command(cmd, binding), c.Counted(), agent.CountOptions{})
-	if err != nil {
-		return experiment.Sample{}, err
-	}
-	counting.Wait(ctx)
-	counts, outcome, err := counting.Stop()
-	if err != nil {
-		return experiment.Sample{}, err
-	}
-	sample := experiment.Sample{Elapsed: outcome.Elapsed, Counts: counts, Pages: outcome.Pages, Warnings: outcome.Warnings}
-	return sample, c.checkStatus(command, outcome.Status, output)
+func (c *Comparison) measure(ctx context.Context, command string, binding numa.Binding) (sample experiment.Sample, err error) {
+	err = c.run(ctx, command, func(cmd *exec.Cmd) (int, error) {
+		counting, err := agent.Count(agent.Command(cmd, binding), c.Counted(), agent.CountOptions{})
+		if err != nil {
+			return 0, err
+		}
+		counting.Wait(ctx)
+		counts, outcome, err := counting.Stop()
+		sample = experiment.Sample{Elapsed: outcome.Elapsed, Counts: counts, Pages: outcome.Pages, Warnings: outcome.Warnings}
+		return outcome.Status, err
+	})
+	return sample, err
 }
 
-func (c *Comparison) record(ctx context.Context, command string, binding numa.Binding) (*profile.Profile, error) {
-	cmd, output := c.command(command)
-	recording, err := agent.Record(agent.Command(cmd, binding), agent.Options{Events: c.Events})
-	if err != nil {
-		return nil, err
-	}
-	recording.Wait(ctx)
-	p, outcome, err := recording.Stop()
-	if err != nil {
-		return nil, err
-	}
-	return p, c.checkStatus(command, outcome.Status, output)
+func (c *Comparison) record(ctx context.Context, command string, binding numa.Binding) (p *profile.Profile, err error) {
+	err = c.run(ctx, command, func(cmd *exec.Cmd) (int, error) {
+		recording, err := agent.Record(agent.Command(cmd, binding), agent.Options{Events: c.Events})
+		if err != nil {
+			return 0, err
+		}
+		recording.Wait(ctx)
+		var outcome agent.Outcome
+		p, outcome, err = recording.Stop()
+		return outcome.Status, err
+	})
+	return p, err
 }

@@ -33,21 +33,39 @@ func (c *Comparison) words(command string) ([]string, error) {
 	return words, nil
 }
 
-// command prepares a measured command, whose words New has checked.
-func (c *Comparison) command(command string) (*exec.Cmd, *tail) {
-	words, _ := c.words(command)
-	cmd, output := exec.Command(words[0], words[1:]...), new(tail)
-	cmd.Stdout, cmd.Stderr = output, output
-	// A child that the command left in the background holds the pipe open.
-	cmd.WaitDelay = 100 * time.Millisecond
-	return cmd, output
-}
-
-func (c *Comparison) checkStatus(command string, status int, output *tail) error {
-	if status == 0 || c.IgnoreFailure {
-		return nil
+// run hands a measured command, whose words New has checked, to a function that
+// runs it and returns its status. If the command failed, the error shows its output.
+func (c *Comparison) run(ctx context.Context, command string, underAgent func(*exec.Cmd) (status int, err error)) error {
+	// With a pipe of its own, exec would wait for a child left in the background, and that would be timed.
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return err
 	}
-	return fmt.Errorf("%q exited with status %d (--ignore-failure would go on)%s", command, status, output.report())
+	defer reader.Close()
+	output := make(chan *tail, 1)
+	go func() {
+		var kept tail
+		_, _ = io.Copy(&kept, reader)
+		output <- &kept
+	}()
+
+	words, _ := c.words(command)
+	cmd := exec.Command(words[0], words[1:]...)
+	cmd.Stdout, cmd.Stderr = writer, writer
+	status, err := underAgent(cmd)
+	writer.Close()
+	if status == 128+int(syscall.SIGINT) {
+		// Ctrl-C may have reached the command a moment before this process.
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Second):
+		}
+	}
+	if err != nil || status == 0 || c.IgnoreFailure {
+		return err
+	}
+	_ = reader.SetReadDeadline(time.Now().Add(time.Second))
+	return fmt.Errorf("%q exited with status %d (--ignore-failure would go on)%s", command, status, (<-output).report())
 }
 
 // runHook runs a command that is not measured. It may start a server and leave

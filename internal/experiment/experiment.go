@@ -84,7 +84,7 @@ func (s *Session) Measure(ctx context.Context, e Experiment) error {
 	err = s.runRounds(ctx, &e, runnable, bar)
 	s.Warn(load.Warning())
 	if err == nil && !e.ProfileEveryRound && e.Trials[0].Profile != nil {
-		bar.say("profiling")
+		bar.say("profiling", 1)
 		if err := profileRound(ctx, runnable, 0); err != nil && ctx.Err() == nil {
 			s.Warn(fmt.Sprintf("profiles are missing: %v", err))
 		}

@@ -16,11 +16,12 @@ type progress struct {
 	title   string
 	bar     *progressbar.ProgressBar // nil in a log
 	started time.Time
-	logged  time.Time
+	shown   time.Time
 }
 
 const (
 	barSteps    = 1000
+	barInterval = 100 * time.Millisecond
 	logInterval = 10 * time.Second
 )
 
@@ -29,37 +30,38 @@ func newProgress(w io.Writer, title string) *progress {
 	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 		p.bar = progressbar.NewOptions(barSteps,
 			progressbar.OptionSetWriter(w), progressbar.OptionSetWidth(30), progressbar.OptionShowDescriptionAtLineEnd(),
-			progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false),
-			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetRenderBlankState(true))
+			progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false))
 	}
 	return p
 }
 
 // show reports the rounds done, the share of the next one, and the rounds expected in all (0 if unknown).
 func (p *progress) show(rounds int, share float64, expected int) {
-	text := fmt.Sprintf("round %d", rounds+1)
+	text, done := fmt.Sprintf("round %d", rounds+1), 0.0
 	if expected > 0 {
 		expected = max(expected, rounds+1)
 		text += fmt.Sprintf(" of at most %d", expected)
-		if done := (float64(rounds) + share) / float64(expected); done > 0 {
-			left := time.Duration(float64(time.Since(p.started)) * (1 - done) / done)
-			text += fmt.Sprintf(", %v left", left.Round(time.Second))
-			if p.bar != nil {
-				_ = p.bar.Set(int(done * barSteps))
-			}
-		}
+		done = (float64(rounds) + share) / float64(expected)
 	}
-	p.say(text)
+	if done > 0 {
+		left := time.Duration(float64(time.Since(p.started)) * (1 - done) / done)
+		text += fmt.Sprintf(", %v left", left.Round(time.Second))
+	}
+	p.say(text, done)
 }
 
-func (p *progress) say(text string) {
-	text = p.title + ": " + text
-	if p.bar != nil {
+func (p *progress) say(text string, done float64) {
+	switch text = p.title + ": " + text; {
+	case p.bar != nil && time.Since(p.shown) >= barInterval:
+		// A full bar would take itself for finished, and stay on the screen.
+		_ = p.bar.Set(min(int(done*barSteps), barSteps-1))
 		p.bar.Describe(text)
-	} else if time.Since(p.logged) >= logInterval {
+	case p.bar == nil && time.Since(p.shown) >= logInterval:
 		fmt.Fprintln(p.w, text)
-		p.logged = time.Now()
+	default:
+		return
 	}
+	p.shown = time.Now()
 }
 
 func (p *progress) close() {
