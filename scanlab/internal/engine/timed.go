@@ -50,9 +50,13 @@ func Calibrate(t *Table) (threshold uint64, err error) {
 		return 0, errors.New("the table is empty")
 	}
 	// The slowest hits come from a stretch that overflows the inner caches but fits the last.
-	// A small or contended last level can't hold the first of these.
-	for _, bytes := range []int{4 << 20, 2 << 20, 1 << 20, 256 << 10} {
-		stretch := t.buffers[:min(bytes, len(t.buffers))]
+	// A small or contended last level can't hold the first of these. The small ones take so little
+	// time that one burst of noise spoils them, so they get several tries, each in another place.
+	const tries = 8
+	sizes := slices.Concat([]int{4 << 20, 2 << 20, 1 << 20}, slices.Repeat([]int{256 << 10}, tries), slices.Repeat([]int{32 << 10}, tries))
+	for _, bytes := range sizes {
+		bytes = min(bytes, len(t.buffers))
+		stretch := t.buffers[rand.IntN(len(t.buffers)/bytes)*bytes:][:bytes]
 		misses := timeLoads(stretch, true)
 		timeLoads(stretch, false)
 		if threshold, err = separate(timeLoads(stretch, false), misses); err == nil {
