@@ -54,7 +54,10 @@ func (g Guest) Run(t testing.TB, script string) Result {
 
 	machine := platforms[g.Arch].machine
 	args := slices.Concat(machine[1:], g.memoryArgs(), []string{
-		"-accel", "tcg", "-smp", "2,sockets=2", "-nodefaults", "-no-reboot", "-display", "none", "-nic", "none",
+		// With a thread for each CPU, QEMU 7.2 can keep its translation of code that another CPU has just patched.
+		// Opening a perf event patches the kernel, which then traps for ever on a breakpoint that is gone.
+		"-accel", "tcg,thread=single",
+		"-smp", "2,sockets=2", "-nodefaults", "-no-reboot", "-display", "none", "-nic", "none",
 		"-kernel", filepath.Join(kernel, "image"), "-initrd", in("initramfs"),
 		"-append", "quiet panic=-1 cryptomgr.notests console=" + platforms[g.Arch].console,
 		"-serial", "stdio",
@@ -68,6 +71,7 @@ func (g Guest) Run(t testing.TB, script string) Result {
 	qemu := exec.CommandContext(ctx, machine[0], args...)
 	qemu.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	console := Capture(t, qemu)
+	t.Logf("the %s guest took %.0f s of CPU time", g.Arch, qemu.ProcessState.UserTime().Seconds())
 
 	if Capture(t, exec.Command("tar", "-xmf", in("reply.tar"), "-C", dir)).Status != 0 {
 		t.Fatalf("the %s guest stopped before its script ended (%v):\n%s%s", g.Arch, ctx.Err(), console.Stdout, console.Stderr)
