@@ -20,9 +20,12 @@ var layers = [][]string{
 	{"scanlab", "probes", "bpf", "results"},
 }
 
+// A part keeps what it shares with the layers above, but not with other modules, in internal/PART.
 func layerOf(pkg string) (depth int, part string) {
 	for depth, parts := range layers {
-		if i := slices.IndexFunc(parts, func(part string) bool { return strings.HasPrefix(pkg+"/", part+"/") }); i >= 0 {
+		if i := slices.IndexFunc(parts, func(part string) bool {
+			return strings.HasPrefix(pkg+"/", part+"/") || strings.HasPrefix(pkg+"/", "internal/"+part+"/")
+		}); i >= 0 {
 			return depth, parts[i]
 		}
 	}

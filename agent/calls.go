@@ -12,8 +12,8 @@ import (
 	"github.com/cacheprof/cacheprof/agent/internal/stacks"
 	"github.com/cacheprof/cacheprof/agent/internal/symbols"
 	"github.com/cacheprof/cacheprof/bpf"
-	"github.com/cacheprof/cacheprof/probes/events"
-	"github.com/cacheprof/cacheprof/probes/host"
+	"github.com/cacheprof/cacheprof/internal/probes/counters"
+	"github.com/cacheprof/cacheprof/internal/probes/host"
 )
 
 // callCounts counts the calls of named functions into the collector's table.
@@ -25,7 +25,7 @@ type callCounts struct {
 	probed    []string // for the summary
 }
 
-func (c *callCounts) attach(target Target, scopes []events.Scope) (err error) {
+func (c *callCounts) attach(target Target, scopes []counters.Scope) (err error) {
 	filter, first := bpf.ByThread, c.counter == nil
 	if scopes[0].Cgroup != nil {
 		filter = bpf.ByCgroup

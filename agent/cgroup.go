@@ -11,14 +11,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cacheprof/cacheprof/probes/events"
-	"github.com/cacheprof/cacheprof/probes/numa"
+	"github.com/cacheprof/cacheprof/internal/probes/counters"
+	"github.com/cacheprof/cacheprof/internal/probes/topology"
 )
 
 // Cgroup targets a cgroup and those below it. The path is that of its folder, or its name as
 // /proc/PID/cgroup gives it.
 func Cgroup(path string) Target {
-	return &cgroup{cpus: cpus{name: "cgroup " + path, list: numa.ReadTopology().CPUs()}, path: path}
+	return &cgroup{cpus: cpus{name: "cgroup " + path, list: topology.Read().CPUs()}, path: path}
 }
 
 type cgroup struct {
@@ -75,7 +75,7 @@ func (c *cgroup) processes() []int {
 	return pids
 }
 
-func (c *cgroup) scopes() []events.Scope {
+func (c *cgroup) scopes() []counters.Scope {
 	scopes := c.cpus.scopes()
 	for i := range scopes {
 		scopes[i].Cgroup = c.folder

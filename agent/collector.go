@@ -12,8 +12,8 @@ import (
 	"github.com/cacheprof/cacheprof/agent/internal/stacks"
 	"github.com/cacheprof/cacheprof/agent/internal/unwind"
 	"github.com/cacheprof/cacheprof/bpf"
+	"github.com/cacheprof/cacheprof/internal/probes/topology"
 	"github.com/cacheprof/cacheprof/probes/events"
-	"github.com/cacheprof/cacheprof/probes/numa"
 )
 
 // How long a sample may wait in the ring. One with a data address must be read while its page is there.
@@ -43,9 +43,9 @@ type collector struct {
 }
 
 func newCollector(evs []events.Event, frequency int, capped bool) (_ *collector, err error) {
-	topology := numa.ReadTopology()
+	layout := topology.Read()
 	c := &collector{table: stacks.NewTable(), sites: map[bpf.Site]*stacks.Row{}}
-	c.nodes = newNodeFinder(topology, c.table)
+	c.nodes = newNodeFinder(layout, c.table)
 	if capped {
 		c.governor = &governor{thinning: 1}
 	}
@@ -59,7 +59,7 @@ func newCollector(evs []events.Event, frequency int, capped bool) (_ *collector,
 	tracking := make(chan error)
 	go func() {
 		var err error
-		c.spaces, err = spaces.NewTracker(topology.CPUs())
+		c.spaces, err = spaces.NewTracker(layout.CPUs())
 		tracking <- err
 	}()
 	c.ring, err = bpf.NewRing()

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cacheprof/cacheprof/agent/internal/proctree"
-	"github.com/cacheprof/cacheprof/probes/events"
+	"github.com/cacheprof/cacheprof/internal/probes/counters"
 	"github.com/cacheprof/cacheprof/probes/numa"
 )
 
@@ -31,10 +31,10 @@ type command struct {
 	pages   chan numa.Pages // nil until the command is released
 }
 
-func (c *command) String() string          { return shellquote.Join(c.cmd.Args...) }
-func (c *command) processes() []int        { return []int{c.cmd.Process.Pid} }
-func (c *command) scopes() []events.Scope  { return []events.Scope{threadScope(c.cmd.Process.Pid)} }
-func (c *command) exited() <-chan struct{} { return c.done }
+func (c *command) String() string           { return shellquote.Join(c.cmd.Args...) }
+func (c *command) processes() []int         { return []int{c.cmd.Process.Pid} }
+func (c *command) scopes() []counters.Scope { return []counters.Scope{threadScope(c.cmd.Process.Pid)} }
+func (c *command) exited() <-chan struct{}  { return c.done }
 
 // hold starts the command traced, which stops it before its first instruction. The kernel lets it
 // go if this process dies. Perf's enable_on_exec will not do: children inherit it, and would

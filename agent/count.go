@@ -1,7 +1,7 @@
 package agent
 
 import (
-	"github.com/cacheprof/cacheprof/probes/counters"
+	"github.com/cacheprof/cacheprof/internal/probes/counters"
 	"github.com/cacheprof/cacheprof/probes/events"
 )
 
@@ -32,7 +32,7 @@ func Count(target Target, evs []events.Event, options CountOptions) (*Counting, 
 	return c, nil
 }
 
-func (c *Counting) attach(scopes []events.Scope) (err error) {
+func (c *Counting) attach(scopes []counters.Scope) (err error) {
 	c.close()
 	if c.set, err = counters.Open(c.events, scopes...); err == nil && c.required {
 		return c.set.Err()
@@ -52,7 +52,7 @@ func setEnabled(set *counters.Set, enabled bool) error {
 }
 
 // Stop returns a count for each event, in order.
-func (c *Counting) Stop() ([]counters.Count, Outcome, error) {
+func (c *Counting) Stop() ([]events.Count, Outcome, error) {
 	defer c.close()
 	outcome, err := c.stop()
 	if err != nil {

@@ -5,7 +5,8 @@ import (
 
 	"github.com/cacheprof/cacheprof/agent/internal/stacks"
 	"github.com/cacheprof/cacheprof/bpf"
-	"github.com/cacheprof/cacheprof/probes/numa"
+	"github.com/cacheprof/cacheprof/internal/probes/mem"
+	"github.com/cacheprof/cacheprof/internal/probes/topology"
 )
 
 // A nodeFinder labels samples with the nodes of their CPU and their data, on the way to the table.
@@ -31,9 +32,9 @@ type placed struct {
 
 const batchSize = 256
 
-func newNodeFinder(topology numa.Topology, table *stacks.Table) *nodeFinder {
+func newNodeFinder(layout topology.Host, table *stacks.Table) *nodeFinder {
 	n := &nodeFinder{table: table, ofCPU: map[int]int16{}, waiting: map[int][]placed{}}
-	for _, node := range topology.Nodes {
+	for _, node := range layout.Nodes {
 		for _, cpu := range node.CPUs {
 			n.ofCPU[cpu] = int16(node.ID)
 		}
@@ -80,7 +81,7 @@ func (n *nodeFinder) flush(last bool) {
 		for i, p := range batch {
 			addresses[i] = p.address
 		}
-		nodes, err := numa.NodesOf(pid, addresses) // it fails if the process has gone
+		nodes, err := mem.NodesOf(pid, addresses) // it fails if the process has gone
 		for i, p := range batch {
 			if err == nil && nodes[i] >= 0 {
 				p.labels.MemNode = int16(nodes[i])

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/cacheprof/cacheprof/agent/internal/proctree"
+	"github.com/cacheprof/cacheprof/internal/probes/mem"
 	"github.com/cacheprof/cacheprof/probes/numa"
 )
 
@@ -59,7 +60,7 @@ func residentSize(pids []int) (pages int) {
 func familyPages(pids []int) numa.Pages {
 	sum := numa.Pages{ByNode: map[int]int64{}, Cached: map[int]int64{}}
 	for _, pid := range pids {
-		pages, _ := numa.ProcessPages(pid) // one that has gone has none
+		pages, _ := mem.ProcessPages(pid) // one that has gone has none
 		for node, n := range pages.ByNode {
 			sum.ByNode[node] += n
 			sum.Cached[node] += pages.Cached[node]

@@ -10,8 +10,9 @@ import (
 
 	"github.com/cacheprof/cacheprof/agent/internal/spaces"
 	"github.com/cacheprof/cacheprof/agent/internal/stacks"
+	"github.com/cacheprof/cacheprof/internal/probes/counters"
+	"github.com/cacheprof/cacheprof/internal/probes/host"
 	"github.com/cacheprof/cacheprof/probes/events"
-	"github.com/cacheprof/cacheprof/probes/host"
 )
 
 // DefaultFrequency is the number of samples a second of each event, on each busy CPU.
@@ -77,7 +78,7 @@ func Record(target Target, options Options) (*Recording, error) {
 	return r, nil
 }
 
-func (r *Recording) attach(scopes []events.Scope) error {
+func (r *Recording) attach(scopes []counters.Scope) error {
 	// Mappings first, so that no sample comes from code that has not been seen.
 	if err := r.collector.spaces.Watch(scopes); err != nil {
 		return err

@@ -9,7 +9,7 @@ import (
 
 	"github.com/cacheprof/cacheprof/agent/internal/stacks"
 	"github.com/cacheprof/cacheprof/bpf"
-	"github.com/cacheprof/cacheprof/probes/counters"
+	"github.com/cacheprof/cacheprof/internal/probes/counters"
 	"github.com/cacheprof/cacheprof/probes/events"
 )
 
@@ -74,7 +74,7 @@ func newSampler(ring *bpf.Ring, table *stacks.Table, event events.Event, frequen
 	return s, err
 }
 
-func (s *sampler) attach(scopes []events.Scope) error {
+func (s *sampler) attach(scopes []counters.Scope) error {
 	s.detach()
 	set, err := counters.OpenSampling(s.event, s.attr, s.program.Attach, scopes...)
 	if err != nil {

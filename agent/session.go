@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cacheprof/cacheprof/probes/events"
+	"github.com/cacheprof/cacheprof/internal/probes/counters"
 	"github.com/cacheprof/cacheprof/probes/numa"
 )
 
@@ -31,7 +31,7 @@ type Outcome struct {
 // An instrument is what a session attaches to its target.
 type instrument interface {
 	// attach opens disabled events on the scopes, in place of any that it had.
-	attach(scopes []events.Scope) error
+	attach(scopes []counters.Scope) error
 	setEnabled(enabled bool) error
 }
 
@@ -81,7 +81,7 @@ func (s *session) attach() error {
 		if err := s.instrument.attach(scopes); err != nil {
 			return err
 		}
-		attached := map[events.Scope]bool{}
+		attached := map[counters.Scope]bool{}
 		for _, scope := range scopes {
 			attached[scope] = true
 		}

@@ -3,13 +3,13 @@ package agent
 import (
 	"fmt"
 
-	"github.com/cacheprof/cacheprof/probes/counters"
+	"github.com/cacheprof/cacheprof/probes/events"
 )
 
 // A tally says how well one event's samples account for its count.
 type tally struct {
 	*sampler
-	count     counters.Count
+	count     events.Count
 	dropped   int64   // samples that the ring had no room for
 	lostShare float64 // of the count, under [lost]
 }

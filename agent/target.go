@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cacheprof/cacheprof/agent/internal/proctree"
-	"github.com/cacheprof/cacheprof/probes/events"
-	"github.com/cacheprof/cacheprof/probes/numa"
+	"github.com/cacheprof/cacheprof/internal/probes/counters"
+	"github.com/cacheprof/cacheprof/internal/probes/topology"
 )
 
 // A Target is what gets measured. Each can be used once.
@@ -23,7 +23,7 @@ type Target interface {
 	// processes lists those that belong to the target now, the main one first.
 	processes() []int
 	// scopes says where events must be opened now.
-	scopes() []events.Scope
+	scopes() []counters.Scope
 	// exited is closed when the target has ended by itself, if it can.
 	exited() <-chan struct{}
 	// end undoes a successful hold.
@@ -74,8 +74,8 @@ func hasExited(pidfd uintptr) bool {
 	return ready > 0
 }
 
-func (p *process) scopes() []events.Scope {
-	var scopes []events.Scope
+func (p *process) scopes() []counters.Scope {
+	var scopes []counters.Scope
 	for _, pid := range p.processes() {
 		for _, tid := range proctree.Threads(pid) {
 			scopes = append(scopes, threadScope(tid))
@@ -84,8 +84,8 @@ func (p *process) scopes() []events.Scope {
 	return scopes
 }
 
-func threadScope(tid int) events.Scope {
-	return events.Scope{PID: tid, CPU: -1, Inherit: true}
+func threadScope(tid int) counters.Scope {
+	return counters.Scope{PID: tid, CPU: -1, Inherit: true}
 }
 
 func (p *process) end() Outcome {
@@ -95,7 +95,7 @@ func (p *process) end() Outcome {
 
 // Host targets everything that runs on any CPU, and the CPUs' idle time.
 func Host() Target {
-	return &cpus{name: "all CPUs", list: numa.ReadTopology().CPUs()}
+	return &cpus{name: "all CPUs", list: topology.Read().CPUs()}
 }
 
 // CPUs targets everything that runs on these CPUs, and their idle time.
@@ -116,10 +116,10 @@ func (c *cpus) processes() []int        { return proctree.All() }
 func (c *cpus) exited() <-chan struct{} { return nil }
 func (c *cpus) end() Outcome            { return Outcome{} }
 
-func (c *cpus) scopes() []events.Scope {
-	var scopes []events.Scope
+func (c *cpus) scopes() []counters.Scope {
+	var scopes []counters.Scope
 	for _, cpu := range c.list {
-		scopes = append(scopes, events.Scope{PID: -1, CPU: cpu})
+		scopes = append(scopes, counters.Scope{PID: -1, CPU: cpu})
 	}
 	return scopes
 }

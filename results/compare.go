@@ -3,9 +3,8 @@ package results
 import (
 	"encoding/json"
 	"fmt"
-	"math"
 
-	"github.com/aclements/go-moremath/stats"
+	"github.com/cacheprof/cacheprof/internal/results/estimate"
 )
 
 // A Comparison is a ratio of two metrics with its 95% interval.
@@ -18,79 +17,17 @@ type Comparison struct {
 
 // Compare estimates samples over baseline, paired by round.
 func Compare(samples, baseline []float64) Comparison {
-	logs := pairwise(samples, baseline, logRatio)
-	if len(logs) == 0 {
-		return noComparison()
-	}
-	if allFinite(logs) {
-		centre, margin := trimmedMean(logs)
-		return Comparison{
-			Ratio: math.Exp(centre), Low: math.Exp(centre - margin), High: math.Exp(centre + margin),
-			Verdict: sign(centre-margin, centre+margin),
-		}
-	}
-
-	// A count that is 0 in some rounds has no ratio there, but it has a difference.
-	change, margin := mean(pairwise(samples, baseline, minus))
-	low, high := change-margin, change+margin
-	c := noComparison()
-	c.Verdict = sign(low, high)
-	if base := stats.Mean(baseline[:len(logs)]); base > 0 {
-		c.Ratio, c.Low, c.High = max(1+change/base, 0), max(1+low/base, 0), 1+high/base
-	}
-	return c
-}
-
-// CompareRatios estimates a/aBase over b/bBase, paired by round: whether one
-// gain or penalty is larger than another.
-func CompareRatios(a, aBase, b, bBase []float64) Comparison {
-	return Compare(pairwise(a, aBase, over), pairwise(b, bBase, over))
-}
-
-const (
-	minSettled  = 10 // the fewest rounds whose spread is worth stopping on
-	settleEvery = 5  // every look is another chance to stop on a lucky streak
-)
-
-// Settled reports whether the interval of [Compare] is within ±width (0.01 for
-// 1%) of its ratio, so that measuring can stop. Ask after every round.
-//
-// It looks at the width alone, never at the verdict. Stopping at the first
-// narrow interval would favour the runs that underestimate their noise, so
-// the first half of the rounds must also have predicted this width.
-func Settled(samples, baseline []float64, width float64) bool {
-	n := min(len(samples), len(baseline))
-	if n < minSettled || n%settleEvery != 0 {
-		return false
-	}
-	margin := func(rounds int) float64 {
-		c := Compare(samples[:rounds], baseline[:rounds])
-		return c.High/c.Ratio - 1
-	}
-	return margin(n) <= width && margin(n/2)/math.Sqrt2 <= width
-}
-
-func noComparison() Comparison {
-	return Comparison{Ratio: math.NaN(), Low: math.NaN(), High: math.NaN(), Verdict: Unclear}
-}
-
-func sign(low, high float64) Verdict {
-	switch {
-	case high < 0:
-		return Lower
-	case low > 0:
-		return Higher
-	}
-	return Unclear
+	r := estimate.RatioOf(samples, baseline)
+	return Comparison{Ratio: r.Value, Low: r.Low, High: r.High, Verdict: []Verdict{Lower, Unclear, Higher}[1+r.Sign]}
 }
 
 // HasInterval reports whether Low and High exist.
-func (c Comparison) HasInterval() bool { return c.Verdict != "" && finite(c.Low) && finite(c.High) }
+func (c Comparison) HasInterval() bool { return c.Verdict != "" && estimate.Finite(c.Low, c.High) }
 
 // String gives the change and its interval, as in "-2.4% [-3.1%, -1.6%]".
 func (c Comparison) String() string {
 	switch {
-	case c.Verdict == "" || !finite(c.Ratio):
+	case c.Verdict == "" || !estimate.Finite(c.Ratio):
 		return "no ratio"
 	case c.Projected:
 		return fmt.Sprintf("%+.1f%% (projected)", 100*(c.Ratio-1))

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/cacheprof/cacheprof/internal/results/estimate"
 )
 
 // local is the placement that penalties are measured against.
@@ -39,8 +41,11 @@ func (r *Run) Judge() {
 	}
 }
 
-func ratio(s [][]float64) Comparison         { return Compare(s[0], s[1]) }
-func ratioOfRatios(s [][]float64) Comparison { return CompareRatios(s[0], s[1], s[2], s[3]) }
+func ratio(s [][]float64) Comparison { return Compare(s[0], s[1]) }
+
+func ratioOfRatios(s [][]float64) Comparison {
+	return Compare(estimate.Quotients(s[0], s[1]), estimate.Quotients(s[2], s[3]))
+}
 
 // compareRows compares each metric that all the rows have. It returns nil
 // unless they exist, succeeded, and the first is none of the others.
@@ -67,7 +72,7 @@ func compareRows(compare func([][]float64) Comparison, rows ...*Row) map[string]
 			// An interval would cover the noise but not the error of the formula.
 			c = Comparison{Ratio: c.Ratio, Low: math.NaN(), High: math.NaN(), Verdict: Unclear, Projected: true}
 		}
-		if finite(c.Ratio) || c.Verdict != Unclear {
+		if estimate.Finite(c.Ratio) || c.Verdict != Unclear {
 			comparisons[name] = c
 		}
 	}

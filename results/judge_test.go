@@ -48,9 +48,6 @@ func TestJudge(t *testing.T) {
 			t.Errorf("%s under %s has nothing to be compared with, but was", row.Arm, row.Placement)
 		}
 	}
-	if base := run.Baseline(remote); base != &run.Rows[3] {
-		t.Errorf("the baseline is %s under %s", base.Arm, base.Placement)
-	}
 }
 
 func TestJudgeWarnsOfNoise(t *testing.T) {

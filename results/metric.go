@@ -5,6 +5,8 @@ import (
 	"errors"
 	"math"
 	"slices"
+
+	"github.com/cacheprof/cacheprof/internal/results/estimate"
 )
 
 // A Source says where a figure came from.
@@ -56,10 +58,10 @@ func Measured(source Source, unit string, samples []float64) Metric {
 	if len(samples) == 0 {
 		return Unavailable("no round finished")
 	}
-	if !allFinite(samples) {
+	if !estimate.Finite(samples...) {
 		return Unavailable("undefined in at least one round")
 	}
-	value, margin := trimmedMean(samples)
+	value, margin := estimate.TrimmedMean(samples)
 	m := Metric{Source: source, Unit: unit, Value: value, Low: value - margin, High: value + margin, Samples: slices.Clone(samples)}
 	if slices.Min(samples) >= 0 {
 		m.Low = max(m.Low, 0)
@@ -79,7 +81,7 @@ func Unavailable(reason string) Metric {
 func (m Metric) Available() bool { return m.Source != "" && m.Source != unavailable }
 
 // HasInterval reports whether Low and High exist.
-func (m Metric) HasInterval() bool { return len(m.Samples) > 1 && finite(m.Low) && finite(m.High) }
+func (m Metric) HasInterval() bool { return len(m.Samples) > 1 && estimate.Finite(m.Low, m.High) }
 
 type (
 	metricFields Metric // without the methods
@@ -122,8 +124,6 @@ func (m *Metric) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
-
 func orNaN(x *float64) float64 {
 	if x == nil {
 		return math.NaN()
@@ -132,7 +132,7 @@ func orNaN(x *float64) float64 {
 }
 
 func orNil(x float64) *float64 {
-	if !finite(x) {
+	if !estimate.Finite(x) {
 		return nil
 	}
 	return &x

@@ -12,8 +12,6 @@ package results
 import (
 	"maps"
 	"time"
-
-	"github.com/cacheprof/cacheprof/results/hot"
 )
 
 // A Run is the content of one results file.
@@ -55,7 +53,7 @@ type Row struct {
 	Error       string            `json:"error,omitempty"`         // why the row failed or could not run
 	Metrics     map[string]Metric `json:"metrics"`
 	Published   map[string]Figure `json:"published,omitempty"` // by metric
-	Paths       *hot.Changes      `json:"paths,omitempty"`     // against the baseline
+	Paths       *CodeChanges      `json:"paths,omitempty"`     // against the baseline
 
 	// Judge fills these, by metric.
 	VersusBaseline map[string]Comparison `json:"versus_baseline,omitempty"`
@@ -98,18 +96,6 @@ func (r *Run) Find(study, arm, placement string, params map[string]string) *Row 
 		row := &r.Rows[i]
 		if row.Study == study && row.Arm == arm && row.Placement == placement && maps.Equal(row.Params, params) {
 			return row
-		}
-	}
-	return nil
-}
-
-// Baseline returns the first row of the same study, placement and parameters
-// as row, which must be one of the run's. A baseline is its own baseline.
-func (r *Run) Baseline(row *Row) *Row {
-	for i := range r.Rows {
-		first := &r.Rows[i]
-		if first.Study == row.Study && first.Placement == row.Placement && maps.Equal(first.Params, row.Params) {
-			return first
 		}
 	}
 	return nil

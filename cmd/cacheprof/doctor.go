@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cacheprof/cacheprof/internal/plain"
-	"github.com/cacheprof/cacheprof/probes/host"
+	"github.com/cacheprof/cacheprof/internal/probes/host"
 )
 
 func newDoctorCommand() *cobra.Command {

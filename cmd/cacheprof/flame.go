@@ -1,21 +1,23 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"path/filepath"
 	"strings"
 
+	"github.com/google/pprof/profile"
 	"github.com/spf13/cobra"
 
 	"github.com/cacheprof/cacheprof/internal/outfile"
 	"github.com/cacheprof/cacheprof/results/flame"
 )
 
-var flameWriters = map[string]func(*flame.Graph, io.Writer) error{
-	".html": (*flame.Graph).WriteHTML,
-	".htm":  (*flame.Graph).WriteHTML,
-	".svg":  (*flame.Graph).WriteSVG,
+var flameWriters = map[string]func(io.Writer, *profile.Profile, flame.Options) error{
+	".html": flame.WriteHTML,
+	".htm":  flame.WriteHTML,
+	".svg":  flame.WriteSVG,
 }
 
 func newFlameCommand() *cobra.Command {
@@ -52,11 +54,14 @@ below. An SVG is a still picture with tooltips.`,
 					options.Title += " against " + basePath
 				}
 			}
-			graph, err := flame.New(p, options)
-			if err != nil {
+			var picture bytes.Buffer
+			if err := write(&picture, p, options); err != nil {
 				return fmt.Errorf("%s: %w", args[0], err)
 			}
-			return outfile.Write(output, func(w io.Writer) error { return write(graph, w) })
+			return outfile.Write(output, func(w io.Writer) error {
+				_, err := picture.WriteTo(w)
+				return err
+			})
 		},
 	}
 	flags := cmd.Flags()

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cacheprof/cacheprof/probes/host"
-	"github.com/cacheprof/cacheprof/probes/selftest"
+	"github.com/cacheprof/cacheprof/internal/probes/host"
+	"github.com/cacheprof/cacheprof/internal/probes/selftest"
 )
 
 func newSelftestCommand() *cobra.Command {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/cacheprof/cacheprof/agent"
 	"github.com/cacheprof/cacheprof/internal/control"
+	"github.com/cacheprof/cacheprof/internal/probes/topology"
 	"github.com/cacheprof/cacheprof/probes/events"
 	"github.com/cacheprof/cacheprof/probes/numa"
 )
@@ -127,7 +128,7 @@ func (f *targetFlags) chooseTarget(args []string, binding numa.Binding) (agent.T
 	case f.all:
 		return agent.Host(), nil
 	case f.cpus != "":
-		cpus, err := numa.ParseCPUs(f.cpus)
+		cpus, err := topology.ParseCPUs(f.cpus)
 		if err != nil {
 			return nil, usagef("-C %s: %w", f.cpus, err)
 		}

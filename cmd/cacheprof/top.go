@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cacheprof/cacheprof/internal/pproffile"
-	"github.com/cacheprof/cacheprof/results/hot"
+	"github.com/cacheprof/cacheprof/internal/results/hot"
 )
 
 func newTopCommand() *cobra.Command {

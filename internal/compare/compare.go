@@ -11,7 +11,7 @@ import (
 
 	"github.com/cacheprof/cacheprof/agent"
 	"github.com/cacheprof/cacheprof/internal/experiment"
-	"github.com/cacheprof/cacheprof/probes/host"
+	"github.com/cacheprof/cacheprof/internal/probes/host"
 	"github.com/cacheprof/cacheprof/probes/numa"
 	"github.com/cacheprof/cacheprof/results"
 )

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cacheprof/cacheprof/internal/results/estimate"
 	"github.com/cacheprof/cacheprof/results"
 )
 
@@ -65,7 +66,7 @@ func (c clock) spent(done int, cells []*cell) (stop bool, warning string) {
 
 func (c clock) settled(cells []*cell) bool {
 	for times, baseline := range comparisons(cells) {
-		if !results.Settled(times, baseline, c.Precision/c.scale(results.Compare(times, baseline))) {
+		if !estimate.Settled(times, baseline, c.Precision/c.scale(results.Compare(times, baseline))) {
 			return false
 		}
 	}

@@ -7,8 +7,9 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/cacheprof/cacheprof/internal/probes/mem"
+	"github.com/cacheprof/cacheprof/internal/results/hot"
 	"github.com/cacheprof/cacheprof/probes/numa"
-	"github.com/cacheprof/cacheprof/results/hot"
 )
 
 // A cell is one trial under one placement, and what it has measured so far.
@@ -51,7 +52,7 @@ func (e *Experiment) cells() ([]*cell, error) {
 func newCell(trial *Trial, placement numa.Placement, cpu int) (*cell, error) {
 	binding, err := numa.Resolve(placement, cpu)
 	if err == nil && trial.Bytes > 0 {
-		err = binding.Fits(trial.Bytes)
+		err = mem.Fits(binding, trial.Bytes)
 	}
 	if err != nil && !errors.Is(err, numa.ErrUnavailable) {
 		return nil, err

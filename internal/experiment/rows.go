@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/cacheprof/cacheprof/internal/results/hot"
 	"github.com/cacheprof/cacheprof/probes/numa"
 	"github.com/cacheprof/cacheprof/results"
-	"github.com/cacheprof/cacheprof/results/hot"
 )
 
 // Row summarises one arm's samples, of which there is one for each round.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cacheprof/cacheprof/probes/counters"
+	"github.com/cacheprof/cacheprof/probes/events"
 	"github.com/cacheprof/cacheprof/probes/numa"
 	"github.com/cacheprof/cacheprof/results"
 )
@@ -16,7 +16,7 @@ type Sample struct {
 	Elapsed time.Duration
 	// Tuples is how many the work went through, or 0 if it has no such unit.
 	Tuples int64
-	Counts []counters.Count
+	Counts []events.Count
 	// Figures holds any other metrics, by name.
 	Figures map[string]Figure
 	// Pages is where the kernel says that the work's memory was.
@@ -67,7 +67,7 @@ func (s Sample) figures() map[string]Figure {
 	return all
 }
 
-func countFigure(c counters.Count) Figure {
+func countFigure(c events.Count) Figure {
 	f := Figure{Source: results.Kernel, Value: c.Value, Note: c.Note, Unavailable: c.Unavailable}
 	if c.Hardware {
 		f.Source = results.PMU

@@ -5,21 +5,21 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cacheprof/cacheprof/probes/counters"
+	"github.com/cacheprof/cacheprof/probes/events"
 	"github.com/cacheprof/cacheprof/results"
 )
 
 func TestDerivedMetrics(t *testing.T) {
-	count := func(event string, value, running float64) counters.Count {
-		return counters.Count{Event: event, Hardware: true, Value: value, Running: running}
+	count := func(event string, value, running float64) events.Count {
+		return events.Count{Event: event, Hardware: true, Value: value, Running: running}
 	}
-	first := Sample{Elapsed: time.Second, Tuples: 1e8, Counts: []counters.Count{
+	first := Sample{Elapsed: time.Second, Tuples: 1e8, Counts: []events.Count{
 		count("cycles", 400, 1), count("instructions", 800, 1), count("LLC-loads", 80, 0.6), count("LLC-load-misses", 20, 0.6),
 		count("local-dram-loads", 15, 1), count("remote-dram-loads", 5, 1),
 	}}
 	second := first
 	second.Counts = slices.Clone(first.Counts)
-	second.Counts[0] = counters.Count{Event: "cycles", Hardware: true, Unavailable: "never scheduled"}
+	second.Counts[0] = events.Count{Event: "cycles", Hardware: true, Unavailable: "never scheduled"}
 	second.Counts[3], second.Counts[5] = count("LLC-load-misses", 40, 0.5), count("remote-dram-loads", 0, 1)
 
 	got := metrics([]Sample{first, second})

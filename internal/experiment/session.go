@@ -17,7 +17,7 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"github.com/cacheprof/cacheprof/internal/outfile"
-	"github.com/cacheprof/cacheprof/probes/host"
+	"github.com/cacheprof/cacheprof/internal/probes/host"
 	"github.com/cacheprof/cacheprof/results"
 	"github.com/cacheprof/cacheprof/results/report"
 )
@@ -84,7 +84,11 @@ func (s *Session) Warn(warnings ...string) {
 // back the folders that Begin made instead.
 func (s *Session) Save() error {
 	if len(s.Run.Rows) > 0 {
-		return report.Save(s.Dir, s.Run)
+		s.Run.Dir = s.Dir
+		if err := outfile.Write(filepath.Join(s.Dir, results.FileName), s.Run.Write); err != nil {
+			return err
+		}
+		return outfile.Write(filepath.Join(s.Dir, "report.html"), func(w io.Writer) error { return report.Write(w, report.HTML, s.Run) })
 	}
 	for _, dir := range s.made {
 		_ = os.Remove(dir) // Another run may have put its own folder there.

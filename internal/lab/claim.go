@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cacheprof/cacheprof/internal/results/estimate"
 	"github.com/cacheprof/cacheprof/probes/numa"
 	"github.com/cacheprof/cacheprof/results"
 )
@@ -117,7 +118,7 @@ func changeInChange(metric string, a, aBase, b, bBase key) effect {
 			return results.Comparison{}, "", err
 		}
 		subject := fmt.Sprintf("%s of %v / %v against %v / %v", metric, a, aBase, b, bBase)
-		return results.CompareRatios(s[0], s[1], s[2], s[3]), subject, nil
+		return results.Compare(estimate.Quotients(s[0], s[1]), estimate.Quotients(s[2], s[3])), subject, nil
 	}
 }
 

@@ -20,7 +20,7 @@ import (
 
 	"github.com/cacheprof/cacheprof/agent"
 	"github.com/cacheprof/cacheprof/internal/experiment"
-	"github.com/cacheprof/cacheprof/probes/host"
+	"github.com/cacheprof/cacheprof/internal/probes/host"
 	"github.com/cacheprof/cacheprof/probes/numa"
 	"github.com/cacheprof/cacheprof/results"
 )

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/cacheprof/cacheprof/internal/experiment"
-	"github.com/cacheprof/cacheprof/probes/counters"
+	"github.com/cacheprof/cacheprof/internal/probes/counters"
 	"github.com/cacheprof/cacheprof/probes/events"
 	"github.com/cacheprof/cacheprof/results"
 )
@@ -90,7 +90,7 @@ func timeSlice(j job, slice int, total *time.Duration) error {
 }
 
 func (r round) timeArms(counted []events.Event) ([]measurement, error) {
-	set, err := counters.Open(counted, events.ThisThread())
+	set, err := counters.Open(counted, counters.ThisThread())
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"runtime/debug"
 
 	"github.com/cacheprof/cacheprof/agent"
+	"github.com/cacheprof/cacheprof/internal/probes/mem"
 	"github.com/cacheprof/cacheprof/probes/events"
 	"github.com/cacheprof/cacheprof/probes/numa"
 )
@@ -61,8 +62,8 @@ type reply struct {
 type worker struct {
 	assignment
 	round
-	memory *numa.Region // freed by the end of the process
-	job    job          // of the arm being profiled
+	memory *mem.Region // freed by the end of the process
+	job    job         // of the arm being profiled
 }
 
 // Serve makes this process a worker, until its requests end.
@@ -134,7 +135,7 @@ func (w *worker) build(a assignment) error {
 		return err
 	}
 	t := choose(trials, a.Input.Variants)[a.Trial]
-	if w.memory, err = a.Binding.Alloc(t.bytes); err != nil {
+	if w.memory, err = mem.Alloc(a.Binding, t.bytes); err != nil {
 		return err
 	}
 	if w.workload, err = t.build(w.memory.Bytes); err != nil {

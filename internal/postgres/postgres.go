@@ -18,7 +18,7 @@ import (
 	"github.com/cacheprof/cacheprof/internal/experiment"
 	"github.com/cacheprof/cacheprof/internal/postgres/cluster"
 	"github.com/cacheprof/cacheprof/internal/postgres/script"
-	"github.com/cacheprof/cacheprof/probes/host"
+	"github.com/cacheprof/cacheprof/internal/probes/host"
 	"github.com/cacheprof/cacheprof/results"
 )
 

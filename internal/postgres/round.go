@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/cacheprof/cacheprof/internal/postgres/cluster"
+	"github.com/cacheprof/cacheprof/internal/probes/mem"
 	"github.com/cacheprof/cacheprof/probes/numa"
 )
 
@@ -62,7 +63,7 @@ func (t *trial) eachQueryOn(ctx context.Context, arms []*arm, binding numa.Bindi
 	for _, a := range arms {
 		needed += t.memory(a)
 	}
-	if len(arms) > 1 && binding.Fits(needed) != nil {
+	if len(arms) > 1 && mem.Fits(binding, needed) != nil {
 		return crowded{fmt.Errorf("under %s placement there is no room for the data of all arms", binding.Placement)}
 	}
 

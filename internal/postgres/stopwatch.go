@@ -6,8 +6,7 @@ import (
 
 	"github.com/cacheprof/cacheprof/internal/experiment"
 	"github.com/cacheprof/cacheprof/internal/postgres/cluster"
-	"github.com/cacheprof/cacheprof/probes/counters"
-	"github.com/cacheprof/cacheprof/probes/events"
+	"github.com/cacheprof/cacheprof/internal/probes/counters"
 	"github.com/cacheprof/cacheprof/results"
 )
 
@@ -29,9 +28,9 @@ func (t *trial) newStopwatch(b *backend) (meter[experiment.Sample], error) {
 		return nil, err
 	}
 	// Parallel workers are the postmaster's children, and inherit its events. Its older children don't.
-	scopes := []events.Scope{{PID: b.PID(), CPU: -1, Inherit: true}}
+	scopes := []counters.Scope{{PID: b.PID(), CPU: -1, Inherit: true}}
 	for _, pid := range append(helpers, b.conn.PID()) {
-		scopes = append(scopes, events.Scope{PID: pid, CPU: -1})
+		scopes = append(scopes, counters.Scope{PID: pid, CPU: -1})
 	}
 	w := &stopwatch{backend: b, trial: t}
 	if w.before, err = readActivity(b.conn); err != nil {

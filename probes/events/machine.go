@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cacheprof/cacheprof/probes/internal/explain"
-	"github.com/cacheprof/cacheprof/probes/internal/perfevent"
-	"github.com/cacheprof/cacheprof/probes/internal/sysfs"
+	"github.com/cacheprof/cacheprof/internal/probes/explain"
+	"github.com/cacheprof/cacheprof/internal/probes/perfevent"
+	"github.com/cacheprof/cacheprof/internal/probes/sysfs"
 )
 
 // machine is all that the meaning of a name depends on.
@@ -49,29 +49,29 @@ func Recipe() string {
 }
 
 // resolve takes a portable or generic name in its main spelling.
-func (m machine) resolve(name string) Event {
-	var e Event
+func (m machine) resolve(name string) perfevent.Event {
+	var e perfevent.Event
 	if attr, ok := generic[name]; ok && name != llcLoads && name != llcMisses {
 		e = m.generic(attr)
 	} else {
 		e = m.portable(name)
 		if name != llcMisses {
 			witness := m.portable(llcMisses)
-			witness.kind = llcMisses
-			e.witness = &witness
+			witness.Kind = llcMisses
+			e.Witness = &witness
 		}
 	}
-	e.Name, e.kind = name, name
+	e.Name, e.Kind = name, name
 	return e
 }
 
-func (m machine) generic(attr unix.PerfEventAttr) Event {
+func (m machine) generic(attr unix.PerfEventAttr) perfevent.Event {
 	if attr.Type == unix.PERF_TYPE_SOFTWARE {
-		return Event{codes: []perfevent.Code{{Type: attr.Type, Config: attr.Config}}, basis: "counted by the kernel"}
+		return perfevent.Event{Codes: []perfevent.Code{{Type: attr.Type, Config: attr.Config}}, Basis: "counted by the kernel"}
 	}
-	e := Event{hardware: true, basis: "the kernel's generic event"}
+	e := perfevent.Event{Hardware: true, Basis: "the kernel's generic event"}
 	if len(m.cores) == 0 {
-		return e.lacking(explain.NoPMU(m.tree))
+		return e.Lacking(explain.NoPMU(m.tree))
 	}
 	for _, p := range m.cores {
 		code := p.code(attr.Config)
@@ -79,27 +79,27 @@ func (m machine) generic(attr unix.PerfEventAttr) Event {
 		if len(m.cores) > 1 { // the upper half names the PMU
 			code.Config |= uint64(p.typ) << unix.PERF_PMU_TYPE_SHIFT
 		}
-		e.codes = append(e.codes, code)
+		e.Codes = append(e.Codes, code)
 	}
 	return e
 }
 
-func (m machine) portable(name string) Event {
-	e := Event{hardware: true}
+func (m machine) portable(name string) perfevent.Event {
+	e := perfevent.Event{Hardware: true}
 	switch {
 	case len(m.cores) == 0:
-		return e.lacking(explain.NoPMU(m.tree))
+		return e.Lacking(explain.NoPMU(m.tree))
 	case m.recipe == nil && withoutRecipe[name] == "":
-		return e.lacking(errors.New("cacheprof has no recipe for this CPU, and the kernel no generic event"))
+		return e.Lacking(errors.New("cacheprof has no recipe for this CPU, and the kernel no generic event"))
 	case m.recipe == nil:
 		e = m.generic(generic[withoutRecipe[name]])
-		e.caveat = "unchecked on this CPU: run cacheprof selftest"
+		e.Caveat = "unchecked on this CPU: run cacheprof selftest"
 		return e
 	case m.recipe.events[name].terms == "":
-		return e.lacking(fmt.Errorf("no such event is known for %s", m.recipe.name))
+		return e.Lacking(fmt.Errorf("no such event is known for %s", m.recipe.name))
 	}
 
-	e.basis = "checked against Linux's tools/perf/pmu-events/arch/" + m.recipe.source
+	e.Basis = "checked against Linux's tools/perf/pmu-events/arch/" + m.recipe.source
 	e, err := m.encode(e, m.cores, func(p pmu) encoding {
 		if p.name == "cpu_atom" {
 			return m.recipe.atom[name]
@@ -107,15 +107,15 @@ func (m machine) portable(name string) Event {
 		return m.recipe.events[name]
 	})
 	if err != nil {
-		return e.lacking(fmt.Errorf("this kernel's PMU driver does not take the recipe for %s: %w", m.recipe.name, err))
+		return e.Lacking(fmt.Errorf("this kernel's PMU driver does not take the recipe for %s: %w", m.recipe.name, err))
 	}
 	return e
 }
 
 // encode gives an event its codes on each PMU that has an encoding for it.
-func (m machine) encode(e Event, pmus []pmu, on func(pmu) encoding) (Event, error) {
+func (m machine) encode(e perfevent.Event, pmus []pmu, on func(pmu) encoding) (perfevent.Event, error) {
 	if len(pmus) == 0 {
-		return e.lacking(explain.NoPMU(m.tree)), nil
+		return e.Lacking(explain.NoPMU(m.tree)), nil
 	}
 	for _, p := range pmus {
 		enc := on(p)
@@ -128,22 +128,22 @@ func (m machine) encode(e Event, pmus []pmu, on func(pmu) encoding) (Event, erro
 				return e, err
 			}
 			if p.lacks(code) {
-				return e.lacking(fmt.Errorf("this core does not implement event %#x, which would count 0", code.Config)), nil
+				return e.Lacking(fmt.Errorf("this core does not implement event %#x, which would count 0", code.Config)), nil
 			}
 			if enc.precise {
-				code.Precise, e.address = 2, true
+				code.Precise, e.Address = 2, true
 			}
-			e.codes = append(e.codes, code)
+			e.Codes = append(e.Codes, code)
 		}
 		if enc.caveat != "" {
-			e.caveat = enc.caveat
+			e.Caveat = enc.caveat
 		}
 	}
-	if len(e.codes) == 0 {
-		return e.lacking(errors.New("none of the online cores has such an event")), nil
+	if len(e.Codes) == 0 {
+		return e.Lacking(errors.New("none of the online cores has such an event")), nil
 	}
-	e.partial = e.codes[0].CPUs != "" && slices.ContainsFunc(m.cores, func(p pmu) bool {
-		return !slices.ContainsFunc(e.codes, func(c perfevent.Code) bool { return c.PMU == p.name })
+	e.Partial = e.Codes[0].CPUs != "" && slices.ContainsFunc(m.cores, func(p pmu) bool {
+		return !slices.ContainsFunc(e.Codes, func(c perfevent.Code) bool { return c.PMU == p.name })
 	})
 	return e, nil
 }

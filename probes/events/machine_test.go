@@ -7,8 +7,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cacheprof/cacheprof/probes/internal/sysfs"
-	"github.com/cacheprof/cacheprof/probes/internal/sysfs/sysfstest"
+	"github.com/cacheprof/cacheprof/internal/probes/perfevent"
+	"github.com/cacheprof/cacheprof/internal/probes/sysfs"
+	"github.com/cacheprof/cacheprof/internal/probes/sysfs/sysfstest"
 )
 
 // The machines that the tests bring. Their PMU folders follow the drivers' format
@@ -83,10 +84,10 @@ func power(name, pvr, driver string, lastBit int) machine {
 }
 
 // attrs writes an event's perf_event_attrs as type:config[:config1][p], joined by +, or "-" if it has none.
-func attrs(e Event) string {
+func attrs(e perfevent.Event) string {
 	var all []string
-	for _, code := range e.codes {
-		attr := code.Attr(ThisThread(), unix.PerfEventAttr{})
+	for _, code := range e.Codes {
+		attr := code.Attr(perfevent.Scope{CPU: -1}, unix.PerfEventAttr{})
 		text := fmt.Sprintf("%d:%x", attr.Type, attr.Config)
 		if attr.Ext1 != 0 {
 			text += fmt.Sprintf(":%x", attr.Ext1)

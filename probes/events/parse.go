@@ -12,39 +12,27 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cacheprof/cacheprof/probes/internal/sysfs"
+	"github.com/cacheprof/cacheprof/internal/probes/perfevent"
+	"github.com/cacheprof/cacheprof/internal/probes/sysfs"
 )
 
 // maxEvents is far more than any PMU can multiplex to good effect.
 const maxEvents = 256
 
-// Parse resolves lists such as "cycles:u,r0843,cpu/event=0x43,umask=8/" on this host.
-// It fails only on a name that means nothing. An event that the host lacks is
-// returned, and its [Event.Check] says why.
-func Parse(lists ...string) ([]Event, error) { return thisMachine().parse(lists...) }
-
-// Defaults returns the events that are counted when the user names none.
-func Defaults() []Event {
-	return thisMachine().named("task-clock", "cycles", "instructions", llcLoads, llcMisses)
-}
-
-// Portable returns the hardware events that mean the same on every CPU.
-func Portable() []Event { return thisMachine().named(portable...) }
-
 var portable = []string{
 	"cycles", "instructions", llcLoads, llcMisses, localDRAM, remoteDRAM, "dTLB-load-misses", prefetches, swFills, hwFills,
 }
 
-func (m machine) named(names ...string) []Event {
-	events := make([]Event, len(names))
+func (m machine) named(names ...string) []perfevent.Event {
+	events := make([]perfevent.Event, len(names))
 	for i, name := range names {
 		events[i] = m.resolve(name)
 	}
 	return events
 }
 
-func (m machine) parse(lists ...string) ([]Event, error) {
-	var events []Event
+func (m machine) parse(lists ...string) ([]perfevent.Event, error) {
+	var events []perfevent.Event
 	for _, list := range lists {
 		specs := split(list)
 		if len(specs) == 0 {
@@ -58,10 +46,10 @@ func (m machine) parse(lists ...string) ([]Event, error) {
 			if err != nil {
 				return nil, fmt.Errorf("event %q: %w", spec, err)
 			}
-			i := slices.IndexFunc(events, func(other Event) bool { return other.Name == e.Name })
+			i := slices.IndexFunc(events, func(other perfevent.Event) bool { return other.Name == e.Name })
 			if i < 0 {
 				events = append(events, e)
-			} else if !slices.Equal(events[i].codes, e.codes) {
+			} else if !slices.Equal(events[i].Codes, e.Codes) {
 				return nil, fmt.Errorf("two different events are named %q", e.Name)
 			}
 		}
@@ -89,9 +77,9 @@ var (
 	nameTerm    = regexp.MustCompile(`(?i)(?:^|,)\s*name\s*=\s*['"]?([\w.:-]+)['"]?\s*`)
 )
 
-func (m machine) parseOne(spec string) (Event, error) {
+func (m machine) parseOne(spec string) (perfevent.Event, error) {
 	if strings.ContainsAny(spec, "{}") {
-		return Event{}, errors.New("leave out the braces: the two sides of a ratio are grouped anyway")
+		return perfevent.Event{}, errors.New("leave out the braces: the two sides of a ratio are grouped anyway")
 	}
 	if !strings.Contains(spec, "/") {
 		name, modifiers, _ := strings.Cut(spec, ":")
@@ -100,12 +88,12 @@ func (m machine) parseOne(spec string) (Event, error) {
 			return e, err
 		}
 		e.Name += ":" + modifiers
-		return e.modified(modifiers)
+		return modified(e, modifiers)
 	}
 
 	parts := pmuSpelling.FindStringSubmatch(spec)
 	if parts == nil {
-		return Event{}, errors.New("write it like cpu/event=0x43,umask=0x08/")
+		return perfevent.Event{}, errors.New("write it like cpu/event=0x43,umask=0x08/")
 	}
 	name, terms := spec, parts[2]
 	if term := nameTerm.FindStringSubmatch(terms); term != nil {
@@ -116,11 +104,11 @@ func (m machine) parseOne(spec string) (Event, error) {
 		return e, err
 	}
 	e.Name = name
-	return e.modified(parts[3])
+	return modified(e, parts[3])
 }
 
 // parseName takes a name in lower case.
-func (m machine) parseName(name string) (Event, error) {
+func (m machine) parseName(name string) (perfevent.Event, error) {
 	for _, known := range slices.Concat(portable, slices.Collect(maps.Keys(generic)), slices.Collect(maps.Keys(aliases))) {
 		if strings.EqualFold(name, known) {
 			e := m.resolve(cmp.Or(aliases[known], known))
@@ -138,7 +126,7 @@ func (m machine) parseName(name string) (Event, error) {
 		terms = name
 	}
 	if terms == "" {
-		return Event{}, fmt.Errorf("no such event: use %s, another of perf's generic names such as page-faults, "+
+		return perfevent.Event{}, fmt.Errorf("no such event: use %s, another of perf's generic names such as page-faults, "+
 			"rNNNN or cpu/term=value/", strings.Join(portable, ", "))
 	}
 	e, err := m.onPMU("cpu", terms)
@@ -147,8 +135,8 @@ func (m machine) parseName(name string) (Event, error) {
 }
 
 // onPMU resolves pmu/terms/. The PMU "cpu" is every kind of core, whatever sysfs calls them.
-func (m machine) onPMU(name, terms string) (Event, error) {
-	e := Event{hardware: true, basis: "as given"}
+func (m machine) onPMU(name, terms string) (perfevent.Event, error) {
+	e := perfevent.Event{Hardware: true, Basis: "as given"}
 	pmus := m.cores
 	if name != "cpu" {
 		p, ok := findPMU(m.tree, name)
@@ -157,17 +145,17 @@ func (m machine) onPMU(name, terms string) (Event, error) {
 		}
 		switch pmus = []pmu{p}; {
 		case !ok:
-			return e.lacking(fmt.Errorf("this host has no PMU called %s: see /%s", name, sysfs.Devices)), nil
+			return e.Lacking(fmt.Errorf("this host has no PMU called %s: see /%s", name, sysfs.Devices)), nil
 		case m.tree.Exists(p.path("cpumask")):
-			return e.lacking(fmt.Errorf("%s counts for a whole socket, and cannot tell processes or CPUs apart", name)), nil
+			return e.Lacking(fmt.Errorf("%s counts for a whole socket, and cannot tell processes or CPUs apart", name)), nil
 		}
-		e.hardware = p.typ != unix.PERF_TYPE_SOFTWARE && p.typ != unix.PERF_TYPE_TRACEPOINT
+		e.Hardware = p.typ != unix.PERF_TYPE_SOFTWARE && p.typ != unix.PERF_TYPE_TRACEPOINT
 	}
 	return m.encode(e, pmus, func(pmu) encoding { return encoding{terms: terms} })
 }
 
 // modified applies perf's modifiers: u, k and h choose the privilege levels, and p asks for precise samples.
-func (e Event) modified(modifiers string) (Event, error) {
+func modified(e perfevent.Event, modifiers string) (perfevent.Event, error) {
 	const all = unix.PerfBitExcludeUser | unix.PerfBitExcludeKernel | unix.PerfBitExcludeHv
 	levels := map[rune]uint64{'u': unix.PerfBitExcludeUser, 'k': unix.PerfBitExcludeKernel, 'h': unix.PerfBitExcludeHv}
 	var (
@@ -186,10 +174,10 @@ func (e Event) modified(modifiers string) (Event, error) {
 			return e, fmt.Errorf("unknown modifier %q: use u, k, h or p", modifier)
 		}
 	}
-	for i := range e.codes {
-		e.codes[i].Exclude = all &^ cmp.Or(chosen, all)
-		if e.hardware {
-			e.codes[i].Precise = max(e.codes[i].Precise, min(precise, 3))
+	for i := range e.Codes {
+		e.Codes[i].Exclude = all &^ cmp.Or(chosen, all)
+		if e.Hardware {
+			e.Codes[i].Precise = max(e.Codes[i].Precise, min(precise, 3))
 		}
 	}
 	return e, nil

@@ -45,7 +45,7 @@ func TestPrivilegeLevels(t *testing.T) {
 		"cpu/event=0xc0/k": unix.PerfBitExcludeUser | unix.PerfBitExcludeHv,
 	} {
 		evs, err := intel(0x8f).parse(spec)
-		if err != nil || evs[0].codes[0].Exclude != want {
+		if err != nil || evs[0].Codes[0].Exclude != want {
 			t.Errorf("%s: got %+v, %v", spec, evs, err)
 		}
 	}
@@ -127,7 +127,7 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, list string) {
 		evs, _ := m.parse(list)
 		for _, e := range evs {
-			if e.Name == "" || (e.missing == nil) == (len(e.codes) == 0) {
+			if e.Name == "" || (e.Missing == nil) == (len(e.Codes) == 0) {
 				t.Errorf("%q gives %+v", list, e)
 			}
 		}

@@ -52,9 +52,9 @@ func TestRecipes(t *testing.T) {
 			for _, e := range m.named(names...) {
 				got = append(got, attrs(e))
 				switch {
-				case e.codes == nil && e.Check() == nil:
+				case e.Codes == nil && e.Check() == nil:
 					t.Errorf("%s: %s is missing without a reason", family, e.Name)
-				case e.codes != nil && strings.Contains(e.Encoding(), "unchecked") != (family == "no recipe"):
+				case e.Codes != nil && strings.Contains(e.Encoding(), "unchecked") != (family == "no recipe"):
 					t.Errorf("%s: %s is described as %q", family, e.Name, e.Encoding())
 				case e.HasAddress() != strings.Contains(attrs(e), "p"):
 					t.Errorf("%s: only a precise event has an address, not %s", family, e.Name)
@@ -75,13 +75,13 @@ func TestRecipes(t *testing.T) {
 func TestHybridEventsKeepToTheirCores(t *testing.T) {
 	evs := hybrid(0x97).named("cycles", prefetches)
 	cycles, prefetches := evs[0], evs[1]
-	if got, want := attrs(cycles), "0:a00000000+0:400000000"; got != want || cycles.Partial() {
+	if got, want := attrs(cycles), "0:a00000000+0:400000000"; got != want || cycles.Partial {
 		t.Errorf("cycles is %s, want %s on all cores", got, want)
 	}
-	if atom, core := cycles.codes[0], cycles.codes[1]; atom.Covers(15) || !atom.Covers(16) || !core.Covers(15) || !core.Covers(-1) {
-		t.Errorf("wrong CPUs in %+v", cycles.codes)
+	if atom, core := cycles.Codes[0], cycles.Codes[1]; atom.Covers(15) || !atom.Covers(16) || !core.Covers(15) || !core.Covers(-1) {
+		t.Errorf("wrong CPUs in %+v", cycles.Codes)
 	}
-	if !prefetches.Partial() || !strings.Contains(prefetches.Note(), "only on CPUs 0-15") {
+	if !prefetches.Partial || !strings.Contains(prefetches.Note(), "only on CPUs 0-15") {
 		t.Errorf("an event that the small cores lack has the note %q", prefetches.Note())
 	}
 }

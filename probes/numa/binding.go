@@ -2,14 +2,11 @@ package numa
 
 import (
 	"errors"
-	"fmt"
 	"os/exec"
 	"runtime"
-	"unsafe"
 
-	"golang.org/x/sys/unix"
-
-	"github.com/cacheprof/cacheprof/probes/internal/sysfs"
+	"github.com/cacheprof/cacheprof/internal/probes/sysfs"
+	"github.com/cacheprof/cacheprof/internal/probes/topology"
 )
 
 // Binding is a placement resolved on this host. The zero Binding binds nothing.
@@ -46,63 +43,12 @@ func (b Binding) Start(cmd *exec.Cmd) (err error) {
 		}
 		defer func() { err = errors.Join(err, sysfs.Pin(before...)) }()
 	}
-	if want, ok := b.policy(); ok {
-		var before policy
-		if err := errors.Join(before.get(), want.set()); err != nil {
+	if want, ok := topology.PolicyFor(b.Nodes); ok {
+		var before topology.Policy
+		if err := errors.Join(before.Get(), want.Set()); err != nil {
 			return err
 		}
-		defer func() { err = errors.Join(err, before.set()) }()
+		defer func() { err = errors.Join(err, before.Set()) }()
 	}
 	return cmd.Start()
-}
-
-// maxNodes is the most that Linux can be built for.
-const maxNodes = 1024
-
-// policy is a memory policy as the system calls take it.
-type policy struct {
-	mode int32
-	mask [maxNodes / 64]uint64
-}
-
-// maskBits has one to spare because the kernel drops the last bit (mm/mempolicy.c, get_nodes).
-const maskBits = maxNodes + 1
-
-// policy returns b's memory policy, unless it needs none. One node needs none, and
-// that matters: many containers and small kernels refuse the calls.
-func (b Binding) policy() (policy, bool) {
-	p := policy{mode: unix.MPOL_BIND}
-	if len(b.Nodes) > 1 {
-		p.mode = unix.MPOL_INTERLEAVE
-	}
-	for _, node := range b.Nodes {
-		p.mask[node/64] |= 1 << (node % 64)
-	}
-	return p, len(b.Nodes) > 0 && len(sysfs.Host.List(nodeDir+"/online")) > 1
-}
-
-func (p *policy) get() error {
-	_, _, errno := unix.Syscall6(unix.SYS_GET_MEMPOLICY, uintptr(unsafe.Pointer(&p.mode)), uintptr(unsafe.Pointer(&p.mask)), maskBits, 0, 0, 0)
-	return policyError(errno)
-}
-
-func (p *policy) set() error {
-	_, _, errno := unix.Syscall(unix.SYS_SET_MEMPOLICY, uintptr(p.mode), uintptr(unsafe.Pointer(&p.mask)), maskBits)
-	return policyError(errno)
-}
-
-func (p *policy) apply(memory []byte) error {
-	_, _, errno := unix.Syscall6(unix.SYS_MBIND, uintptr(unsafe.Pointer(&memory[0])), uintptr(len(memory)),
-		uintptr(p.mode), uintptr(unsafe.Pointer(&p.mask)), maskBits, 0)
-	return policyError(errno)
-}
-
-func policyError(errno unix.Errno) error {
-	switch errno {
-	case 0:
-		return nil
-	case unix.EPERM, unix.ENOSYS:
-		return unavailablef("a sandbox forbids memory policies: give the container CAP_SYS_NICE, or run on the host")
-	}
-	return fmt.Errorf("set a memory policy: %w", errno)
 }

@@ -6,7 +6,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/cacheprof/cacheprof/probes/internal/sysfs"
+	"github.com/cacheprof/cacheprof/internal/probes/sysfs"
+	"github.com/cacheprof/cacheprof/internal/probes/topology"
 )
 
 const (
@@ -36,14 +37,14 @@ func (b Binding) Check(p Pages) error {
 	// A mapping counts as cached or not as a whole, so a few cached pages pass for a program's own.
 	slack := min(Pages{ByNode: p.Cached}.Total(), programBytes/basePage)
 	if stray, where := b.elsewhere(own.ByNode); stray > strayShare*total+float64(slack) {
-		return fmt.Errorf("%.0f%% of the pages are on %s, but %s means %s", 100*stray/total, where, b.Placement, nodeNames(b.Nodes))
+		return fmt.Errorf("%.0f%% of the pages are on %s, but %s means %s", 100*stray/total, where, b.Placement, topology.Name(b.Nodes))
 	}
 
 	fair := total / float64(len(b.Nodes))
 	for _, node := range b.Nodes {
-		if n := float64(own.ByNode[node]); math.Abs(n-fair) > unevenShare*fair+float64(hugePage()/basePage) {
+		if n := float64(own.ByNode[node]); math.Abs(n-fair) > unevenShare*fair+float64(sysfs.Host.HugePageSize()/basePage) {
 			return fmt.Errorf("node %d has %.0f%% of the pages, but %s means equal parts on %s: a node may be short of free memory",
-				node, 100*n/total, b.Placement, nodeNames(b.Nodes))
+				node, 100*n/total, b.Placement, topology.Name(b.Nodes))
 		}
 	}
 	return nil
@@ -57,7 +58,7 @@ func (b Binding) elsewhere(byNode map[int]int64) (pages float64, where string) {
 			pages, nodes = pages+float64(byNode[node]), append(nodes, node)
 		}
 	}
-	return pages, nodeNames(nodes)
+	return pages, topology.Name(nodes)
 }
 
 // Warnings names whatever has defeated the placement of these pages, and its cure.
@@ -79,14 +80,14 @@ func (b Binding) warnings(tree sysfs.Tree, p Pages) []string {
 	}
 	// Balancing leaves alone the memory that has a policy, unless the program has set its own.
 	balancing, _ := tree.Int("proc/sys/kernel/numa_balancing")
-	if balancing != 0 && (misplaced != nil || len(b.Nodes) == 0 && len(tree.List(nodeDir+"/has_memory")) > 1) {
+	if balancing != 0 && (misplaced != nil || len(b.Nodes) == 0 && len(tree.List(sysfs.Nodes+"/has_memory")) > 1) {
 		warn("automatic NUMA balancing is on, and may have moved pages during the run: " +
 			"choose a --placement, or sysctl kernel.numa_balancing=0")
 	}
 	if float64(p.Huge) < hugeShare*float64(p.HugeWanted) {
 		cure := "free memory is fragmented: echo 1 > /proc/sys/vm/compact_memory"
-		if mode := tree.Choice(hugePageDir + "/enabled"); mode != "always" && mode != "madvise" {
-			cure = "they are off: echo madvise > /" + hugePageDir + "/enabled"
+		if mode := tree.Choice(sysfs.HugePages + "/enabled"); mode != "always" && mode != "madvise" {
+			cure = "they are off: echo madvise > /" + sysfs.HugePages + "/enabled"
 		}
 		warn("only %.0f%% of the memory got huge pages, so TLB misses weigh more; %s", 100*float64(p.Huge)/float64(p.Total()), cure)
 	}

@@ -4,7 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cacheprof/cacheprof/probes/internal/sysfs/sysfstest"
+	"github.com/cacheprof/cacheprof/internal/probes/sysfs"
+	"github.com/cacheprof/cacheprof/internal/probes/sysfs/sysfstest"
 )
 
 func TestOutcome(t *testing.T) {
@@ -12,9 +13,9 @@ func TestOutcome(t *testing.T) {
 	var (
 		remote    = Binding{Placement: Remote, Nodes: []int{1}}
 		spread    = Binding{Placement: Interleave, Nodes: []int{0, 1}}
-		balancing = sysfstest.Files{"proc/sys/kernel/numa_balancing": "1", nodeDir + "/has_memory": "0-1"}
-		hugeOn    = sysfstest.Files{hugePageDir + "/enabled": "always [madvise] never"}
-		huge      = hugePage() / basePage
+		balancing = sysfstest.Files{"proc/sys/kernel/numa_balancing": "1", sysfs.Nodes + "/has_memory": "0-1"}
+		hugeOn    = sysfstest.Files{sysfs.HugePages + "/enabled": "always [madvise] never"}
+		huge      = sysfs.Host.HugePageSize() / basePage
 	)
 	for _, test := range []struct {
 		b       Binding

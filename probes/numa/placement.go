@@ -1,14 +1,21 @@
+// Package numa places work on CPUs and memory on nodes, and reports where the
+// kernel really put the pages.
+//
+// The kernel accepts many requests that it does not honour: an interleave over a
+// node without memory, a policy for pages that are already in the page cache. So
+// [Resolve] refuses what the host cannot give, and [Binding.Check] judges the outcome.
+// Nothing here changes a host setting.
 package numa
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/cacheprof/cacheprof/probes/internal/sysfs"
+	"github.com/cacheprof/cacheprof/internal/probes/sysfs"
+	"github.com/cacheprof/cacheprof/internal/probes/topology"
 )
 
 // Placement says where memory goes, relative to the CPU that does the work.
@@ -47,38 +54,31 @@ func (p Placement) node() (int, bool) {
 }
 
 // ErrUnavailable marks an error that says why this host cannot give a placement.
-var ErrUnavailable = errors.New("placement unavailable")
-
-type unavailable string
-
-func unavailablef(format string, args ...any) error { return unavailable(fmt.Sprintf(format, args...)) }
-
-func (u unavailable) Error() string      { return string(u) }
-func (unavailable) Is(target error) bool { return target == ErrUnavailable }
+var ErrUnavailable = topology.ErrUnavailable
 
 // Resolve turns a placement into CPUs and nodes of this host. With a cpu of -1 it
 // chooses one, and the same one for every placement.
-func Resolve(p Placement, cpu int) (Binding, error) { return ReadTopology().resolve(p, cpu) }
+func Resolve(p Placement, cpu int) (Binding, error) { return resolver{topology.Read()}.resolve(p, cpu) }
 
-func (t Topology) resolve(p Placement, cpu int) (Binding, error) {
+// resolver chooses among the nodes of one host.
+type resolver struct{ topology.Host }
+
+func (t resolver) resolve(p Placement, cpu int) (Binding, error) {
 	b := Binding{Placement: p, CPU: cpu, CPUs: []int{cpu}}
 	if cpu == -1 {
 		if p == Default {
 			return Binding{Placement: p, CPU: -1}, nil
 		}
 		if b.CPUs = t.homeCPUs(); len(b.CPUs) == 0 {
-			return Binding{}, unavailablef("cannot see this host's CPUs: mount /sys")
+			return Binding{}, topology.Unavailablef("cannot see this host's CPUs: mount /sys")
 		}
 		b.CPU = t.quietest(b.CPUs)
 	}
-	if err := t.checkOnline(b.CPU); err != nil {
+	if err := t.CheckUsable(b.CPU); err != nil {
 		return Binding{}, err
 	}
-	if !allows(t.allowedCPUs, b.CPU) {
-		return Binding{}, fmt.Errorf("this process's cpuset or affinity forbids CPU %d: choose one of %s", b.CPU, sysfs.FormatList(t.allowedCPUs))
-	}
 
-	home, _ := t.node(t.NodeOfCPU(b.CPU))
+	home, _ := t.Node(t.NodeOfCPU(b.CPU))
 	nodes, err := t.nodesFor(p, home)
 	if err != nil {
 		return Binding{}, err
@@ -91,8 +91,8 @@ func (t Topology) resolve(p Placement, cpu int) (Binding, error) {
 }
 
 // homeCPUs returns the usable CPUs of the first node that has some, preferring one with memory.
-func (t Topology) homeCPUs() []int {
-	for _, node := range slices.Concat(t.memoryNodes(), t.Nodes) {
+func (t resolver) homeCPUs() []int {
+	for _, node := range slices.Concat(t.MemoryNodes(), t.Nodes) {
 		if cpus := t.UsableCPUs(node); len(cpus) > 0 {
 			return cpus
 		}
@@ -102,8 +102,8 @@ func (t Topology) homeCPUs() []int {
 
 // quietest returns the last of the CPUs, as the first takes the most interrupts,
 // but passes over the efficiency cores that come last on hybrid parts.
-func (t Topology) quietest(cpus []int) int {
-	small := t.tree.List(sysfs.Devices + "/cpu_atom/cpus")
+func (t resolver) quietest(cpus []int) int {
+	small := t.Tree.List(sysfs.Devices + "/cpu_atom/cpus")
 	for _, cpu := range slices.Backward(cpus) {
 		if !slices.Contains(small, cpu) {
 			return cpu
@@ -112,19 +112,19 @@ func (t Topology) quietest(cpus []int) int {
 	return cpus[len(cpus)-1]
 }
 
-func (t Topology) nodesFor(p Placement, home Node) ([]Node, error) {
+func (t resolver) nodesFor(p Placement, home topology.Node) ([]topology.Node, error) {
 	switch p {
 	case Default:
 		return nil, nil
 	case Local:
-		if err := t.checkMemory(home); err != nil {
+		if err := t.CheckMemory(home); err != nil {
 			return nil, fmt.Errorf("%w, so nothing is local to its CPUs: choose another --cpu, or node:N", err)
 		}
-		return []Node{home}, nil
+		return []topology.Node{home}, nil
 	case Remote:
 		return t.remote(home)
 	case Interleave:
-		if nodes := t.memoryNodes(); len(nodes) > 1 {
+		if nodes := t.MemoryNodes(); len(nodes) > 1 {
 			return nodes, nil
 		}
 		return nil, t.whyOneNode()
@@ -133,52 +133,53 @@ func (t Topology) nodesFor(p Placement, home Node) ([]Node, error) {
 	if !ok {
 		return nil, fmt.Errorf("unknown placement %q", p)
 	}
-	node, ok := t.node(id)
+	node, ok := t.Node(id)
 	if !ok {
-		return nil, unavailablef("there is no node %d: this host has %s", id, nodeNames(nodeIDs(t.Nodes)))
+		return nil, topology.Unavailablef("there is no node %d: this host has %s", id, topology.Name(nodeIDs(t.Nodes)))
 	}
-	return []Node{node}, t.checkMemory(node)
+	return []topology.Node{node}, t.CheckMemory(node)
 }
 
 // socketDistance is the least distance that firmware gives to another socket.
 // Sub-NUMA clusters of one socket are 11 to 16 apart.
 const socketDistance = 20
 
-func (t Topology) remote(home Node) ([]Node, error) {
-	others := slices.DeleteFunc(t.memoryNodes(), func(n Node) bool { return n.ID == home.ID })
+func (t resolver) remote(home topology.Node) ([]topology.Node, error) {
+	others := slices.DeleteFunc(t.MemoryNodes(), func(n topology.Node) bool { return n.ID == home.ID })
 	if len(others) == 0 {
 		return nil, t.whyOneNode()
 	}
 	// Hypervisors invent sockets or distances freely, so either sign will do, and both are best.
 	const nearby = 3
-	rank := func(n Node) int {
-		otherSocket, far := len(n.CPUs) > 0 && n.socket != home.socket, home.distance[n.ID] >= socketDistance
+	rank := func(n topology.Node) int {
+		otherSocket, far := len(n.CPUs) > 0 && n.Socket != home.Socket, home.Distance[n.ID] >= socketDistance
 		return slices.Index([]bool{otherSocket && far, otherSocket, far, true}, true)
 	}
-	best := slices.MinFunc(others, func(a, b Node) int {
-		return cmp.Or(rank(a)-rank(b), home.distance[a.ID]-home.distance[b.ID])
+	best := slices.MinFunc(others, func(a, b topology.Node) int {
+		return cmp.Or(rank(a)-rank(b), home.Distance[a.ID]-home.Distance[b.ID])
 	})
 	if rank(best) == nearby {
-		return nil, unavailablef("no usable memory is on another socket: use %s for the nearest other node of this one", OnNode(best.ID))
+		return nil, topology.Unavailablef("no usable memory is on another socket: use %s for the nearest other node of this one", OnNode(best.ID))
 	}
-	return []Node{best}, nil
+	return []topology.Node{best}, nil
 }
 
-func (t Topology) whyOneNode() error {
+func (t resolver) whyOneNode() error {
 	for _, node := range t.Nodes {
-		if err := t.checkMemory(node); err != nil && node.Memory > 0 {
+		if err := t.CheckMemory(node); err != nil && node.Memory > 0 {
 			return err
 		}
 	}
 	if len(t.Nodes) > 1 {
-		return unavailablef("only one of this host's NUMA nodes has memory")
+		return topology.Unavailablef("only one of this host's NUMA nodes has memory")
 	}
-	return unavailablef("this host has one NUMA node")
+	return topology.Unavailablef("this host has one NUMA node")
 }
 
-func nodeNames(ids []int) string {
-	if len(ids) == 1 {
-		return fmt.Sprintf("node %d", ids[0])
+func nodeIDs(nodes []topology.Node) []int {
+	ids := make([]int, len(nodes))
+	for i, node := range nodes {
+		ids[i] = node.ID
 	}
-	return "nodes " + sysfs.FormatList(ids)
+	return ids
 }

@@ -8,8 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cacheprof/cacheprof/probes/internal/sysfs"
-	"github.com/cacheprof/cacheprof/probes/internal/sysfs/sysfstest"
+	"github.com/cacheprof/cacheprof/internal/probes/sysfs"
+	"github.com/cacheprof/cacheprof/internal/probes/sysfs/sysfstest"
+	"github.com/cacheprof/cacheprof/internal/probes/topology"
 )
 
 func TestParsePlacement(t *testing.T) {
@@ -23,16 +24,20 @@ func TestParsePlacement(t *testing.T) {
 	}
 }
 
+func node(id, socket int, cpus string, gib int, distances string) sysfstest.Node {
+	return sysfstest.Node{ID: id, Socket: socket, CPUs: cpus, GiB: gib, Distances: distances}
+}
+
 func TestResolve(t *testing.T) {
 	var (
-		one      = machine(fakeNode{0, 0, "0-3", 8, "10"})
-		clusters = machine(fakeNode{0, 0, "0-1", 8, "10 12 21 21"}, fakeNode{1, 0, "2-3", 8, "12 10 21 21"},
-			fakeNode{2, 1, "4-5", 8, "21 21 10 12"}, fakeNode{3, 1, "6-7", 8, "21 21 12 10"})
-		oneSocket = machine(fakeNode{0, 0, "0-1", 8, "10 12"}, fakeNode{1, 0, "2-3", 8, "12 10"})
-		uneven    = machine(fakeNode{0, 0, "0", 0, "10 21 31"}, fakeNode{1, 1, "1", 8, "21 10 41"}, fakeNode{2, 0, "", 8, "31 41 10"})
-		gaps      = machine(fakeNode{0, 0, "0-3", 8, "10 40 20"}, fakeNode{8, 8, "4-7", 8, "40 10 80"}, fakeNode{252, 0, "", 8, "20 80 10"})
-		cpuset    = twoSockets()
-		hybrid    = machine(fakeNode{0, 0, "0-7", 8, "10"})
+		one      = sysfstest.Machine(node(0, 0, "0-3", 8, "10"))
+		clusters = sysfstest.Machine(node(0, 0, "0-1", 8, "10 12 21 21"), node(1, 0, "2-3", 8, "12 10 21 21"),
+			node(2, 1, "4-5", 8, "21 21 10 12"), node(3, 1, "6-7", 8, "21 21 12 10"))
+		oneSocket = sysfstest.Machine(node(0, 0, "0-1", 8, "10 12"), node(1, 0, "2-3", 8, "12 10"))
+		uneven    = sysfstest.Machine(node(0, 0, "0", 0, "10 21 31"), node(1, 1, "1", 8, "21 10 41"), node(2, 0, "", 8, "31 41 10"))
+		gaps      = sysfstest.Machine(node(0, 0, "0-3", 8, "10 40 20"), node(8, 8, "4-7", 8, "40 10 80"), node(252, 0, "", 8, "20 80 10"))
+		cpuset    = sysfstest.TwoSockets()
+		hybrid    = sysfstest.Machine(node(0, 0, "0-7", 8, "10"))
 	)
 	cpuset["proc/self/status"] = "Mems_allowed_list:\t1"
 	hybrid[sysfs.Devices+"/cpu_atom/cpus"] = "4-7"
@@ -51,8 +56,8 @@ func TestResolve(t *testing.T) {
 		{one, "node:1", -1, "unavailable: there is no node 1"},
 		{one, Local, 4, "CPU 4 is not online"},
 		{hybrid, Local, -1, "CPU 3 of"},
-		{twoSockets(), Remote, -1, "CPU 3 of [0 1 2 3], nodes [1]"},
-		{twoSockets(), Remote, 5, "CPU 5 of [5], nodes [0]"},
+		{sysfstest.TwoSockets(), Remote, -1, "CPU 3 of [0 1 2 3], nodes [1]"},
+		{sysfstest.TwoSockets(), Remote, 5, "CPU 5 of [5], nodes [0]"},
 		{clusters, Remote, 0, "CPU 0 of [0], nodes [2]"},
 		{clusters, Interleave, 0, "CPU 0 of [0], nodes [0 1 2 3]"},
 		{oneSocket, Remote, 0, "unavailable: no usable memory is on another socket: use node:1"},
@@ -68,7 +73,7 @@ func TestResolve(t *testing.T) {
 		{cpuset, Remote, -1, "unavailable: this process's cpuset forbids node 0"},
 		{cpuset, Interleave, -1, "unavailable: this process's cpuset forbids node 0"},
 	} {
-		b, err := readTopology(test.files.Tree()).resolve(test.p, test.cpu)
+		b, err := resolver{topology.Of(test.files.Tree())}.resolve(test.p, test.cpu)
 		got := fmt.Sprintf("CPU %d of %v, nodes %v %s", b.CPU, b.CPUs, b.Nodes, b.Note)
 		if errors.Is(err, ErrUnavailable) {
 			got = "unavailable: " + err.Error()
@@ -85,25 +90,25 @@ func TestPlacementsUseOnlyWhatIsAllowed(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	resolved := 0
 	for range 100 {
-		nodes := make([]fakeNode, 1+random.IntN(6))
+		nodes := make([]sysfstest.Node, 1+random.IntN(6))
 		for i := range nodes {
-			nodes[i] = fakeNode{id: 30*i + random.IntN(30), socket: i / 2, gib: random.IntN(3), cpus: []string{"", fmt.Sprint(i)}[random.IntN(2)]}
+			nodes[i] = node(30*i+random.IntN(30), i/2, []string{"", fmt.Sprint(i)}[random.IntN(2)], random.IntN(3), "")
 		}
-		topology := readTopology(machine(nodes...).Tree())
-		topology.allowedCPUs, topology.allowedNodes = random.Perm(6)[:4], random.Perm(180)[:140]
+		host := resolver{topology.Of(sysfstest.Machine(nodes...).Tree())}
+		host.AllowedCPUs, host.AllowedNodes = random.Perm(6)[:4], random.Perm(180)[:140]
 
 		cpus := map[int]bool{}
 		for _, p := range []Placement{Local, Remote, Interleave} {
-			b, err := topology.resolve(p, -1)
+			b, err := host.resolve(p, -1)
 			if err != nil {
 				continue
 			}
 			resolved++
 			cpus[b.CPU] = true
 			for _, id := range b.Nodes {
-				node, _ := topology.node(id)
-				home := id == topology.NodeOfCPU(b.CPU)
-				if node.Memory == 0 || !slices.Contains(topology.allowedNodes, id) || !slices.Contains(topology.allowedCPUs, b.CPU) ||
+				node, _ := host.Node(id)
+				home := id == host.NodeOfCPU(b.CPU)
+				if node.Memory == 0 || !slices.Contains(host.AllowedNodes, id) || !slices.Contains(host.AllowedCPUs, b.CPU) ||
 					p == Local && !home || p == Remote && home || len(cpus) > 1 {
 					t.Fatalf("%+v on %+v", b, nodes)
 				}

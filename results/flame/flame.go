@@ -1,21 +1,14 @@
 // Package flame draws any pprof profile as a flame graph in which width is one
 // event and colour is a ratio, such as cache misses per load, so that a reader
 // sees which wide frame is also waiting for memory.
-//
-// A [Graph] can be written as an interactive page, as a still SVG picture, or
-// as an element of a larger page. None of them needs the network.
 package flame
 
 import (
-	"fmt"
-	"regexp"
-	"slices"
-	"strings"
+	"io"
 
 	"github.com/google/pprof/profile"
 
-	"github.com/cacheprof/cacheprof/internal/plain"
-	"github.com/cacheprof/cacheprof/results/internal/stacks"
+	"github.com/cacheprof/cacheprof/results/internal/flamegraph"
 )
 
 // Options says how a graph looks at first. On a page, the reader can change Width, Color and Inverted.
@@ -27,103 +20,20 @@ type Options struct {
 	Inverted bool             // start from the functions in which events fell, with their callers below
 }
 
-// Graph is a profile that is ready to draw.
-type Graph struct {
-	title    string
-	comments []string
-	table    stacks.Table
-	events   []event
-	widths   []width
-	scales   []scale
-
-	width    width
-	scale    scale
-	inverted bool
-}
-
-// event is a line of the tooltip.
-type event struct {
-	values    *stacks.Column
-	magnitude *stacks.Column // values without their signs
-	base      *stacks.Column // nil if there is none
-}
-
-// width is something that frames can be as wide as.
-type width struct {
-	name   string
-	event  string
-	values *stacks.Column // never negative
-}
-
-// New prepares a valid profile for drawing. It does not keep p.
-func New(p *profile.Profile, options Options) (*Graph, error) {
-	g := &Graph{title: options.Title, comments: p.Comments, inverted: options.Inverted}
-	var base *stacks.Counts
-	counts := g.table.Add(p)
-	if options.Base != nil {
-		base = g.table.Add(options.Base)
-	}
-	first, err := counts.Pick(options.Width, base)
+// WriteHTML writes a valid profile as a page with zoom and search, which needs no other file and no network.
+func WriteHTML(w io.Writer, p *profile.Profile, options Options) error {
+	graph, err := flamegraph.New(p, flamegraph.Options(options))
 	if err != nil {
-		return nil, err
+		return err
 	}
-
-	for _, values := range counts.Events {
-		e := event{values: values, magnitude: values.Magnitude()}
-		if base != nil {
-			e.base = base.Like(values)
-		}
-		own := g.addEvent(e)
-		if values == first {
-			g.width = own
-		}
-	}
-	for _, ratio := range slices.Concat(counts.Ratios(), counts.Rates()) {
-		g.scales = append(g.scales, ratioScale(ratio))
-	}
-	g.scales = append(g.scales, g.binaryScale())
-
-	g.scale, err = g.pickScale(options.Color)
-	return g, err
+	return graph.WriteHTML(w)
 }
 
-// addEvent adds the widths and colours that belong to one event, and returns the main width.
-func (g *Graph) addEvent(e event) width {
-	name := e.values.Name
-	own := width{name, name, e.magnitude}
-	g.events = append(g.events, e)
-	if e.base != nil {
-		g.scales = append(g.scales, changeScale(e.values, e.base))
+// WriteSVG writes a valid profile as a still picture with tooltips. It has no script, so it can be posted anywhere.
+func WriteSVG(w io.Writer, p *profile.Profile, options Options) error {
+	graph, err := flamegraph.New(p, flamegraph.Options(options))
+	if err != nil {
+		return err
 	}
-	if e.magnitude != e.values {
-		own.name += " (absolute)"
-		g.scales = append(g.scales, signScale(e.values, e.magnitude))
-	}
-	g.widths = append(g.widths, own)
-	if e.base != nil {
-		// Code that has gone has no width but this.
-		g.widths = append(g.widths, width{name + " (base)", name, e.base.Magnitude()})
-	}
-	return own
+	return graph.WriteSVG(w)
 }
-
-func (g *Graph) pickScale(name string) (scale, error) {
-	var names []string
-	for _, s := range g.scales {
-		if !s.suits(g.width) {
-			continue
-		}
-		// With one node, nothing is remote: any other colour tells more.
-		allLocal := s.name == stacks.RemoteShare && len(s.ratio.Over.Values) == 0
-		if name == "" && !allLocal || strings.EqualFold(name, s.name) {
-			return s, nil
-		}
-		names = append(names, s.name)
-	}
-	return scale{}, fmt.Errorf("the profile's events give no colour %q; choose from %s", name, strings.Join(names, ", "))
-}
-
-var importPath = regexp.MustCompile(`^([\w.~-]+/)+\b`)
-
-// label is what a frame says. A Go import path would fill it before the function's name began.
-func label(frame stacks.Frame) string { return plain.Text(importPath.ReplaceAllString(frame.Name, "")) }

@@ -134,30 +134,6 @@ func at(texts []string, i int) string {
 	return ""
 }
 
-// paths shows where each arm gained and lost against its baseline.
-func (c *composer) paths(s *study) {
-	for _, l := range s.lines {
-		if l.Paths == nil {
-			continue
-		}
-		c.Heading(3, "By code path: "+l.title())
-		c.Text(l.Paths.Summary())
-		t := results.Table{Header: []string{"", l.baseline.label, "change", "interval"}}
-		var sections []string
-		for i, change := range slices.Concat(l.Paths.Functions, l.Paths.Paths) {
-			kind := " by function, without callees"
-			if i >= len(l.Paths.Functions) {
-				kind = " by call path, with callees"
-			}
-			base, delta, interval := change.Cells()
-			t.Rows, sections = append(t.Rows, []string{change.Where(), base, delta, interval}), append(sections, change.Event+kind)
-		}
-		table := plainTable(t)
-		table.Sections = sections
-		c.Table(table)
-	}
-}
-
 func rounds(row *results.Row) int {
 	if m := row.Metrics[results.Time]; m.Available() {
 		return len(m.Samples)

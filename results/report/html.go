@@ -12,7 +12,7 @@ import (
 
 	"github.com/cacheprof/cacheprof/internal/pproffile"
 	"github.com/cacheprof/cacheprof/results"
-	"github.com/cacheprof/cacheprof/results/flame"
+	"github.com/cacheprof/cacheprof/results/internal/flamegraph"
 )
 
 func writeHTML(w io.Writer, runs []*results.Run) error {
@@ -23,7 +23,7 @@ func writeHTML(w io.Writer, runs []*results.Run) error {
 	page := compose(runs, true)
 	var assets template.HTML
 	if page.graphs > 0 {
-		assets = flame.Assets()
+		assets = flamegraph.Assets()
 	}
 	return page.WriteHTML(w, title, assets)
 }
@@ -70,7 +70,7 @@ func (b *flameBudget) flame(dir string, l *line, base *profile.Profile) (*profil
 	if err != nil {
 		return nil, "", err
 	}
-	graph, err := flame.New(p, flame.Options{Title: l.title(), Base: base})
+	graph, err := flamegraph.New(p, flamegraph.Options{Title: l.title(), Base: base})
 	if err != nil {
 		return nil, "", err
 	}

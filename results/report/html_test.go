@@ -30,18 +30,18 @@ func writeProfile(t *testing.T, path string, leaves ...string) {
 	check(t, outfile.Write(path, folded.Profile("cpu-clock/nanoseconds", stacks).Write))
 }
 
-// saved returns the page that Save makes of run, with profiles for its first two rows.
+// saved returns the page of run, with profiles for its first two rows.
 func saved(t *testing.T, run *results.Run) string {
 	t.Helper()
 	dir := t.TempDir()
 	run.Rows[0].Profile, run.Rows[1].Profile = "a.pb.gz", "b.pb.gz"
 	writeProfile(t, filepath.Join(dir, "a.pb.gz"), "visible", "deform", "sum")
 	writeProfile(t, filepath.Join(dir, "b.pb.gz"), "visible", "deform")
-	check(t, Save(dir, run))
+	run.Dir = dir
 
 	// The page must need nothing beside it.
 	page := filepath.Join(t.TempDir(), "report.html")
-	check(t, os.Rename(filepath.Join(dir, "report.html"), page))
+	check(t, os.WriteFile(page, []byte(printed(t, HTML, run)), 0o644))
 	return page
 }
 

@@ -10,9 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 
-	"github.com/cacheprof/cacheprof/internal/outfile"
 	"github.com/cacheprof/cacheprof/results"
 )
 
@@ -55,16 +53,6 @@ func Write(w io.Writer, format Format, runs ...*results.Run) error {
 		return writeBenchstat(w, runs)
 	}
 	return fmt.Errorf("unknown format %q", format)
-}
-
-// Save writes results.json and report.html to dir, which already holds the rows' profiles.
-func Save(dir string, run *results.Run) error {
-	if err := outfile.Write(filepath.Join(dir, results.FileName), run.Write); err != nil {
-		return err
-	}
-	saved := *run
-	saved.Dir = dir
-	return outfile.Write(filepath.Join(dir, "report.html"), func(w io.Writer) error { return Write(w, HTML, &saved) })
 }
 
 // writeJSON writes a results file, or an array of them.

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/cacheprof/cacheprof/results"
-	"github.com/cacheprof/cacheprof/results/hot"
 )
 
 // The runs in this file are made up, in the shapes that the commands produce.
@@ -126,10 +125,10 @@ func compareRun() *results.Run {
 			}
 		}
 	}
-	m.Rows[1].Paths = &hot.Changes{
+	m.Rows[1].Paths = &results.CodeChanges{
 		Rounds: 10, Tested: 14,
-		Functions: []hot.Change{{Event: "cpu-clock", Unit: "nanoseconds", Path: []string{"walk"}, Base: 8e8, Delta: -1e8, Low: -1.2e8, High: -8e7}},
-		Paths:     []hot.Change{{Event: "cpu-clock", Unit: "nanoseconds", Path: []string{"main", "scan", "walk"}, Base: 8e8, Delta: -1e8, Low: -1.2e8, High: -8e7}},
+		Functions: []results.CodeChange{{Event: "cpu-clock", Unit: "nanoseconds", Path: []string{"walk"}, Base: 8e8, Delta: -1e8, Low: -1.2e8, High: -8e7}},
+		Paths:     []results.CodeChange{{Event: "cpu-clock", Unit: "nanoseconds", Path: []string{"main", "scan", "walk"}, Base: 8e8, Delta: -1e8, Low: -1.2e8, High: -8e7}},
 	}
 	m.Interrupted, m.Warnings = true, []string{"the rest of the host was 40% busy"}
 	return m.judged()

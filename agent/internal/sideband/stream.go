@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cacheprof/cacheprof/probes/events"
+	"github.com/cacheprof/cacheprof/internal/probes/counters"
 )
 
 const (
@@ -52,7 +52,7 @@ func Open(cpus []int) (*Stream, error) {
 }
 
 // Watch replaces what the stream watches with whatever can run in the scopes.
-func (s *Stream) Watch(scopes []events.Scope) error {
+func (s *Stream) Watch(scopes []counters.Scope) error {
 	s.unwatch()
 	targets, flags := []int{-1}, 0
 	switch {

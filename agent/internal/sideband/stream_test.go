@@ -7,7 +7,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cacheprof/cacheprof/probes/events"
+	"github.com/cacheprof/cacheprof/internal/probes/counters"
+	"github.com/cacheprof/cacheprof/internal/probes/topology"
 	"github.com/cacheprof/cacheprof/probes/numa"
 )
 
@@ -22,10 +23,10 @@ func TestStreamWrapsAndOverflows(t *testing.T) {
 	binding, err := numa.Resolve(numa.Local, -1)
 	must(err)
 	must(binding.PinThread()) // so that one ring gets everything
-	stream, err := Open(numa.ReadTopology().CPUs())
+	stream, err := Open(topology.Read().CPUs())
 	must(err)
 	defer stream.Close()
-	must(stream.Watch([]events.Scope{{PID: unix.Gettid()}}))
+	must(stream.Watch([]counters.Scope{{PID: unix.Gettid()}}))
 
 	path, err := os.Executable()
 	must(err)

@@ -13,7 +13,7 @@ import (
 
 	"github.com/cacheprof/cacheprof/agent/internal/proctree"
 	"github.com/cacheprof/cacheprof/agent/internal/sideband"
-	"github.com/cacheprof/cacheprof/probes/events"
+	"github.com/cacheprof/cacheprof/internal/probes/counters"
 )
 
 // A Tracker opens files as soon as they are mapped, but replays the changes only as far as the
@@ -83,7 +83,7 @@ func (t *Tracker) fetch() {
 }
 
 // Watch follows whatever runs in the scopes, in place of what was followed before.
-func (t *Tracker) Watch(scopes []events.Scope) error {
+func (t *Tracker) Watch(scopes []counters.Scope) error {
 	return t.stream.Watch(scopes)
 }
 

@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/cacheprof/cacheprof/internal/probes/mem"
 	"github.com/cacheprof/cacheprof/probes/numa"
 )
 
@@ -182,8 +183,8 @@ func (s *Server) logTail() string {
 }
 
 // SharedMemory returns the mapping that holds shared buffers, as one of a server's processes sees it.
-func SharedMemory(pid int) (largest numa.Mapping, err error) {
-	mappings, err := numa.Mappings(pid)
+func SharedMemory(pid int) (largest mem.Mapping, err error) {
+	mappings, err := mem.Mappings(pid)
 	if err != nil {
 		return largest, fmt.Errorf("finding the shared buffers: %w", err)
 	}

@@ -1,0 +1,68 @@
+package host
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cacheprof/cacheprof/internal/probes/sysfs"
+)
+
+// LoadWatch tells how busy the rest of the host has been.
+type LoadWatch struct{ start usage }
+
+// usage is CPU time spent up to a moment.
+type usage struct {
+	at                 time.Time
+	busy, stolen, ours time.Duration
+}
+
+// WatchLoad starts watching.
+func WatchLoad() *LoadWatch { return &LoadWatch{readUsage()} }
+
+// Warning says how much else has run since the start, or is "" if the host was quiet.
+// A child's time counts as other load until it has been waited for.
+func (w *LoadWatch) Warning() string { return readUsage().warning(w.start) }
+
+// tick is the unit of /proc/stat on every architecture that cacheprof supports.
+const tick = 10 * time.Millisecond
+
+func readUsage() usage {
+	u := usage{at: time.Now()}
+	line, _, _ := strings.Cut(sysfs.Host.Text("proc/stat"), "\n")
+	for column, field := range strings.Fields(line) {
+		ticks, _ := strconv.ParseInt(field, 10, 64)
+		switch column {
+		case 1, 2, 3: // user, nice, system
+			u.busy += time.Duration(ticks) * tick
+		case 8:
+			u.stolen = time.Duration(ticks) * tick
+		}
+	}
+	for _, who := range []int{unix.RUSAGE_SELF, unix.RUSAGE_CHILDREN} {
+		var r unix.Rusage
+		if unix.Getrusage(who, &r) == nil {
+			u.ours += time.Duration(r.Utime.Nano() + r.Stime.Nano())
+		}
+	}
+	return u
+}
+
+func (u usage) warning(start usage) string {
+	const (
+		busyCPUs, stolenCPUs = 0.5, 0.1
+		rounding             = 5 * tick
+	)
+	elapsed := u.at.Sub(start.at).Seconds()
+	others, stolen := u.busy-start.busy-(u.ours-start.ours), u.stolen-start.stolen
+	switch {
+	case (others - rounding).Seconds() > busyCPUs*elapsed:
+		return fmt.Sprintf("other processes kept %.1f CPUs busy, and they share the caches and memory", others.Seconds()/elapsed)
+	case (stolen - rounding).Seconds() > stolenCPUs*elapsed:
+		return fmt.Sprintf("the hypervisor gave %.1f of this host's CPUs to other guests", stolen.Seconds()/elapsed)
+	}
+	return ""
+}

@@ -1,0 +1,80 @@
+package hot
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/cacheprof/cacheprof/internal/results/stacks"
+)
+
+// doubt follows a figure that rests on too few samples.
+const doubt = "?"
+
+// column is one column of Top's tables.
+type column struct {
+	heading string
+	meaning string           // for a footnote
+	events  []*stacks.Column // those that it shows as they are
+	cell    func(stacks []int) (text string, doubtful bool)
+}
+
+// levelColumns describes one profile.
+func levelColumns(counts *stacks.Counts) []column {
+	var columns []column
+	for _, event := range counts.Events {
+		whole := event.Magnitude().Total()
+		columns = append(columns, column{heading: event.Name, events: []*stacks.Column{event}, cell: func(own []int) (string, bool) {
+			sum := event.Sum(own)
+			if sum == 0 {
+				return fmt.Sprintf("0 %6s", ""), false
+			}
+			return fmt.Sprintf("%s %6s", stacks.Amount(sum, event.Unit), stacks.Percent(sum/whole)), false
+		}})
+	}
+	for _, ratio := range counts.Ratios() {
+		columns = append(columns, column{heading: ratio.Name, meaning: ratio.Meaning, cell: func(own []int) (string, bool) {
+			return ratioCell(ratio, own)
+		}})
+	}
+	return columns
+}
+
+// changeColumns describes the way from base to counts, in what both have.
+func changeColumns(counts, base *stacks.Counts) []column {
+	var columns []column
+	for _, event := range counts.Events {
+		before := base.Like(event)
+		if before == nil {
+			continue
+		}
+		columns = append(columns, column{heading: event.Name, events: []*stacks.Column{event, before}, cell: func(own []int) (string, bool) {
+			delta := event.Sum(own) - before.Sum(own)
+			if delta == 0 {
+				return fmt.Sprintf("0 %6s", ""), false
+			}
+			growth, doubtful := ratioCell(stacks.ChangeOf(event, before), own)
+			return fmt.Sprintf("%s %6s", stacks.Signed(delta, event.Unit), growth), doubtful
+		}})
+	}
+	for _, ratio := range counts.Ratios() {
+		for _, before := range base.Ratios() {
+			if before.Meaning != ratio.Meaning {
+				continue
+			}
+			columns = append(columns, column{heading: ratio.Name, meaning: ratio.Meaning, cell: func(own []int) (string, bool) {
+				from, fromDoubtful := ratioCell(before, own)
+				to, toDoubtful := ratioCell(ratio, own)
+				return fmt.Sprintf("%s -> %6s", from, to), fromDoubtful || toDoubtful
+			}})
+		}
+	}
+	return columns
+}
+
+func ratioCell(ratio stacks.Ratio, own []int) (text string, doubtful bool) {
+	value, sure := ratio.Of(own)
+	if sure || math.IsNaN(value) {
+		return ratio.Format(value), false
+	}
+	return ratio.Format(value) + doubt, true
+}

@@ -1,0 +1,124 @@
+// Package flamegraph draws a profile as an interactive page, as a still SVG picture,
+// or as an element of a larger page. None of them needs the network.
+package flamegraph
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/google/pprof/profile"
+
+	"github.com/cacheprof/cacheprof/internal/plain"
+	"github.com/cacheprof/cacheprof/internal/results/stacks"
+)
+
+// Options is flame.Options, which explains it.
+type Options struct {
+	Title        string
+	Base         *profile.Profile
+	Width, Color string
+	Inverted     bool
+}
+
+// Graph is a profile that is ready to draw.
+type Graph struct {
+	title    string
+	comments []string
+	table    stacks.Table
+	events   []event
+	widths   []width
+	scales   []scale
+
+	width    width
+	scale    scale
+	inverted bool
+}
+
+// event is a line of the tooltip.
+type event struct {
+	values    *stacks.Column
+	magnitude *stacks.Column // values without their signs
+	base      *stacks.Column // nil if there is none
+}
+
+// width is something that frames can be as wide as.
+type width struct {
+	name   string
+	event  string
+	values *stacks.Column // never negative
+}
+
+// New prepares a valid profile for drawing. It does not keep p.
+func New(p *profile.Profile, options Options) (*Graph, error) {
+	g := &Graph{title: options.Title, comments: p.Comments, inverted: options.Inverted}
+	var base *stacks.Counts
+	counts := g.table.Add(p)
+	if options.Base != nil {
+		base = g.table.Add(options.Base)
+	}
+	first, err := counts.Pick(options.Width, base)
+	if err != nil {
+		return nil, err
+	}
+
+	for _, values := range counts.Events {
+		e := event{values: values, magnitude: values.Magnitude()}
+		if base != nil {
+			e.base = base.Like(values)
+		}
+		own := g.addEvent(e)
+		if values == first {
+			g.width = own
+		}
+	}
+	for _, ratio := range slices.Concat(counts.Ratios(), counts.Rates()) {
+		g.scales = append(g.scales, ratioScale(ratio))
+	}
+	g.scales = append(g.scales, g.binaryScale())
+
+	g.scale, err = g.pickScale(options.Color)
+	return g, err
+}
+
+// addEvent adds the widths and colours that belong to one event, and returns the main width.
+func (g *Graph) addEvent(e event) width {
+	name := e.values.Name
+	own := width{name, name, e.magnitude}
+	g.events = append(g.events, e)
+	if e.base != nil {
+		g.scales = append(g.scales, changeScale(e.values, e.base))
+	}
+	if e.magnitude != e.values {
+		own.name += " (absolute)"
+		g.scales = append(g.scales, signScale(e.values, e.magnitude))
+	}
+	g.widths = append(g.widths, own)
+	if e.base != nil {
+		// Code that has gone has no width but this.
+		g.widths = append(g.widths, width{name + " (base)", name, e.base.Magnitude()})
+	}
+	return own
+}
+
+func (g *Graph) pickScale(name string) (scale, error) {
+	var names []string
+	for _, s := range g.scales {
+		if !s.suits(g.width) {
+			continue
+		}
+		// With one node, nothing is remote: any other colour tells more.
+		allLocal := s.name == stacks.RemoteShare && len(s.ratio.Over.Values) == 0
+		if name == "" && !allLocal || strings.EqualFold(name, s.name) {
+			return s, nil
+		}
+		names = append(names, s.name)
+	}
+	return scale{}, fmt.Errorf("the profile's events give no colour %q; choose from %s", name, strings.Join(names, ", "))
+}
+
+var importPath = regexp.MustCompile(`^([\w.~-]+/)+\b`)
+
+// label is what a frame says. A Go import path would fill it before the function's name began.
+func label(frame stacks.Frame) string { return plain.Text(importPath.ReplaceAllString(frame.Name, "")) }

@@ -1,0 +1,96 @@
+package flamegraph
+
+import (
+	"bytes"
+	"encoding/xml"
+	"math"
+	"strings"
+	"testing"
+
+	"github.com/cacheprof/cacheprof/internal/testbed/folded"
+)
+
+type svgFrame struct {
+	Title string `xml:"title"`
+	Rect  struct {
+		X     float64 `xml:"x,attr"`
+		Y     float64 `xml:"y,attr"`
+		Width float64 `xml:"width,attr"`
+		Fill  string  `xml:"fill,attr"`
+	} `xml:"rect"`
+}
+
+type svgPicture struct {
+	Frames []svgFrame `xml:"g"`
+	Texts  []string   `xml:"text"`
+}
+
+func parseSVG(t *testing.T, g *Graph) (picture svgPicture) {
+	t.Helper()
+	var text bytes.Buffer
+	if err := g.WriteSVG(&text); err != nil {
+		t.Fatal(err)
+	}
+	if err := xml.Unmarshal(text.Bytes(), &picture); err != nil {
+		t.Fatal(err)
+	}
+	return picture
+}
+
+func TestSVGFrames(t *testing.T) {
+	type frame struct {
+		name        string
+		row         int
+		left, share float64
+		fill        string
+	}
+	doubt := grey.Fill
+	for name, c := range map[string]struct {
+		options Options
+		want    []frame
+	}{
+		"upright": {Options{}, []frame{
+			{"all", 0, 0, 1, heat[6].Fill}, {"main", 1, 0, 1, heat[6].Fill},
+			{"plan", 2, 0, 0.2, heat[0].Fill}, {"hash", 3, 0, 0.2, heat[0].Fill}, {"scan", 2, 0.2, 0.8, heat[6].Fill},
+			{"deform", 3, 0.2, 0.5, heat[7].Fill}, {"hash", 3, 0.7, 0.2, heat[3].Fill}, {"rare", 3, 0.9, 0.1, doubt},
+		}},
+		"inverted": {Options{Inverted: true}, []frame{
+			{"all", 0, 0, 1, heat[6].Fill}, {"deform", 1, 0, 0.5, heat[7].Fill}, {"scan", 2, 0, 0.5, heat[7].Fill}, {"main", 3, 0, 0.5, heat[7].Fill},
+			{"hash", 1, 0.5, 0.4, heat[2].Fill}, {"plan", 2, 0.5, 0.2, heat[0].Fill},
+		}},
+		"against a base": {Options{Base: faster()}, []frame{
+			{"all", 0, 0, 1, doubt}, {"main", 1, 0, 1, doubt}, {"plan", 2, 0, 0.2, doubt}, {"hash", 3, 0, 0.2, doubt}, {"scan", 2, 0.2, 0.8, doubt},
+			{"deform", 3, 0.2, 0.5, balance[6].Fill}, {"hash", 3, 0.7, 0.2, balance[0].Fill}, {"rare", 3, 0.9, 0.1, balance[6].Fill},
+		}},
+	} {
+		frames := parseSVG(t, graph(t, server(), c.options)).Frames
+		for i, want := range c.want {
+			got := frames[i]
+			if !strings.HasPrefix(got.Title, want.name+"\n") || got.Rect.Fill != want.fill || got.Rect.Y != float64(graphTop+want.row*rowHeight) ||
+				math.Abs(got.Rect.X-margin-want.left*graphWidth) > 1 || math.Abs(got.Rect.Width-want.share*graphWidth) > 1 {
+				t.Errorf("%s: frame %d is %+v, want %+v", name, i, got, want)
+			}
+		}
+	}
+}
+
+func TestSVGTooltip(t *testing.T) {
+	const want = "rare\ncpu-clock: 100 ms (10.0%)\nLLC-loads: 2k\nLLC-load-misses: 2k\nllc-miss-ratio: 100.0% (too few samples)\n"
+	if got := parseSVG(t, graph(t, server(), Options{})).Frames[7].Title; !strings.HasPrefix(got, want) {
+		t.Errorf("got %q, want it to start with %q", got, want)
+	}
+}
+
+func TestSVGKeepsNamesAsText(t *testing.T) {
+	picture := parseSVG(t, graph(t, hostileProfile(), Options{Title: hostile}))
+	if got := picture.Frames[1].Title; !strings.HasPrefix(got, `</script></title><img src=x onerror=alert(1)>&"'\x1b[2J`) {
+		t.Errorf("the name came back as %q", got)
+	}
+}
+
+func TestSVGWithoutSamples(t *testing.T) {
+	picture := parseSVG(t, graph(t, folded.Profile("cycles", nil), Options{}))
+	if len(picture.Frames) > 0 || picture.Texts[0] != "The profile has no samples of cycles." {
+		t.Errorf("got %+v", picture)
+	}
+}

@@ -1,0 +1,50 @@
+package report
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/cacheprof/cacheprof/internal/results/stacks"
+	"github.com/cacheprof/cacheprof/results"
+)
+
+// paths shows where each arm gained and lost against its baseline.
+func (c *composer) paths(s *study) {
+	for _, l := range s.lines {
+		if l.Paths == nil {
+			continue
+		}
+		c.Heading(3, "By code path: "+l.title())
+		c.Text(pathsSummary(l.Paths))
+		t := results.Table{Header: []string{"", l.baseline.label, "change", "interval"}}
+		var sections []string
+		for i, change := range slices.Concat(l.Paths.Functions, l.Paths.Paths) {
+			kind := " by function, without callees"
+			if i >= len(l.Paths.Functions) {
+				kind = " by call path, with callees"
+			}
+			t.Rows, sections = append(t.Rows, pathCells(change)), append(sections, change.Event+kind)
+		}
+		table := plainTable(t)
+		table.Sections = sections
+		c.Table(table)
+	}
+}
+
+func pathsSummary(c *results.CodeChanges) string {
+	if len(c.Functions)+len(c.Paths) == 0 {
+		return fmt.Sprintf("No function or call path changed by more than noise (%d tests over %d rounds).", c.Tested, c.Rounds)
+	}
+	return fmt.Sprintf("Changes per round beyond noise, with 95%% intervals that allow for all %d tests over %d rounds.", c.Tested, c.Rounds)
+}
+
+// pathCells reads like "main > scan", "120 ms", "+31 ms (+26%)" and "+22.1 ms to +40 ms".
+func pathCells(c results.CodeChange) []string {
+	return []string{
+		stacks.Abbreviate(c.Path),
+		stacks.Amount(c.Base, c.Unit),
+		fmt.Sprintf("%s (%s)", stacks.Signed(c.Delta, c.Unit), stacks.Growth(c.Delta/math.Abs(c.Base))),
+		stacks.Signed(c.Low, c.Unit) + " to " + stacks.Signed(c.High, c.Unit),
+	}
+}
