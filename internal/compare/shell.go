@@ -13,7 +13,8 @@ import (
 	"time"
 
 	"github.com/kballard/go-shellquote"
-	"golang.org/x/sys/unix"
+
+	"github.com/cacheprof/cacheprof/internal/outfile"
 )
 
 // noShell is the Shell that runs a command's words directly, which spares short commands a shell's start-up.
@@ -74,9 +75,9 @@ func (c *Comparison) runHook(ctx context.Context, kind, command string, start fu
 	if command == "" {
 		return nil
 	}
-	log, err := os.OpenFile(os.TempDir(), os.O_RDWR|unix.O_TMPFILE, 0o600)
+	log, err := outfile.Scratch(os.TempDir())
 	if err != nil {
-		return err
+		return fmt.Errorf("cannot use the temporary folder %w; set TMPDIR to another", err)
 	}
 	defer log.Close()
 

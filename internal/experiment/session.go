@@ -27,7 +27,7 @@ type Session struct {
 	Run *results.Run
 	// Dir is the output folder.
 	Dir      string
-	made     []string // the folders that Begin made, innermost first
+	undo     func() // removes the folders that Begin made
 	progress io.Writer
 }
 
@@ -58,17 +58,16 @@ func Begin(dir, name string, progress io.Writer) (*Session, error) {
 	if dir == "" {
 		s.Dir = filepath.Join("cacheprof-out", fmt.Sprintf("%s-%s-%d", name, s.Run.Started.Format("20060102-150405"), os.Getpid()))
 	}
-	for dir := filepath.Clean(s.Dir); ; dir = filepath.Dir(dir) {
-		if _, err := os.Lstat(dir); !os.IsNotExist(err) || dir == filepath.Dir(dir) {
-			break
-		}
-		s.made = append(s.made, dir)
-	}
-	if err := os.MkdirAll(s.Dir, 0o755); err != nil {
-		return nil, fmt.Errorf("cannot make the output folder: %w; choose another with -o", err)
+	var err error
+	if s.undo, err = outfile.MakeFolder(s.Dir); err != nil {
+		return nil, err
 	}
 	s.Run.Dir = s.Dir
-	return s, outfile.Check(filepath.Join(s.Dir, results.FileName))
+	if err := outfile.Check(filepath.Join(s.Dir, results.FileName)); err != nil {
+		s.undo()
+		return nil, err
+	}
+	return s, nil
 }
 
 // Warn records each warning once. An empty one is none.
@@ -90,9 +89,7 @@ func (s *Session) Save() error {
 		}
 		return outfile.Write(filepath.Join(s.Dir, "report.html"), func(w io.Writer) error { return report.Write(w, report.HTML, s.Run) })
 	}
-	for _, dir := range s.made {
-		_ = os.Remove(dir) // Another run may have put its own folder there.
-	}
+	s.undo()
 	return nil
 }
 

@@ -7,17 +7,19 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
+
+	"github.com/cacheprof/cacheprof/internal/outfile"
 )
 
 const scratchAdvice = "choose another with --scratch"
 
 // scratchFile returns an empty file that has no name, so that it goes with the process however that ends.
 func (in Input) scratchFile() (*os.File, error) {
-	file, err := os.CreateTemp(in.Scratch, ".cacheprof-")
+	file, err := outfile.Scratch(in.Scratch)
 	if err != nil {
-		return nil, fmt.Errorf("cannot use the scratch folder: %w; %s", err, scratchAdvice)
+		return nil, fmt.Errorf("cannot use the scratch folder %w; %s", err, scratchAdvice)
 	}
-	return file, os.Remove(file.Name())
+	return file, nil
 }
 
 // checkScratch refuses files that won't fit, before they have filled the disk.

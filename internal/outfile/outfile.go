@@ -1,7 +1,10 @@
-// Package outfile writes output files whole or not at all.
+// Package outfile makes every file and folder that cacheprof writes.
 //
-// A file appears by rename, so a symbolic link planted at its path is replaced
-// and never followed.
+// A file appears whole or not at all. Root often writes where others can too,
+// so each call walks its path anew, one descriptor at a time, and follows no
+// link that another user made: at the file itself such a link, or such a FIFO,
+// is replaced, and at a folder it is an error. Under sudo, what is made belongs
+// to the user who asked, outside the system's own folders.
 package outfile
 
 import (
@@ -10,55 +13,90 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
-	"path/filepath"
-
-	"github.com/google/renameio/v2"
 )
+
+// A destination is an open output.
+type destination interface {
+	io.Writer
+	// commit makes what was written appear. Close without it leaves nothing.
+	commit() error
+	Close() error
+}
 
 // Check reports whether Write could create path, so that a command can refuse
 // an output before it spends time measuring. It leaves nothing behind.
 func Check(path string) error {
-	file, err := create(path)
+	output, err := open(path)
 	if err != nil {
 		return explain(path, err)
 	}
-	return file.Cleanup()
+	if s, ok := output.(stream); ok {
+		return s.holdOpen()
+	}
+	return output.Close()
 }
 
 // Write replaces path with what fill writes. If fill fails, path is untouched.
+// A pipe, a terminal or a device such as /dev/null is written in place.
 func Write(path string, fill func(io.Writer) error) error {
-	file, err := create(path)
+	output, err := open(path)
 	if err != nil {
 		return explain(path, err)
 	}
-	defer file.Cleanup() //nolint:errcheck // It only removes the temporary file of a write that failed.
+	defer output.Close()
 
-	buffered := bufio.NewWriter(file)
+	buffered := bufio.NewWriter(output)
 	if err := fill(buffered); err != nil {
 		return explain(path, err)
 	}
 	if err := buffered.Flush(); err != nil {
 		return explain(path, err)
 	}
-	return explain(path, file.CloseAtomicallyReplace())
+	return explain(path, output.commit())
 }
 
-func create(path string) (*renameio.PendingFile, error) {
-	// As root, a rename would happily replace /dev/null or /dev/stdout.
-	if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || filepath.Dir(path) == "/dev") {
-		return nil, errors.New("it is not a regular file; name a file instead")
+func open(path string) (destination, error) {
+	p, err := locate(path)
+	if err != nil {
+		return nil, err
 	}
-	return renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o644))
+	defer p.close()
+	switch {
+	case p.isOwnDescriptor():
+		return inherited(p.name)
+	case p.entry.is(fs.ModeDir):
+		return nil, errors.New("it is a folder; name a file instead")
+	case p.entry.is(fs.ModeDevice | fs.ModeCharDevice), p.entry.is(fs.ModeNamedPipe) && !p.isPlanted():
+		return p.openStream()
+	case p.entry.is(fs.ModeDevice), p.entry.is(fs.ModeSocket) && !p.isPlanted():
+		return nil, errors.New("it is a disk or a socket; name a file instead")
+	}
+	return p.openDraft()
 }
 
-// explain names the user's path in place of the temporary file's.
+// explain names the user's path, and advises another if the system refused that one.
 func explain(path string, err error) error {
 	if err == nil {
 		return nil
 	}
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok && filepath.Dir(pathErr.Path) == filepath.Dir(path) {
-		err = fmt.Errorf("%w; choose another place with -o", pathErr.Err)
+	if _, ok := errors.AsType[*fs.PathError](err); ok {
+		return fmt.Errorf("cannot write %s: %w; choose another place with -o", path, cause(err))
 	}
 	return fmt.Errorf("cannot write %s: %w", path, err)
+}
+
+// cause drops the name from a system call's error: it is one step of a path, or a temporary file's.
+func cause(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}
+
+// failed marks the error of a system call, if any, as one.
+func failed(op string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &fs.PathError{Op: op, Err: err}
 }

@@ -38,7 +38,7 @@ func (s *Scratch) Init(ctx context.Context, b Build) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c, c.write("postgresql.conf", os.O_APPEND, "include '"+defaultsFile+"'\n")
+	return c, c.write(ctx, ">>", "postgresql.conf", "include '"+defaultsFile+"'\n")
 }
 
 func (s *Scratch) next(b Build) *Cluster {
@@ -54,24 +54,15 @@ func (c *Cluster) Copy(ctx context.Context) (*Cluster, error) {
 	return twin, err
 }
 
-// open does not follow a link out of the scratch folder, where its user could lead root anywhere.
+// open does not follow a link out of the scratch folder, where its user could lead root anywhere, nor wait for a FIFO.
 func (c *Cluster) open(name string, flags int) (*os.File, error) {
-	root, err := os.OpenRoot(c.scratch.dir)
-	if err != nil {
-		return nil, err
-	}
-	defer root.Close()
-	return root.OpenFile(filepath.Join(filepath.Base(c.Dir), name), flags|unix.O_NONBLOCK, 0o644)
+	return c.scratch.root.OpenFile(filepath.Join(filepath.Base(c.Dir), name), flags|unix.O_NONBLOCK, 0)
 }
 
-func (c *Cluster) write(name string, flags int, text string) error {
-	file, err := c.open(name, os.O_WRONLY|flags)
-	if err != nil {
-		return err
-	}
-	_, err = file.WriteString(text)
-	// The owner must be able to read it, whatever the umask.
-	return errors.Join(err, file.Chmod(0o644), file.Close())
+// write has the cluster's owner write a file, with a shell's redirection. In their folder, root could be led anywhere.
+func (c *Cluster) write(ctx context.Context, redirection, name, text string) error {
+	_, err := c.scratch.run(ctx, "/bin/sh", "-c", `printf %s "$1" `+redirection+` "$2"`, "cacheprof", text, filepath.Join(c.Dir, name))
+	return err
 }
 
 // Evict drops the cluster's files, and no others, from the page cache. Pages

@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"runtime"
 	"strings"
@@ -20,11 +19,14 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cacheprof/cacheprof/internal/outfile"
 )
 
 // A Scratch is a private folder for clusters. It must be closed.
 type Scratch struct {
 	dir      string
+	root     *os.Root // dir, which its owner could swap for a link
 	owner    account
 	clusters int
 	// The janitor removes the folder once it reads a line from the lifeline, or
@@ -42,19 +44,19 @@ func NewScratch(ctx context.Context, userName string) (*Scratch, error) {
 		return nil, err
 	}
 	forgetEnvironment()
-	parent, err := filepath.Abs(cmp.Or(os.Getenv("TMPDIR"), "/var/tmp"))
-	if err != nil {
-		return nil, err
-	}
+	parent := cmp.Or(os.Getenv("TMPDIR"), "/var/tmp")
 	s := &Scratch{owner: owner}
-	if s.dir, err = os.MkdirTemp(parent, "cacheprof-pg-"); err != nil {
-		return nil, fmt.Errorf("cannot make a scratch folder: %w; set TMPDIR to a folder with room for the data", err)
+	if s.dir, err = outfile.ScratchFolder(parent, "cacheprof-pg-"); err != nil {
+		return nil, fmt.Errorf("cannot make a scratch folder in %w; set TMPDIR to a folder with room for the data", err)
 	}
-	if err := s.startJanitor(); err != nil {
+	if s.root, err = os.OpenRoot(s.dir); err == nil {
+		err = s.startJanitor()
+	}
+	if err != nil {
 		return nil, errors.Join(err, os.Remove(s.dir))
 	}
 	if c := owner.credential; c != nil {
-		err = os.Chown(s.dir, int(c.Uid), int(c.Gid))
+		err = s.root.Chown(".", int(c.Uid), int(c.Gid))
 	}
 	if err == nil {
 		if _, err = s.run(ctx, "/bin/sh", "-c", ":"); errors.Is(err, os.ErrPermission) {
@@ -97,6 +99,7 @@ func (s *Scratch) startJanitor() error {
 func (s *Scratch) Close() error {
 	_, _ = s.lifeline.WriteString("\n") // If the janitor has gone, Wait says so.
 	s.lifeline.Close()
+	s.root.Close()
 	if s.janitor.Wait() != nil {
 		return os.RemoveAll(s.dir)
 	}

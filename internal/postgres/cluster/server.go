@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/cacheprof/cacheprof/internal/outfile"
 	"github.com/cacheprof/cacheprof/internal/probes/mem"
 	"github.com/cacheprof/cacheprof/probes/numa"
 )
@@ -63,14 +64,14 @@ type Server struct {
 
 // Start returns once the server takes connections. The end of ctx stops it at once.
 func (c *Cluster) Start(ctx context.Context, config Config) (*Server, error) {
-	if err := c.write(defaultsFile, os.O_CREATE|os.O_TRUNC, strings.Join(config.Defaults, "\n")+"\n"); err != nil {
+	if err := c.write(ctx, ">", defaultsFile, strings.Join(config.Defaults, "\n")+"\n"); err != nil {
 		return nil, err
 	}
 	args := []string{"-D", c.Dir}
 	for _, setting := range slices.Concat(config.Settings, fixedSettings) {
 		args = append(args, "-c", setting)
 	}
-	log, err := os.CreateTemp(c.scratch.dir, "log")
+	log, err := outfile.Scratch(c.scratch.dir)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +80,7 @@ func (c *Cluster) Start(ctx context.Context, config Config) (*Server, error) {
 	s.cmd.Stdout, s.cmd.Stderr = log, log
 	started := make(chan error)
 	go s.supervise(config.Binding, started)
-	if err := errors.Join(os.Remove(log.Name()), <-started); err != nil {
+	if err := <-started; err != nil {
 		return nil, errors.Join(err, log.Close())
 	}
 	if err := s.awaitReady(); err != nil {
