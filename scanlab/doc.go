@@ -1,11 +1,9 @@
-// Package scanlab is the work that the lab studies: sequential scans of
-// PostgreSQL heap pages, in variants that differ in how they wait for memory.
+// Package scanlab answers queries from the files of PostgreSQL tables, with the
+// scan engine that cacheprof's lab studies.
 //
-// A [Table] lives in memory that the caller gives, so the caller decides its
-// NUMA node and page size. It is built from a [Spec], or loaded from a
-// [Relation] that a server wrote. A [Scan] runs a [Query] over ranges of its
-// pages, so that variants can take turns in short slices.
+// Parse the table's columns into a [Schema] and a [Query] over them, then call
+// [ScanFile] with a [Variant]. The variants differ only in how they wait for memory.
 //
-// The engine is C and checks no bounds: pages are checked once, as they are
-// loaded. A table's memory must stay mapped and unchanged while it is in use.
+// The file may be damaged, or no table's at all: every page is checked before
+// the engine, which is C, reads it.
 package scanlab

@@ -27,7 +27,7 @@ func TestOtherEnginesOnEveryArchitecture(t *testing.T) {
 		for name, functions := range prefetches {
 			t.Run(string(arch)+"/"+name, func(t *testing.T) {
 				t.Parallel()
-				binary := testbed.GoTest(t, arch, "github.com/cacheprof/cacheprof/scanlab/"+name)
+				binary := testbed.GoTest(t, arch, "github.com/cacheprof/cacheprof/scanlab/internal/"+name)
 				for function, want := range functions {
 					listing := testbed.Capture(t, exec.Command(arch.Tool("objdump"), "--disassemble="+function, binary)).Succeeded(t).Stdout
 					if !strings.Contains(listing, "<"+function+">:") || instruction.MatchString(listing) != want {

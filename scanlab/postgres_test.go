@@ -9,7 +9,10 @@ import (
 	"testing"
 
 	"github.com/cacheprof/cacheprof/internal/testbed"
+	"github.com/cacheprof/cacheprof/internal/workload"
+	"github.com/cacheprof/cacheprof/scanlab/internal/heap"
 	"github.com/cacheprof/cacheprof/scanlab/internal/sql"
+	"github.com/cacheprof/cacheprof/scanlab/internal/table"
 )
 
 type server struct{ *testbed.Server }
@@ -32,7 +35,7 @@ func TestAgainstServers(t *testing.T) {
 }
 
 func (s server) schema(t *testing.T, table string) Schema {
-	return must(ParseAttributes([]byte(s.SQL(t, `select json_agg(a order by attnum) from (
+	return must(ReadAttributes(strings.NewReader(s.SQL(t, `select json_agg(a order by attnum) from (
 		select *, format_type(atttypid, atttypmod) as atttype from pg_attribute
 		where attrelid = '`+table+`'::regclass and attnum > 0) a`))))(t)
 }
@@ -68,21 +71,18 @@ func queriesOver(table string, schema Schema) []string {
 	return queries
 }
 
-// compare checks every variant on the table's file against the server's own answers.
+// compare checks the table's file against the server's own answers.
 func (s server) compare(t *testing.T, name string, schema Schema) {
 	t.Helper()
 	queries := queriesOver(name, schema)
 	answers := strings.Split(s.SQL(t, "\\pset null NULL\n\\pset fieldsep ' | '\n"+strings.Join(queries, "\n")), "\n")
-	relation := must(OpenRelation(s.RelationFile(t, name)))(t)
-	table := must(relation.Load(schema, make([]byte, relation.Pages()*PageSize)))(t)
+	path := s.RelationFile(t, name)
 	for i, text := range queries {
 		query := must(ParseQuery(schema, text))(t)
-		if warnings := table.Warnings(query); warnings != nil {
-			t.Fatalf("%.200s: %q", text, warnings)
-		}
-		for _, variant := range answering() {
-			if got := answerOf(t, table, query, variant); got != answers[i] {
-				t.Fatalf("%s, %s:\n got %s\nwant %s", text, variant, got, answers[i])
+		// The engine's own tests show that the variants agree, so the slower ones take turns.
+		for _, variant := range []Variant{Variants()[i/2%6], Tuned} {
+			if got := must(ScanFile(t.Context(), path, query, variant))(t); got.Answer.String() != answers[i] || got.Warnings != nil {
+				t.Fatalf("%s, %s:\n got %s %q\nwant %s", text, variant, got.Answer, got.Warnings, answers[i])
 			}
 		}
 	}
@@ -140,7 +140,7 @@ func (s server) testUndecided(t *testing.T) {
 // Only a checksum can show that a value has changed. Since PostgreSQL 18 they are on by default.
 func (s server) testChecksums(t *testing.T) {
 	data := must(os.ReadFile(s.RelationFile(t, "huge")))(t)
-	data[3*PageSize-16]++
+	data[3*heap.PageSize-16]++
 	got := must(s.scan(t, writeFile(t, data), s.schema(t, "huge"), "select count(*) from t"))(t)
 	warned := len(got.Warnings) == 1 && strings.Contains(got.Warnings[0], "wrong on page 2 (pages in all: 1)")
 	if warned != (s.SQL(t, "show data_checksums") == "on") {
@@ -170,20 +170,23 @@ func (s server) testOtherFiles(t *testing.T) {
 	}
 }
 
-// The server itself reads the pages that Build writes, when they are put in place of an empty table's.
+// The server itself reads the pages that the lab builds, when they are put in place of an empty table's.
 func (s server) testBuiltTables(t *testing.T) {
-	for _, spec := range recipes {
-		const rows = 500
-		spec.Frozen = true
-		memory := make([]byte, spec.Pages(rows)*PageSize)
-		must(spec.Build(rows, memory))(t)
-		s.SQL(t, fmt.Sprintf("create table %s (%s)", spec.Name, spec.ddl))
-		if err := os.WriteFile(s.RelationFile(t, spec.Name), memory, 0o600); err != nil {
+	for _, name := range []string{"large", "t", "t2", "text8", "wide", "accounts"} {
+		source := must(table.Open(workload.Table{Name: name, Rows: 500}))(t)
+		memory := make([]byte, source.Bytes())
+		must(source.Fill(memory))(t)
+		var columns []string
+		for _, column := range source.Columns {
+			columns = append(columns, column.Name+" "+column.Type.Name)
+		}
+		s.SQL(t, fmt.Sprintf("create table %s (%s)", name, strings.Join(columns, ", ")))
+		if err := os.WriteFile(s.RelationFile(t, name), memory, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		text := queriesOver(spec.Name, spec.Schema())[0]
+		text := queriesOver(name, Schema{source.Columns})[0]
 		got := s.SQL(t, "set ignore_checksum_failure = on; set client_min_messages = error;\n\\pset null NULL\n\\pset fieldsep ' | '\n"+text)
-		if want := spec.Answer(must(ParseQuery(spec.Schema(), text))(t), rows).String(); got != want {
+		if want := source.Answer(must(sql.ParseQuery(source.Columns, text))(t)).String(); got != want {
 			t.Errorf("%s: the server reads %s, want %s", text, got, want)
 		}
 	}

@@ -1,8 +1,7 @@
 package scanlab
 
 import (
-	"slices"
-	"strings"
+	"io"
 
 	"github.com/cacheprof/cacheprof/scanlab/internal/sql"
 )
@@ -17,12 +16,13 @@ func ParseColumns(ddl string) (Schema, error) {
 	return Schema{columns}, err
 }
 
-// MaxAttributesBytes is the most that ParseAttributes accepts.
-const MaxAttributesBytes = sql.MaxAttributesBytes
-
-// ParseAttributes reads a JSON array of a table's pg_attribute rows. Unlike
+// ReadAttributes reads a JSON array of a table's pg_attribute rows. Unlike
 // the table's definition, they describe its dropped and added columns.
-func ParseAttributes(json []byte) (Schema, error) {
+func ReadAttributes(r io.Reader) (Schema, error) {
+	json, err := io.ReadAll(io.LimitReader(r, sql.MaxAttributesBytes+1))
+	if err != nil {
+		return Schema{}, err
+	}
 	columns, err := sql.ParseAttributes(json)
 	return Schema{columns}, err
 }
@@ -39,24 +39,8 @@ func ParseQuery(schema Schema, query string) (Query, error) {
 	return Query{parsed}, err
 }
 
-// isOver reports whether the query was parsed for columns stored like these.
-func (q Query) isOver(schema Schema) bool {
-	return slices.EqualFunc(q.parsed.Columns, schema.columns, func(a, b sql.Column) bool {
-		return a.Length == b.Length && a.Align == b.Align
-	})
-}
-
 // An Answer is a query's one row, each value as PostgreSQL prints it. NULL is nil.
 type Answer []*string
 
 // String returns the values with " | " between them. Equal answers have equal strings.
-func (a Answer) String() string {
-	values := make([]string, len(a))
-	for i, value := range a {
-		values[i] = "NULL"
-		if value != nil {
-			values[i] = *value
-		}
-	}
-	return strings.Join(values, " | ")
-}
+func (a Answer) String() string { return sql.Answer(a).String() }

@@ -46,10 +46,7 @@ sum takes integers, and = takes integers and text.`,
 			if err != nil {
 				return usageError{err}
 			}
-			if variant == scanlab.Stream {
-				return usagef("variant stream only reads memory, and has no answer; choose another")
-			}
-			_, queries, err := schema.parse(args[1])
+			queries, err := schema.parse(args[1])
 			if err != nil {
 				return err
 			}

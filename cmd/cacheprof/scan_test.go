@@ -63,7 +63,7 @@ func TestScan(t *testing.T) {
 		{[]string{scanHeap, "--attributes", scanHeap, count}, 1, "", "not JSON"},
 		{[]string{scanHeap, "--columns", scanColumns, "select avg(a) from large"}, 2, "", `"avg" is not supported`},
 		{[]string{scanHeap, "--columns", "a mood", count}, 2, "", `"mood"`},
-		{[]string{scanHeap, "--columns", scanColumns, "--variant", "stream", count}, 2, "", "no answer"},
+		{[]string{scanHeap, "--columns", scanColumns, "--variant", "stream", count}, 2, "", `no variant "stream" answers`},
 		{[]string{scanHeap, count}, 2, "", "columns"},
 		{[]string{scanHeap, "--columns", scanColumns}, 2, "", "a file and a query"},
 	} {

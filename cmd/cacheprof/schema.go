@@ -4,15 +4,19 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/cacheprof/cacheprof/internal/lab"
 	"github.com/cacheprof/cacheprof/scanlab"
 )
 
 // schemaFlags describe the table in a relation file.
-type schemaFlags struct{ columns, attributes string }
+type schemaFlags struct {
+	columns, attributes string
+	// json is what parse has read from the file of attributes, which may be a pipe.
+	json strings.Builder
+}
 
 func addSchemaFlags(cmd *cobra.Command) *schemaFlags {
 	var f schemaFlags
@@ -23,35 +27,35 @@ func addSchemaFlags(cmd *cobra.Command) *schemaFlags {
 }
 
 // parse checks the description of the table, and the queries against it.
-func (f *schemaFlags) parse(queries ...string) (described lab.Description, parsed []scanlab.Query, err error) {
-	described.Columns = f.columns
-	if f.attributes != "" {
-		if described.Attributes, err = readAttributes(f.attributes); err != nil {
-			return described, nil, err
-		}
-	}
-	schema, err := described.Schema()
-	if err != nil && f.attributes != "" {
-		return described, nil, fmt.Errorf("%s: %w", f.attributes, err)
-	} else if err != nil {
-		return described, nil, usagef("--columns: %w", err)
+func (f *schemaFlags) parse(queries ...string) (parsed []scanlab.Query, err error) {
+	schema, err := f.schema()
+	if err != nil {
+		return nil, err
 	}
 	for _, text := range queries {
 		query, err := scanlab.ParseQuery(schema, text)
 		if err != nil {
-			return described, nil, usagef("query: %w", err)
+			return nil, usagef("query: %w", err)
 		}
 		parsed = append(parsed, query)
 	}
-	return described, parsed, nil
+	return parsed, nil
 }
 
-// readAttributes reads enough for the parser to refuse a file that is too large.
-func readAttributes(path string) ([]byte, error) {
-	file, err := os.Open(path)
+func (f *schemaFlags) schema() (schema scanlab.Schema, err error) {
+	if f.attributes == "" {
+		if schema, err = scanlab.ParseColumns(f.columns); err != nil {
+			err = usagef("--columns: %w", err)
+		}
+		return schema, err
+	}
+	file, err := os.Open(f.attributes)
 	if err != nil {
-		return nil, err
+		return schema, err
 	}
 	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, scanlab.MaxAttributesBytes+1))
+	if schema, err = scanlab.ReadAttributes(io.TeeReader(file, &f.json)); err != nil {
+		err = fmt.Errorf("%s: %w", f.attributes, err)
+	}
+	return schema, err
 }

@@ -36,13 +36,14 @@ type callSite struct {
 
 // countCalls adds the table of calls by site to the study, which must be the session's last.
 func (r *studyRun) countCalls(ctx context.Context, session *experiment.Session, withAgent bool) error {
-	a := assignment{Study: r.ID, Input: r.Input}
-	a.Input.Rows = r.calls.rows(r.Input)
-	var err error
-	if a.Binding, err = numa.Resolve(numa.Default, r.CPU); err != nil {
+	in := r.Input
+	in.Rows = r.calls.rows(in)
+	first := r.trials(in)[0]
+	binding, err := numa.Resolve(numa.Default, r.CPU)
+	if err != nil {
 		return err
 	}
-	worker, err := startChild(ctx, a)
+	worker, err := startChild(ctx, assignment{Recipe: first.recipe, Arms: first.choose(in.Variants), Binding: binding})
 	if err != nil {
 		return err
 	}
@@ -72,7 +73,7 @@ func (r *studyRun) countCalls(ctx context.Context, session *experiment.Session, 
 	}
 
 	table := r.calls.table(own, probed)
-	table.Title = fmt.Sprintf("Calls of %s for %s rows, %s", r.calls.function, humanize.Comma(int64(a.Input.Rows)), source)
+	table.Title = fmt.Sprintf("Calls of %s for %s rows, %s", r.calls.function, humanize.Comma(int64(in.Rows)), source)
 	described := &session.Run.Studies[len(session.Run.Studies)-1]
 	described.Tables = append([]results.Table{table}, described.Tables...)
 	if probed != nil && !maps.Equal(own, probed) {
@@ -88,7 +89,7 @@ func (c *child) runFirstArm() (calls map[string]int64, err error) {
 			return nil, err
 		}
 	}
-	return rep.Calls, nil
+	return rep.Outcome.Calls, nil
 }
 
 func callsByCaller(p *profile.Profile) map[string]int64 {

@@ -2,25 +2,27 @@ package lab
 
 import (
 	"context"
-	"encoding/json"
+	"encoding/gob"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"syscall"
-	"time"
 
 	"github.com/google/pprof/profile"
 
 	"github.com/cacheprof/cacheprof/agent"
+	"github.com/cacheprof/cacheprof/internal/workload"
+	"github.com/cacheprof/cacheprof/results"
 )
 
 // A child is the parent's end of a worker.
 type child struct {
 	cmd      *exec.Cmd
-	requests io.WriteCloser
-	replies  *json.Decoder
+	stdin    io.Closer
+	requests *gob.Encoder
+	replies  *gob.Decoder
 }
 
 // startChild returns a fresh worker with its workload built. The end of ctx kills it.
@@ -35,7 +37,7 @@ func startChild(ctx context.Context, a assignment) (*child, error) {
 	if err := errors.Join(inErr, outErr, cmd.Start()); err != nil {
 		return nil, fmt.Errorf("starting the lab's worker: %w", err)
 	}
-	c := &child{cmd, requests, json.NewDecoder(replies)}
+	c := &child{cmd, requests, gob.NewEncoder(requests), gob.NewDecoder(replies)}
 	if _, err := c.ask(request{Step: stepBuild, Build: &a}); err != nil {
 		c.close()
 		return nil, err
@@ -44,7 +46,7 @@ func startChild(ctx context.Context, a assignment) (*child, error) {
 }
 
 func (c *child) ask(req request) (rep reply, err error) {
-	if err = json.NewEncoder(c.requests).Encode(req); err == nil {
+	if err = c.requests.Encode(req); err == nil {
 		err = c.replies.Decode(&rep)
 	}
 	if err != nil {
@@ -58,44 +60,49 @@ func (c *child) ask(req request) (rep reply, err error) {
 }
 
 func (c *child) close() {
-	c.requests.Close()
+	c.stdin.Close()
 	_ = c.cmd.Wait() // Every failure has been in a reply, or its absence.
 }
 
-// profileFrequency aims at a thousand samples of work that takes so long, without drowning a short arm in interrupts.
-func profileFrequency(work time.Duration) int {
-	return int(min(max(1000/work.Seconds(), 100), 4000))
-}
-
 // profile records one arm doing the work of one round, as the agent would any other process.
-func (c *child) profile(arm int, options agent.Options) (*profile.Profile, error) {
+func (c *child) profile(arm int, options agent.Options) (p *profile.Profile, out workload.Outcome, err error) {
 	if _, err := c.ask(request{Step: stepStart, Arm: arm}); err != nil {
-		return nil, err
+		return nil, out, err
 	}
 	options.Paused = true
 	recording, err := agent.Record(agent.Process(c.cmd.Process.Pid), options)
 	if err != nil {
-		return nil, err
+		return nil, out, err
 	}
-	runErr := c.runRecorded(arm, recording)
-	p, _, err := recording.Stop()
-	return p, errors.Join(runErr, err)
+	out, runErr := c.runRecorded(recording)
+	if runErr == nil {
+		runErr = c.addLoads(arm, recording)
+	}
+	p, _, err = recording.Stop()
+	return p, out, errors.Join(runErr, err)
 }
 
-func (c *child) runRecorded(arm int, recording *agent.Recording) error {
+func (c *child) runRecorded(recording *agent.Recording) (out workload.Outcome, err error) {
 	if err := recording.Enable(); err != nil {
-		return err
+		return out, err
 	}
-	_, err := c.ask(request{Step: stepRun})
+	_, err = c.ask(request{Step: stepRun})
 	if err := errors.Join(err, recording.Disable()); err != nil {
+		return out, err
+	}
+	rep, err := c.ask(request{Step: stepFinish})
+	return rep.Outcome, err
+}
+
+func (c *child) addLoads(arm int, recording *agent.Recording) error {
+	rep, err := c.ask(request{Step: stepTimeLoads, Arm: arm})
+	var samples []agent.Sample
+	for _, stack := range rep.LoadStacks {
+		samples = append(samples, agent.Sample{PCs: stack.PCs, Values: []int64{stack.Timed, stack.Slow}})
+	}
+	if samples == nil {
 		return err
 	}
-	if _, err := c.ask(request{Step: stepFinish}); err != nil {
-		return err
-	}
-	loads, err := c.ask(request{Step: stepTimeLoads, Arm: arm})
-	if len(loads.LoadStacks) == 0 {
-		return err
-	}
-	return recording.Add(c.cmd.Process.Pid, loadSampleTypes, loads.LoadStacks)
+	types := []agent.ValueType{{Name: "timed-loads", Unit: "count"}, {Name: results.SlowLoads, Unit: "count"}}
+	return recording.Add(c.cmd.Process.Pid, types, samples)
 }

@@ -3,7 +3,7 @@ package lab
 import (
 	"cmp"
 
-	"github.com/cacheprof/cacheprof/scanlab"
+	"github.com/cacheprof/cacheprof/internal/workload"
 )
 
 // Input is the part of the options that shapes a study's trials.
@@ -16,45 +16,32 @@ type Input struct {
 	Variants []string
 	Heap     Heap
 	// Scratch is the folder for temporary files. If it is empty, Run uses the output folder.
-	Scratch string
+	Scratch workload.Scratch
 	// Accounts, if set, is a server's file of the reset study's accounts, to use in place of built pages.
 	Accounts string
 	// CacheBytes is the last-level cache that one core can use, or 0 if unknown. Run sets it.
 	CacheBytes int64
-
-	// copies, if not 0, is how many tables share the default size.
-	copies int64
 }
 
 // Heap is the user's own relation, with the queries to run on it.
 type Heap struct {
-	Path string
-	Description
+	workload.Table
 	Queries []string
-}
-
-// A Description of a table is the body of its CREATE TABLE, or else its pg_attribute rows as JSON.
-type Description struct {
-	Columns    string
-	Attributes []byte
-}
-
-// Schema parses the description.
-func (d Description) Schema() (scanlab.Schema, error) {
-	if d.Attributes != nil {
-		return scanlab.ParseAttributes(d.Attributes)
-	}
-	return scanlab.ParseColumns(d.Columns)
 }
 
 // MaxRows is beyond any host's memory, and far from overflowing a size.
 const MaxRows = 1 << 40
 
+// table is one of the studies' tables, at the size that the user chose.
+func (in Input) table(name string) workload.Table {
+	return workload.Table{Name: name, Rows: in.Rows, Bytes: in.dataBytes()}
+}
+
 // dataBytes is the size to aim at without Rows: enough that a scan finds little of it in the cache.
 func (in Input) dataBytes() int64 {
 	const mib = 1 << 20
 	if in.Quick {
-		return 64 * mib / max(in.copies, 1)
+		return 64 * mib
 	}
-	return min(max(4*cmp.Or(in.CacheBytes, 64*mib), 128*mib), 2048*mib) / max(in.copies, 1)
+	return min(max(4*cmp.Or(in.CacheBytes, 64*mib), 128*mib), 2048*mib)
 }

@@ -16,11 +16,10 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/google/pprof/profile"
 
-	"github.com/cacheprof/cacheprof/agent"
 	"github.com/cacheprof/cacheprof/internal/experiment"
 	"github.com/cacheprof/cacheprof/internal/probes/host"
+	"github.com/cacheprof/cacheprof/internal/workload"
 	"github.com/cacheprof/cacheprof/probes/numa"
 	"github.com/cacheprof/cacheprof/results"
 )
@@ -36,7 +35,7 @@ type Options struct {
 // Run runs the named study, or "all", into the session and judges its claims.
 // An error that is the user's choice of options is a *UsageError.
 func Run(ctx context.Context, session *experiment.Session, name string, o Options) error {
-	o.CacheBytes, o.Scratch = session.Run.Host.LLCBytes, cmp.Or(o.Scratch, session.Dir)
+	o.CacheBytes, o.Scratch = session.Run.Host.LLCBytes, cmp.Or(o.Scratch, workload.Scratch(session.Dir))
 	runs, err := prepare(name, o)
 	if err != nil {
 		return err
@@ -66,9 +65,7 @@ type UsageError struct{ error }
 type studyRun struct {
 	*study
 	Options
-	chosen []chosenTrial
-	// answers holds each trial's answer, from its first round.
-	answers []string
+	chosen []*trialRun
 }
 
 func prepare(name string, o Options) ([]*studyRun, error) {
@@ -82,19 +79,23 @@ func prepare(name string, o Options) ([]*studyRun, error) {
 		if o.Heap.Path != "" && !s.takesHeap {
 			continue
 		}
-		all, err := s.trials(o.Input)
-		if err != nil {
-			return nil, err
-		}
-		for _, t := range all {
+		r := &studyRun{study: s, Options: o}
+		for _, t := range s.trials(o.Input) {
 			for _, a := range t.arms {
 				if !slices.Contains(known, a.Name) {
 					known = append(known, a.Name)
 				}
 			}
+			if chosen := t.choose(o.Variants); len(chosen) > 0 {
+				plan, err := workload.New(t.recipe)
+				if err != nil {
+					return nil, err
+				}
+				r.chosen = append(r.chosen, &trialRun{trial: t, plan: plan, chosen: chosen, took: make([]time.Duration, len(chosen))})
+			}
 		}
-		if chosen := choose(all, o.Variants); len(chosen) > 0 {
-			runs = append(runs, &studyRun{study: s, Options: o, chosen: chosen, answers: make([]string, len(chosen))})
+		if len(r.chosen) > 0 {
+			runs = append(runs, r)
 		}
 	}
 	if len(known) == 0 {
@@ -116,17 +117,17 @@ func (r *studyRun) measure(ctx context.Context, session *experiment.Session, wit
 		r.Placements = []numa.Placement{numa.Local}
 	}
 	e := experiment.Experiment{Study: r.Study, Plan: r.Plan, LatencyRatio: r.LatencyRatio}
-	for i, t := range r.chosen {
-		if err := r.checkScratch(t.diskBytes); err != nil {
+	for _, t := range r.chosen {
+		if err := r.Scratch.Fits(t.plan.DiskBytes); err != nil {
 			return err
 		}
-		e.Trials = append(e.Trials, r.trial(i, withProfiles && !r.isMap))
-		if !slices.Contains(e.Study.Notes, t.note) {
-			e.Study.Notes = append(e.Study.Notes, t.note)
+		e.Trials = append(e.Trials, r.declare(t, withProfiles && !r.isMap))
+		if note := strings.TrimSpace(t.plan.Note + " " + t.note); !slices.Contains(e.Study.Notes, note) {
+			e.Study.Notes = append(e.Study.Notes, note)
 		}
-		if t.beyondCache && t.bytes < 2*r.CacheBytes {
+		if !r.fitsCache && t.plan.Bytes < 2*r.CacheBytes {
 			session.Warn(fmt.Sprintf("%s: much of the %s of data fits the %s last-level cache, which hides the effects under study; use more --rows",
-				r.ID, humanize.IBytes(uint64(t.bytes)), humanize.IBytes(uint64(r.CacheBytes))))
+				r.ID, humanize.IBytes(uint64(t.plan.Bytes)), humanize.IBytes(uint64(r.CacheBytes))))
 		}
 	}
 
@@ -143,69 +144,10 @@ func (r *studyRun) measure(ctx context.Context, session *experiment.Session, wit
 	return err
 }
 
-func (r *studyRun) trial(index int, withProfiles bool) experiment.Trial {
-	chosen := r.chosen[index]
-	t := experiment.Trial{Bytes: chosen.bytes}
-	if chosen.unavailable != nil {
-		t.Unavailable = chosen.unavailable()
-	}
-	for _, i := range chosen.chosen {
-		t.Arms = append(t.Arms, chosen.arms[i].Arm)
-	}
-	took := make([]time.Duration, len(t.Arms)) // in the latest round
-	t.Measure = func(ctx context.Context, round experiment.Round) ([]experiment.Sample, error) {
-		worker, err := startChild(ctx, r.assignment(index, round))
-		if err != nil {
-			return nil, err
-		}
-		defer worker.close()
-		rep, err := worker.ask(request{Step: stepMeasure})
-		samples := make([]experiment.Sample, len(rep.Measurements))
-		for i, m := range rep.Measurements {
-			samples[i], took[i] = m.Sample, m.Elapsed
-			if r.answers[index] = cmp.Or(r.answers[index], m.Answer); m.Answer != "" && m.Answer != r.answers[index] {
-				return nil, fmt.Errorf("the answer of %s is\n%s\nbut an earlier one was\n%s", t.Arms[i].Name, m.Answer, r.answers[index])
-			}
-		}
-		return samples, err
-	}
-	if !withProfiles {
-		return t
-	}
-	t.Profile = func(ctx context.Context, round experiment.Round) ([]*profile.Profile, error) {
-		worker, err := startChild(ctx, r.assignment(index, round))
-		if err != nil {
-			return nil, err
-		}
-		defer worker.close()
-		profiles := make([]*profile.Profile, len(t.Arms))
-		for _, i := range round.Order {
-			comments := []string{"study: " + r.ID, "arm: " + t.Arms[i].Name, "placement: " + string(round.Binding.Placement)}
-			options := agent.Options{Events: r.Events, Frequency: profileFrequency(took[i]), Comments: comments}
-			if profiles[i], err = worker.profile(i, options); err != nil {
-				return nil, err
-			}
-		}
-		return profiles, nil
-	}
-	return t
-}
-
-func (r *studyRun) assignment(trial int, round experiment.Round) assignment {
-	a := assignment{
-		Study: r.ID, Input: r.Input, Trial: trial, Binding: round.Binding,
-		Resident: slices.Contains(r.Placements, numa.Remote) || slices.Contains(r.Placements, numa.Interleave),
-	}
-	for _, event := range r.Counted() {
-		a.Events = append(a.Events, event.Name)
-	}
-	return a
-}
-
 // conclude sets the published figures beside the study's rows, and judges its claims.
 func (r *studyRun) conclude(run *results.Run, measured rows) {
 	described := &run.Studies[len(run.Studies)-1]
-	for i, t := range r.chosen {
+	for _, t := range r.chosen {
 		for _, a := range t.arms {
 			for placement, figures := range a.published {
 				if row := run.Find(r.ID, a.Name, string(placement), a.Params); row != nil {
@@ -213,8 +155,8 @@ func (r *studyRun) conclude(run *results.Run, measured rows) {
 				}
 			}
 		}
-		if r.answers[i] != "" {
-			described.Findings = append(described.Findings, strings.Split(r.answers[i], "\n")...)
+		if t.answer != "" {
+			described.Findings = append(described.Findings, strings.Split(t.answer, "\n")...)
 		}
 	}
 	if r.findings != nil {

@@ -2,18 +2,18 @@ package lab
 
 import (
 	"errors"
-	"maps"
 	"time"
 
 	"github.com/cacheprof/cacheprof/internal/experiment"
 	"github.com/cacheprof/cacheprof/internal/probes/counters"
+	"github.com/cacheprof/cacheprof/internal/workload"
 	"github.com/cacheprof/cacheprof/probes/events"
 	"github.com/cacheprof/cacheprof/results"
 )
 
 // A round measures the chosen arms of a workload, on the worker's pinned thread.
 type round struct {
-	workload
+	workload.Workload
 	arms     []int
 	schedule schedule
 }
@@ -29,10 +29,10 @@ type measurement struct {
 func (r round) measure(counted []events.Event, resident bool) ([]measurement, error) {
 	var residentShares []float64
 	var err error
-	if resident && r.repeatable {
+	if resident && r.Repeatable {
 		residentShares, err = r.residentShares() // which warms the arms up as well
-	} else if !r.long {
-		_, err = passes(r, r.start, 1, func(_ int, j job, slice int) error { return j.run(slice) })
+	} else if !r.Long {
+		_, err = r.passes(r.Start, 1, func(_ int, j workload.Job, slice int) error { return j.Run(slice) })
 	}
 	if err != nil {
 		return nil, err
@@ -47,15 +47,15 @@ func (r round) measure(counted []events.Event, resident bool) ([]measurement, er
 			Note: "time x (a sample of slices run again from the cache) / (the same slices from memory)",
 		}
 	}
-	if r.startTimingLoads != nil {
+	if r.StartTimingLoads != nil {
 		err = r.addSlowLoads(measurements)
 	}
 	return measurements, err
 }
 
 // passes starts a job for each arm, and hands step the slices of that many passes.
-func passes[J job](r round, start func(arm int) (J, error), count int, step func(i int, j J, slice int) error) ([]J, error) {
-	jobs := make([]J, len(r.arms))
+func (r round) passes(start func(arm int) (workload.Job, error), count int, step func(i int, j workload.Job, slice int) error) ([]workload.Job, error) {
+	jobs := make([]workload.Job, len(r.arms))
 	for i, arm := range r.arms {
 		var err error
 		if jobs[i], err = start(arm); err != nil {
@@ -75,16 +75,16 @@ func passes[J job](r round, start func(arm int) (J, error), count int, step func
 	return jobs, nil
 }
 
-func (w workload) beginPass() error {
-	if w.restore == nil {
+func (r round) beginPass() error {
+	if r.Restore == nil {
 		return nil
 	}
-	return w.restore()
+	return r.Restore()
 }
 
-func timeSlice(j job, slice int, total *time.Duration) error {
+func timeSlice(j workload.Job, slice int, total *time.Duration) error {
 	start := time.Now()
-	err := j.run(slice)
+	err := j.Run(slice)
 	*total += time.Since(start)
 	return err
 }
@@ -101,7 +101,7 @@ func (r round) timeArms(counted []events.Event) ([]measurement, error) {
 
 	measurements := make([]measurement, len(r.arms))
 	totals := make([]counters.Reading, len(r.arms))
-	jobs, err := passes(r, r.start, len(r.arms), func(i int, j job, slice int) error {
+	jobs, err := r.passes(r.Start, len(r.arms), func(i int, j workload.Job, slice int) error {
 		before, err := set.Read()
 		if err != nil {
 			return err
@@ -119,14 +119,19 @@ func (r round) timeArms(counted []events.Event) ([]measurement, error) {
 		return nil, err
 	}
 	for i, j := range jobs {
-		out, err := j.finish()
+		out, err := j.Finish()
 		if err != nil {
 			return nil, err
 		}
 		m := &measurements[i]
 		m.Counts, m.Tuples, m.Answer, m.Warnings = totals[i].Counts(), out.Tuples, out.Answer, out.Warnings
 		m.Figures = map[string]experiment.Figure{}
-		maps.Copy(m.Figures, out.Figures)
+		for name, count := range out.Counts {
+			m.Figures[name] = experiment.Figure{Source: results.Kernel, Value: float64(count), Note: "counted by the work itself"}
+		}
+		for name, part := range out.Times {
+			m.Figures[name] = experiment.Figure{Source: results.Kernel, Unit: results.Seconds, Value: part.Seconds(), Note: "a part of the time, taken by the work itself"}
+		}
 	}
 	return measurements, nil
 }
@@ -136,7 +141,7 @@ func (r round) timeArms(counted []events.Event) ([]measurement, error) {
 // the data there, and comes too soon after the first for noise to differ.
 func (r round) residentShares() ([]float64, error) {
 	cold, hot := make([]time.Duration, len(r.arms)), make([]time.Duration, len(r.arms))
-	_, err := passes(r, r.start, r.schedule.samplePasses(), func(i int, j job, slice int) error {
+	_, err := r.passes(r.Start, r.schedule.samplePasses(), func(i int, j workload.Job, slice int) error {
 		return errors.Join(timeSlice(j, slice, &cold[i]), timeSlice(j, slice, &hot[i]))
 	})
 	shares := make([]float64, len(r.arms))

@@ -2,10 +2,10 @@ package lab
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/cacheprof/cacheprof/internal/experiment"
+	"github.com/cacheprof/cacheprof/internal/workload"
 	"github.com/cacheprof/cacheprof/probes/numa"
 	"github.com/cacheprof/cacheprof/results"
 )
@@ -29,9 +29,10 @@ type study struct {
 	results.Study
 	// placements are the ones to run unless the user names some. Nil means local.
 	placements []numa.Placement
-	// trials must be quick and repeatable, because every worker calls it again to find its own.
-	trials func(Input) ([]trial, error)
-	claims []claim
+	trials     func(Input) []trial
+	claims     []claim
+	// fitsCache is set if the result is sound even where the data fits the cache.
+	fitsCache bool
 	// takesHeap is whether the study can run on the user's own relation.
 	takesHeap bool
 	// findings, if not nil, puts into words what the rows show.
@@ -44,18 +45,11 @@ type study struct {
 
 // A trial is a set of arms that alternate within one worker process.
 type trial struct {
-	arms []arm
-	// note tells the reader what was run.
+	// recipe is the work, with an entry for each of the arms.
+	recipe workload.Recipe
+	arms   []arm
+	// note adds to what the engine tells the reader of the work.
 	note string
-	// bytes is the memory that build gets, under the placement.
-	bytes int64
-	// beyondCache is set if the result means little unless that memory exceeds the cache.
-	beyondCache bool
-	// diskBytes is the room that the workload's files take in the scratch folder.
-	diskBytes int64
-	// unavailable, if not nil, is asked once before the rounds why this host can't run the trial.
-	unavailable func() error
-	build       func(memory []byte) (workload, error)
 }
 
 // An arm is one way of doing a trial's work.
@@ -67,33 +61,16 @@ type arm struct {
 	onRequest bool
 }
 
-// publishedTime is for the experiments that published nothing but a time, on one node.
-func publishedTime(seconds float64) map[numa.Placement]map[string]results.Figure {
-	return map[numa.Placement]map[string]results.Figure{numa.Local: {results.Time: {Value: seconds, Unit: results.Seconds}}}
+func newArm(name string, params map[string]string) arm {
+	return arm{Arm: experiment.Arm{Name: name, Params: params}}
 }
 
-// chosenTrial is a trial with the indexes of the arms that the user wants, baselines first.
-type chosenTrial struct {
-	trial
-	chosen []int
-}
-
-func choose(trials []trial, variants []string) []chosenTrial {
-	var kept []chosenTrial
-	for _, t := range trials {
-		rank := func(i int) int { return slices.Index(variants, t.arms[i].Name) }
-		var chosen []int
-		for i, a := range t.arms {
-			if rank(i) >= 0 || len(variants) == 0 && !a.onRequest {
-				chosen = append(chosen, i)
-			}
-		}
-		slices.SortStableFunc(chosen, func(a, b int) int { return rank(a) - rank(b) })
-		if len(chosen) > 0 {
-			kept = append(kept, chosenTrial{t, chosen})
-		}
+// took gives the arm its published time, on one node. Zero means that there is none.
+func (a arm) took(seconds float64) arm {
+	if seconds > 0 {
+		a.published = map[numa.Placement]map[string]results.Figure{numa.Local: {results.Time: {Value: seconds, Unit: results.Seconds}}}
 	}
-	return kept
+	return a
 }
 
 // findStudies returns the study of that name, or all of them for "all".

@@ -33,21 +33,21 @@ var collectStudy = study{
 	},
 }
 
-var collectPublished = map[scanlab.Variant]float64{
-	"call-per-tuple": 0.397977, "no-check": 0.336695, "hoisted": 0.339742,
-	"specialised": 0.326546, "likely": 0.322249, "no-old-snapshot": 0.312987,
+// collectSteps holds the published seconds.
+var collectSteps = []struct {
+	variant   scanlab.Variant
+	published float64
+}{
+	{"call-per-tuple", 0.397977}, {"no-check", 0.336695}, {"hoisted", 0.339742}, {"specialised", 0.326546},
+	{"variable-flags", 0}, {"likely", 0.322249}, {"no-old-snapshot", 0.312987},
 }
 
-func collectTrials(in Input) ([]trial, error) {
-	accounts := builtTable(spec("accounts"), in)
+func collectTrials(in Input) []trial {
 	var arms []scanArm
-	for _, step := range scanlab.CollectSteps() {
-		a := newScanArm(step, accounts, map[string]string{"table": accounts.name}, "select count(*) from accounts")
-		if seconds, ok := collectPublished[step]; ok {
-			a = a.took(seconds)
-		}
-		a.options.Skip = true
-		arms = append(arms, a)
+	for _, step := range collectSteps {
+		a := newScanArm(step.variant, in.table("accounts"), map[string]string{"table": "accounts"}, "select count(*) from accounts")
+		a.Skip = true
+		arms = append(arms, a.took(step.published))
 	}
-	return scanTrials(arms)
+	return []trial{scanTrial(arms...)}
 }

@@ -40,9 +40,10 @@ var (
 	}
 )
 
-func columnsTrials(in Input) ([]trial, error) {
-	sweep := func(name, firstColumn, literal string, published [][2]float64) (arms []scanArm) {
-		t := builtTable(spec(name), in)
+func columnsTrials(in Input) []trial {
+	sweep := func(name, firstColumn, literal string, published [][2]float64) trial {
+		var arms []scanArm
+		t := in.table(name)
 		for i, milliseconds := range published {
 			column := fmt.Sprint("a", i+1)
 			if i == 0 {
@@ -51,12 +52,12 @@ func columnsTrials(in Input) ([]trial, error) {
 				continue
 			}
 			params := map[string]string{"table": name, "column": strconv.Itoa(i + 1)}
-			query := countWhere(t, column+" = "+literal)
+			query := countWhere(name, column+" = "+literal)
 			arms = append(arms,
 				newScanArm(scanlab.Baseline, t, params, query).took(milliseconds[0]/1000),
 				newScanArm(scanlab.Prefetch, t, params, query).took(milliseconds[1]/1000))
 		}
-		return arms
+		return scanTrial(arms...)
 	}
-	return scanTrials(sweep("t2", "a", "0", t2Published), sweep("text8", "a1", "'ZZZ'", text8Published))
+	return []trial{sweep("t2", "a", "0", t2Published), sweep("text8", "a1", "'ZZZ'", text8Published)}
 }

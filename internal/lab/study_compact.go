@@ -1,9 +1,8 @@
 package lab
 
 import (
-	"github.com/cacheprof/cacheprof/internal/experiment"
+	"github.com/cacheprof/cacheprof/internal/workload"
 	"github.com/cacheprof/cacheprof/results"
-	"github.com/cacheprof/cacheprof/scanlab/compact"
 )
 
 var compactStudy = study{
@@ -22,23 +21,18 @@ var compactStudy = study{
 	},
 }
 
-func compactTrials(in Input) ([]trial, error) {
-	newArm := func(name, work string, run func(pages []byte) int64) compactArm {
-		return compactArm{arm{Arm: experiment.Arm{Name: name, Params: map[string]string{"work": work}}}, run}
+func compactTrials(in Input) []trial {
+	pair := func(work string, baseline, prefetch float64) []arm {
+		params := map[string]string{"work": work}
+		return []arm{newArm("baseline", params).took(baseline), newArm("prefetch", params).took(prefetch)}
 	}
-	prune := func(name, work string, upward bool) compactArm {
-		return newArm(name, work, func(pages []byte) int64 { return compact.Prune(pages, upward, name == "prefetch") })
-	}
-	defragment := func(name string, seconds float64) compactArm {
-		a := newArm(name, "defragment", func(pages []byte) int64 { return compact.Defragment(pages, name == "prefetch") })
-		a.published = publishedTime(seconds)
-		return a
-	}
-	accounts := builtTable(spec("accounts"), in)
-	return []trial{
-		compactTrial(accounts, true, defragment("baseline", 44.98), defragment("prefetch", 42.11)),
-		compactTrial(accounts, false,
-			prune("baseline", "prune-downward", false), prune("prefetch", "prune-downward", false),
-			prune("baseline", "prune-upward", true), prune("prefetch", "prune-upward", true)),
-	}, nil
+	return []trial{{
+		arms:   pair("defragment", 44.98, 42.11),
+		recipe: workload.Compactions{Accounts: in.table("accounts"), Defragment: true, Arms: []workload.Compaction{{}, {Prefetch: true}}},
+	}, {
+		arms: append(pair("prune-downward", 0, 0), pair("prune-upward", 0, 0)...),
+		recipe: workload.Compactions{Accounts: in.table("accounts"), Arms: []workload.Compaction{
+			{}, {Prefetch: true}, {Upward: true}, {Upward: true, Prefetch: true},
+		}},
+	}}
 }

@@ -2,14 +2,12 @@ package lab
 
 import (
 	"fmt"
+	"path/filepath"
 	"strconv"
 
-	"github.com/dustin/go-humanize"
-
-	"github.com/cacheprof/cacheprof/internal/experiment"
+	"github.com/cacheprof/cacheprof/internal/workload"
 	"github.com/cacheprof/cacheprof/results"
 	"github.com/cacheprof/cacheprof/scanlab"
-	"github.com/cacheprof/cacheprof/scanlab/walk"
 )
 
 var hardwareStudy = study{
@@ -54,45 +52,40 @@ var sweeps = []struct {
 	name    string
 	values  []int
 	strides []int
-	apply   func(*walk.Pattern, int)
+	apply   func(*workload.Walk, int)
 }{
-	{"spread", []int{0, 10, 25, unevenSpread, 75}, strides, func(p *walk.Pattern, percent int) { p.Spread = float64(percent) / 100 }},
-	{"lines", []int{1, 2, 3, 4}, longStrides, func(p *walk.Pattern, lines int) { p.Lines = lines }},
-	{"distance", append([]int{0}, distances...), strides, func(p *walk.Pattern, distance int) { p.Spread, p.Distance = unevenSpread/100.0, distance }},
+	{"spread", []int{0, 10, 25, unevenSpread, 75}, strides, func(p *workload.Walk, percent int) { p.Spread = float64(percent) / 100 }},
+	{"lines", []int{1, 2, 3, 4}, longStrides, func(p *workload.Walk, lines int) { p.Lines = lines }},
+	{"distance", append([]int{0}, distances...), strides, func(p *workload.Walk, distance int) { p.Spread, p.Distance = unevenSpread/100.0, distance }},
 }
 
-func hardwareTrials(in Input) ([]trial, error) {
-	tables, queries := []*table{}, map[*table][]string{}
+func hardwareTrials(in Input) []trial {
+	trials := []trial{walkTrial(in)}
 	if in.Heap.Path != "" {
-		t, err := heapTable(in.Heap)
-		if err != nil {
-			return nil, err
-		}
-		tables, queries[t] = append(tables, t), in.Heap.Queries
-	} else {
-		for _, filter := range [][2]string{{"large", "a = 0"}, {"t", "a = 0"}, {"t2", "a = 0"}, {"text8", "a1 = 'ZZZ'"}, {"wide", "a = 0"}, {"accounts", "aid = 0"}} {
-			t := builtTable(spec(filter[0]), in)
-			tables, queries[t] = append(tables, t), []string{countWhere(t, filter[1])}
-		}
+		return append(trials, distanceTrial(in, filepath.Base(in.Heap.Path), in.Heap.Table, in.Heap.Queries...))
 	}
+	for _, t := range []struct{ name, filter string }{
+		{"large", "a = 0"}, {"t", "a = 0"}, {"t2", "a = 0"}, {"text8", "a1 = 'ZZZ'"}, {"wide", "a = 0"}, {"accounts", "aid = 0"},
+	} {
+		trials = append(trials, distanceTrial(in, t.name, in.table(t.name), countWhere(t.name, t.filter)))
+	}
+	return trials
+}
+
+func distanceTrial(in Input, name string, t workload.Table, queries ...string) trial {
 	tried := distances
 	if in.Quick {
 		tried = []int{1, 4}
 	}
-	var groups [][]scanArm
-	for _, t := range tables {
-		params := map[string]string{"sweep": "table", "table": t.name}
-		arms := []scanArm{newScanArm(scanlab.Baseline, t, params, queries[t]...)}
-		control := newScanArm(scanlab.Prefetch, t, params, queries[t]...).atDistance(beyondAnyPage)
-		control.Name = controlArm
-		arms = append(arms, control)
-		for _, distance := range tried {
-			arms = append(arms, newScanArm(scanlab.Prefetch, t, params, queries[t]...).atDistance(distance))
-		}
-		groups = append(groups, arms)
+	params := map[string]string{"sweep": "table", "table": name}
+	prefetch := newScanArm(scanlab.Prefetch, t, params, queries...)
+	control := prefetch.atDistance(beyondAnyPage)
+	control.Name = controlArm
+	arms := []scanArm{newScanArm(scanlab.Baseline, t, params, queries...), control}
+	for _, distance := range tried {
+		arms = append(arms, prefetch.atDistance(distance))
 	}
-	scans, err := scanTrials(groups...)
-	return append([]trial{walkTrial(in)}, scans...), err
+	return scanTrial(arms...)
 }
 
 func walkParams(sweep string, value, stride int) map[string]string {
@@ -101,29 +94,21 @@ func walkParams(sweep string, value, stride int) map[string]string {
 
 func walkTrial(in Input) trial {
 	// Most walks touch only part of a stretch, so it takes twice the memory to push it out of the cache.
-	t := trial{bytes: in.dataBytes(), beyondCache: true}
+	recipe := workload.Walks{Bytes: in.dataBytes(), Arms: []workload.Walk{{Order: workload.Shuffled, Stride: 512, Lines: 1}}}
 	if !in.Quick {
-		t.bytes *= 2
+		recipe.Bytes *= 2
 	}
-	t.note = fmt.Sprintf("Walks through %s of 8 KiB pages, each load waiting for the one before. Strides are in bytes, and spreads in percent of the stride.",
-		humanize.IBytes(uint64(t.bytes)))
-
-	patterns := []walk.Pattern{{Order: walk.Shuffled, Stride: 512, Lines: 1}}
-	t.arms = []arm{{Arm: experiment.Arm{Name: "shuffled"}}}
+	arms := []arm{newArm(string(workload.Shuffled), nil)}
 	for _, sweep := range sweeps {
 		for _, value := range sweep.values {
 			for _, stride := range sweep.strides {
-				params := walkParams(sweep.name, value, stride)
-				for order, name := range []string{walk.Forward: "forward", walk.Backward: "backward"} {
-					pattern := walk.Pattern{Order: walk.Order(order), Stride: stride, Lines: 1}
-					sweep.apply(&pattern, value)
-					patterns = append(patterns, pattern)
-					t.arms = append(t.arms, arm{Arm: experiment.Arm{Name: name, Params: params}})
+				for _, order := range []workload.Order{workload.Forward, workload.Backward} {
+					walk := workload.Walk{Order: order, Stride: stride, Lines: 1}
+					sweep.apply(&walk, value)
+					arms, recipe.Arms = append(arms, newArm(string(order), walkParams(sweep.name, value, stride))), append(recipe.Arms, walk)
 				}
 			}
 		}
 	}
-
-	t.build = func(memory []byte) (workload, error) { return walkWorkload(memory, patterns), nil }
-	return t
+	return trial{arms: arms, recipe: recipe}
 }

@@ -19,18 +19,16 @@ var layoutStudy = study{
 	},
 }
 
-func layoutTrials(in Input) ([]trial, error) {
-	// The two layouts take turns, so together they are what has to exceed the cache.
-	in.copies = 2
-	both := func(name, query string) (arms []scanArm) {
+func layoutTrials(in Input) []trial {
+	both := func(name, query string) trial {
+		var arms []scanArm
 		for _, layout := range []string{"upward", "downward"} {
-			recipe := spec(name)
-			recipe.Upward = layout == "upward"
-			a := newScanArm(scanlab.Baseline, builtTable(recipe, in), map[string]string{"table": name}, query)
-			a.Name = layout
+			a := newScanArm(scanlab.Baseline, in.table(name), map[string]string{"table": name}, query)
+			a.Name, a.Table.Upward = layout, layout == "upward"
+			a.Table.Bytes /= 2 // The two layouts take turns, so together they are what has to exceed the cache.
 			arms = append(arms, a)
 		}
-		return arms
+		return scanTrial(arms...)
 	}
-	return scanTrials(both("large", "select sum(a) from large"), both("accounts", "select sum(abalance) from accounts"))
+	return []trial{both("large", "select sum(a) from large"), both("accounts", "select sum(abalance) from accounts")}
 }

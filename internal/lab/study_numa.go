@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"path/filepath"
 	"strings"
 
 	"github.com/cacheprof/cacheprof/internal/experiment"
@@ -53,19 +54,15 @@ var numaQueries = []string{
 	"select sum(c) from large",
 }
 
-func numaTrials(in Input) ([]trial, error) {
-	table, queries, published := builtTable(spec("large"), in), numaQueries, numaPublished
+func numaTrials(in Input) []trial {
+	name, table, queries, published := "large", in.table("large"), numaQueries, numaPublished
 	if in.Heap.Path != "" {
-		var err error
-		if table, err = heapTable(in.Heap); err != nil {
-			return nil, err
-		}
-		queries, published = in.Heap.Queries, nil
+		name, table, queries, published = filepath.Base(in.Heap.Path), in.Heap.Table, in.Heap.Queries, nil
 	}
 
 	var arms []scanArm
-	for _, variant := range scanlab.Variants() {
-		a := newScanArm(variant, table, map[string]string{"table": table.name}, queries...)
+	for _, variant := range append(scanlab.Variants(), "stream") {
+		a := newScanArm(variant, table, map[string]string{"table": name}, queries...)
 		a.onRequest = variant == scanlab.Early
 		a.published = map[numa.Placement]map[string]results.Figure{}
 		for i, figures := range published[a.Name] {
@@ -76,9 +73,9 @@ func numaTrials(in Input) ([]trial, error) {
 		}
 		arms = append(arms, a)
 	}
-	t, err := scanTrial(arms...)
+	t := scanTrial(arms...)
 	if in.Heap.Path == "" {
-		t.note += " A round is: " + strings.Join(queries, "; ") + "."
+		t.note = "A round is: " + strings.Join(queries, "; ") + "."
 	}
-	return []trial{t}, err
+	return []trial{t}
 }

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"github.com/cacheprof/cacheprof/internal/workload"
 	"github.com/cacheprof/cacheprof/results"
 	"github.com/cacheprof/cacheprof/scanlab"
 )
@@ -41,35 +42,31 @@ func gainAgainstGain(a, b []string) effect {
 	return changeInChange(results.Time, row("prefetch", a...), row("baseline", a...), row("prefetch", b...), row("baseline", b...))
 }
 
-func prefetchTrials(in Input) ([]trial, error) {
-	thawed := spec("t")
-	thawed.Frozen = false
-	t, t2, unfrozen := builtTable(spec("t"), in), builtTable(spec("t2"), in), builtTable(thawed, in)
-	unfrozen.name = "t-unfrozen"
-
+func prefetchTrials(in Input) []trial {
 	const filter, count = "select count(*) from t where a = 0", "select count(*) from t"
-	on := func(t *table, query string, queries ...string) func(scanlab.Variant) scanArm {
-		params := map[string]string{"table": t.name, "query": query}
+	on := func(name string, t workload.Table, query string, queries ...string) func(scanlab.Variant) scanArm {
+		params := map[string]string{"table": name, "query": query}
 		return func(variant scanlab.Variant) scanArm { return newScanArm(variant, t, params, queries...) }
 	}
-	narrow, counting, wide, thawing := on(t, "filter", filter), on(t, "count", count), on(t2, "filter", filter), on(unfrozen, "filter", filter)
+	unfrozen := in.table("t")
+	unfrozen.Thawed = true
+	narrow, counting := on("t", in.table("t"), "filter", filter), on("t", in.table("t"), "count", count)
+	wide, thawed := on("t2", in.table("t2"), "filter", filter), on("t-unfrozen", unfrozen, "filter", filter)
 
 	// As in the thread, the outer table has two rows, and a join reads far more than the cache between them.
-	joining := on(builtTable(spec("t"), Input{Rows: 2}), "evicted", count, count, count, count, count, count)
+	joining := on("t", workload.Table{Name: "t", Rows: 2}, "evicted", count, count, count, count, count, count)
 	evicted := func(variant scanlab.Variant) scanArm {
 		a := joining(variant)
-		a.options.Skip, a.otherBytes = true, in.dataBytes()
+		a.Skip, a.Between = true, in.dataBytes()
 		return a
 	}
 
 	const baseline, prefetch = scanlab.Baseline, scanlab.Prefetch
-	return scanTrials(
-		[]scanArm{
-			narrow(baseline).took(0.3545), narrow(prefetch).took(0.329), narrow(prefetch).atDistance(2),
-			counting(baseline).took(0.4067), counting(prefetch).took(0.3455),
-		},
-		[]scanArm{wide(baseline).took(0.502), wide(prefetch).took(0.4107), wide(prefetch).atDistance(2)},
-		[]scanArm{thawing(baseline).took(0.378), thawing(prefetch).took(0.372), thawing(scanlab.Reorder), thawing(scanlab.ReorderUnrolled)},
-		[]scanArm{evicted(baseline).took(1.385), evicted(prefetch).took(1.353)},
-	)
+	return []trial{
+		scanTrial(narrow(baseline).took(0.3545), narrow(prefetch).took(0.329), narrow(prefetch).atDistance(2),
+			counting(baseline).took(0.4067), counting(prefetch).took(0.3455)),
+		scanTrial(wide(baseline).took(0.502), wide(prefetch).took(0.4107), wide(prefetch).atDistance(2)),
+		scanTrial(thawed(baseline).took(0.378), thawed(prefetch).took(0.372), thawed(scanlab.Reorder), thawed("reorder-unrolled")),
+		scanTrial(evicted(baseline).took(1.385), evicted(prefetch).took(1.353)),
+	}
 }

@@ -2,14 +2,9 @@ package lab
 
 import (
 	"cmp"
-	"fmt"
-	"math"
 
-	"github.com/dustin/go-humanize"
-
-	"github.com/cacheprof/cacheprof/internal/experiment"
+	"github.com/cacheprof/cacheprof/internal/workload"
 	"github.com/cacheprof/cacheprof/results"
-	"github.com/cacheprof/cacheprof/scanlab/reset"
 )
 
 var resetStudy = study{
@@ -18,7 +13,7 @@ var resetStudy = study{
 		Title: "Resetting per-tuple memory contexts that nothing has used",
 		Published: "Atsushi Ogawa on PostgreSQL's patches list, \"AllocSetReset improvement\", May 2005: " +
 			"ten joins of 500,000 accounts on a Pentium 4. The keeper test was timed against another baseline, so it is only in the table.",
-		Metrics: []string{clearings},
+		Metrics: []string{workload.Clearings},
 		Tables: []results.Table{{
 			Title:  "Published seconds for ten joins",
 			Header: []string{"CPU", "before flag", "flag", "before keeper", "keeper"},
@@ -29,19 +24,20 @@ var resetStudy = study{
 			},
 		}},
 	},
-	trials: resetTrials,
+	trials:    resetTrials,
+	fitsCache: true,
 	claims: []claim{
 		{"flag-gains", "A was-used flag speeds the join up, by 8-13%.",
 			falls(change(results.Time, row("flag", "join"), row("always", "join")))},
 		{"no-blocks-test-misses-most", "Skipping only regions without blocks leaves most of the clearings: six in seven.",
-			exceeds(0.5, change(clearings, row("no-blocks", "join"), row("always", "join")))},
+			exceeds(0.5, change(workload.Clearings, row("no-blocks", "join"), row("always", "join")))},
 		{"keeper-test-gains", "Skipping regions whose keeper block is untouched speeds the join up, by 7-9%.",
 			falls(change(results.Time, row("keeper", "join"), row("always", "join")))},
 		{"flag-costs-nothing-elsewhere", "The flag does not slow a query that allocates more than it resets.",
 			doesNotRise(change(results.Time, row("flag", "select"), row("always", "select")))},
 	},
 	calls: &callCount{
-		function:      reset.Function,
+		function:      "region_reset",
 		publishedRows: publishedAccounts,
 		rows: func(in Input) int {
 			if in.Quick {
@@ -62,10 +58,7 @@ var resetStudy = study{
 	},
 }
 
-const (
-	clearings         = "clearings"
-	publishedAccounts = 500_000
-)
+const publishedAccounts = 500_000
 
 // accounts is the published number by default, since this study is not about the cache.
 func accounts(in Input) int {
@@ -75,70 +68,17 @@ func accounts(in Input) int {
 	return cmp.Or(in.Rows, publishedAccounts)
 }
 
-var resetVariants = []struct {
-	name          string
-	variant       reset.Variant
-	publishedJoin float64
-}{
-	{"always", reset.Always, 8.953},
-	{"flag", reset.Flag, 7.753},
-	{"no-blocks", reset.NoBlocks, 0},
-	{"methods", reset.Methods, 0},
-	{"keeper", reset.Keeper, 0},
-}
-
-func resetTrials(in Input) ([]trial, error) {
-	count := accounts(in)
-	if count > math.MaxInt32 {
-		return nil, UsageError{fmt.Errorf("reset numbers its accounts with an int4, so --rows is at most %d", math.MaxInt32)}
+func resetTrials(in Input) []trial {
+	variants := []string{"always", "flag", "no-blocks", "methods", "keeper"}
+	running := func(query workload.ResetQuery, name string, published map[string]float64) trial {
+		t := trial{recipe: workload.Resets{Accounts: accounts(in), Path: in.Accounts, Query: query, Arms: variants}}
+		for _, variant := range variants {
+			t.arms = append(t.arms, newArm(variant, map[string]string{"query": name}).took(published[variant]))
+		}
+		return t
 	}
-	var trials []trial
-	for query, name := range []string{reset.Join: "join", reset.Select: "select"} {
-		t := trial{
-			note: fmt.Sprintf("pgbench's tables with %s accounts. A round is one query: join is sum(abalance) and avg(abalance) by branch, "+
-				"and select is select * from accounts.", humanize.Comma(int64(count))),
-			bytes: reset.Bytes(count),
-		}
-		for _, v := range resetVariants {
-			a := arm{Arm: experiment.Arm{Name: v.name, Params: map[string]string{"query": name}}}
-			if reset.Query(query) == reset.Join && v.publishedJoin > 0 {
-				a.published = publishedTime(v.publishedJoin)
-			}
-			t.arms = append(t.arms, a)
-		}
-		t.build = func(memory []byte) (workload, error) {
-			tables, err := reset.Build(count, memory)
-			if err == nil && in.Accounts != "" {
-				err = tables.LoadAccounts(in.Accounts)
-			}
-			if err != nil {
-				return workload{}, err
-			}
-			return workload{
-				slices: (tables.Pages() + resetSlicePages - 1) / resetSlicePages, repeatable: true,
-				start: func(arm int) (job, error) {
-					return resetJob{tables.Start(reset.Query(query), resetVariants[arm].variant), tables.Pages(), count}, nil
-				},
-			}, nil
-		}
-		trials = append(trials, t)
+	return []trial{
+		workload.Join:   running(workload.Join, "join", map[string]float64{"always": 8.953, "flag": 7.753}),
+		workload.Select: running(workload.Select, "select", nil),
 	}
-	return trials, nil
-}
-
-const resetSlicePages = 128
-
-type resetJob struct {
-	*reset.Execution
-	pages, rows int
-}
-
-func (j resetJob) run(slice int) error {
-	j.Run(slice*resetSlicePages, min((slice+1)*resetSlicePages, j.pages))
-	return nil
-}
-
-func (j resetJob) finish() (outcome, error) {
-	calls, cleared := j.Resets()
-	return outcome{Tuples: int64(j.rows), Calls: calls, Figures: map[string]experiment.Figure{clearings: ownCount(cleared)}}, j.Check()
 }

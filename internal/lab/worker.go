@@ -1,15 +1,15 @@
 package lab
 
 import (
-	"encoding/json"
+	"encoding/gob"
 	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"runtime/debug"
 
-	"github.com/cacheprof/cacheprof/agent"
 	"github.com/cacheprof/cacheprof/internal/probes/mem"
+	"github.com/cacheprof/cacheprof/internal/workload"
 	"github.com/cacheprof/cacheprof/probes/events"
 	"github.com/cacheprof/cacheprof/probes/numa"
 )
@@ -39,31 +39,31 @@ const (
 	stepTimeLoads
 )
 
-// An assignment is all that a fresh process needs to find its trial.
+// An assignment is all that a fresh process needs to run a trial.
 type assignment struct {
-	Study    string
-	Input    Input
-	Trial    int
-	Binding  numa.Binding
-	Events   []string
+	Recipe workload.Recipe
+	// Arms are indexes into the recipe's.
+	Arms    []int
+	Scratch workload.Scratch
+	Binding numa.Binding
+	Events  []string
+	// Resident asks for the time that the work would take from the cache.
 	Resident bool
 }
 
 type reply struct {
 	Error        string
 	Measurements []measurement
-	// LoadStacks has the timed and the slow loads of each call path.
-	LoadStacks []agent.Sample
-	// Calls answers stepFinish.
-	Calls map[string]int64
+	LoadStacks   []workload.LoadStack
+	Outcome      workload.Outcome
 }
 
 // A worker is the child process in which a workload lives.
 type worker struct {
 	assignment
 	round
-	memory *mem.Region // freed by the end of the process
-	job    job         // of the arm being profiled
+	memory *mem.Region  // freed by the end of the process
+	job    workload.Job // of the arm being profiled
 }
 
 // Serve makes this process a worker, until its requests end.
@@ -77,17 +77,18 @@ func Serve(requests io.Reader, replies io.Writer) error {
 	defer close(queue)
 	go func() {
 		var w worker
+		encoder := gob.NewEncoder(replies)
 		for req := range queue {
 			var rep reply
 			if err := w.handle(req, &rep); err != nil {
-				rep = reply{Error: w.Input.explainFullDisk(err).Error()}
+				rep = reply{Error: w.Scratch.ExplainFull(err).Error()}
 			}
-			if err := json.NewEncoder(replies).Encode(rep); err != nil {
-				_ = json.NewEncoder(replies).Encode(reply{Error: err.Error()})
+			if err := encoder.Encode(rep); err != nil {
+				return // The parent has gone.
 			}
 		}
 	}()
-	for decoder := json.NewDecoder(requests); ; {
+	for decoder := gob.NewDecoder(requests); ; {
 		var req request
 		if err := decoder.Decode(&req); errors.Is(err, io.EOF) {
 			return nil
@@ -105,15 +106,13 @@ func (w *worker) handle(req request, rep *reply) (err error) {
 	case stepMeasure:
 		rep.Measurements, err = w.measureAndLocate()
 	case stepStart:
-		if w.job, err = w.start(w.arms[req.Arm]); err == nil {
+		if w.job, err = w.Start(w.arms[req.Arm]); err == nil {
 			err = w.beginPass()
 		}
 	case stepRun:
 		err = w.runAlone(w.job)
 	case stepFinish:
-		var out outcome
-		out, err = w.job.finish()
-		rep.Calls = out.Calls
+		rep.Outcome, err = w.job.Finish()
 	case stepTimeLoads:
 		rep.LoadStacks, err = w.loadStacks(w.arms[req.Arm])
 	}
@@ -126,30 +125,25 @@ func (w *worker) build(a assignment) error {
 	if err := a.Binding.PinThread(); err != nil {
 		return err
 	}
-	found, err := findStudies(a.Study)
+	plan, err := workload.New(a.Recipe)
 	if err != nil {
 		return err
 	}
-	trials, err := found[0].trials(a.Input)
-	if err != nil {
+	if w.memory, err = mem.Alloc(a.Binding, plan.Bytes); err != nil {
 		return err
 	}
-	t := choose(trials, a.Input.Variants)[a.Trial]
-	if w.memory, err = mem.Alloc(a.Binding, t.bytes); err != nil {
+	if w.Workload, err = plan.Build(w.memory.Bytes); err != nil {
 		return err
 	}
-	if w.workload, err = t.build(w.memory.Bytes); err != nil {
-		return err
-	}
-	w.arms = t.chosen
-	w.schedule = newSchedule(len(w.arms), w.slices, rand.New(rand.NewPCG(rand.Uint64(), 0)))
+	w.arms = a.Arms
+	w.schedule = newSchedule(len(w.arms), w.Slices, rand.New(rand.NewPCG(rand.Uint64(), 0)))
 	return nil
 }
 
 // runAlone makes one whole pass with a single job.
-func (w workload) runAlone(j job) error {
-	for slice := range w.slices {
-		if err := j.run(slice); err != nil {
+func (r round) runAlone(j workload.Job) error {
+	for slice := range r.Slices {
+		if err := j.Run(slice); err != nil {
 			return err
 		}
 	}

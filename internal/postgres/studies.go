@@ -9,8 +9,8 @@ import (
 
 	"github.com/cacheprof/cacheprof/internal/lab"
 	"github.com/cacheprof/cacheprof/internal/postgres/script"
+	"github.com/cacheprof/cacheprof/internal/workload"
 	"github.com/cacheprof/cacheprof/results"
-	"github.com/cacheprof/cacheprof/scanlab/reset"
 )
 
 // MaxRows is the most that the studies' int4 keys can number.
@@ -68,7 +68,7 @@ const (
 	randomText  = "repeat('X', (random() * 20)::int4) as "
 	accountsSQL = `
 		create table accounts (aid int4 not null, bid int4, abalance int4, filler char(84));
-		insert into accounts select aid, (aid - 1) / 100000 + 1, ` + reset.BalanceSQL + `, '' from generate_series(1, {rows}) aid`
+		insert into accounts select aid, (aid - 1) / 100000 + 1, ` + workload.BalanceSQL + `, '' from generate_series(1, {rows}) aid`
 )
 
 var studies = []study{
@@ -88,8 +88,8 @@ var studies = []study{
 	{id: "readahead", title: "A scan of one row to a page, from disk, the page cache and shared buffers", tables: []studyTable{wide},
 		caches: []cache{cold, warm, hot}, queries: []studyQuery{aggregate("count", "count(*)", "wide", "")}},
 	{id: "reset", title: "A join that resets memory contexts for every row, and a scan that allocates", tables: []studyTable{bank}, queries: []studyQuery{
-		{"join", "select b.bid, sum(a.abalance), avg(a.abalance) from accounts a, branches b where a.bid = b.bid group by b.bid", engineReset(reset.Join)},
-		{"select", "select * from accounts", engineReset(reset.Select)},
+		{"join", "select b.bid, sum(a.abalance), avg(a.abalance) from accounts a, branches b where a.bid = b.bid group by b.bid", engineReset(workload.Join)},
+		{"select", "select * from accounts", engineReset(workload.Select)},
 	}},
 }
 

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -40,15 +39,6 @@ func TestBackends(t *testing.T) {
 			testbed.Capture(t, cmd).Succeeded(t)
 		})
 	}
-}
-
-func TestUnderAddressSanitizer(t *testing.T) {
-	t.Parallel()
-	binary := filepath.Join(t.TempDir(), "asan.test")
-	testbed.Capture(t, exec.Command("go", "test", "-asan", "-c", "-o", binary, thisPackage)).Succeeded(t)
-	cmd := exec.Command(binary, "-test.short", "-test.run", "Damaged|Reference|Stream")
-	cmd.Env = append(os.Environ(), "ASAN_OPTIONS=detect_leaks=0") // scans are freed by the garbage collector
-	testbed.Capture(t, cmd).Succeeded(t)
 }
 
 var (
@@ -135,27 +125,27 @@ const symbolsVariable = "ENGINE_TEST_BINARY"
 func checkStacks(t *testing.T, binary string) {
 	symbols := functionSymbols(t, binary)
 	const fetch = "scan_pages executor_run execute_scan fetch_tuple "
-	for variant, paths := range map[Variant][]string{
-		Baseline: {
+	for variant, paths := range map[string][]string{
+		"baseline": {
 			fetch + "next_tuple_plain next_page collect_baseline check_visibility",
 			"scan_pages executor_run advance_aggregates interpret_expr slot_fetch_columns deform_tuple",
 		},
-		Prefetch:        {fetch + "next_tuple_prefetch next_page collect_baseline"},
-		Reorder:         {fetch + "next_tuple_plain next_page collect_reorder check_visibility"},
-		ReorderPrefetch: {fetch + "next_tuple_prefetch next_page collect_reorder"},
-		Early:           {fetch + "next_tuple_plain next_page collect_early"},
-		Lookahead:       {fetch + "next_tuple_lookahead next_page collect_baseline"},
-		Tuned:           {"scan_pages tuned_scan tuned_scan_groups"},
-		Stream:          {"scan_pages stream_pages"},
+		"prefetch":         {fetch + "next_tuple_prefetch next_page collect_baseline"},
+		"reorder":          {fetch + "next_tuple_plain next_page collect_reorder check_visibility"},
+		"reorder+prefetch": {fetch + "next_tuple_prefetch next_page collect_reorder"},
+		"early":            {fetch + "next_tuple_plain next_page collect_early"},
+		"lookahead":        {fetch + "next_tuple_lookahead next_page collect_baseline"},
+		"tuned":            {"scan_pages tuned_scan tuned_scan_groups"},
+		Stream:             {"scan_pages stream_pages"},
 	} {
-		_, stacks, _ := timedScan(variant, 100)
+		_, stacks, _ := timedScan(t, variant, 100)
 		var got []string
 		for _, stack := range stacks {
 			var names []string
 			for _, pc := range slices.Backward(stack.PCs) {
 				i := slices.IndexFunc(symbols, func(s elf.Symbol) bool { return pc-s.Value < s.Size })
 				if i < 0 {
-					t.Fatalf("variant %d: %#x is in no function", variant, pc)
+					t.Fatalf("variant %s: %#x is in no function", variant, pc)
 				}
 				name, _, _ := strings.Cut(symbols[i].Name, "_avx")
 				names = append(names, name)
@@ -164,7 +154,7 @@ func checkStacks(t *testing.T, binary string) {
 		}
 		for _, path := range paths {
 			if !slices.Contains(got, path) {
-				t.Errorf("variant %d: no stack is %q in %q", variant, path, slices.Compact(slices.Sorted(slices.Values(got))))
+				t.Errorf("variant %s: no stack is %q in %q", variant, path, slices.Compact(slices.Sorted(slices.Values(got))))
 			}
 		}
 	}

@@ -14,53 +14,23 @@ import "C"
 import (
 	"cmp"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"math/big"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"unsafe"
 
+	"github.com/cacheprof/cacheprof/internal/workload"
 	"github.com/cacheprof/cacheprof/scanlab/internal/sql"
 )
 
-// A Variant is a way to scan.
-type Variant int
-
-// The variants, which package scanlab describes.
-const (
-	Baseline        Variant = C.VARIANT_BASELINE
-	Prefetch        Variant = C.VARIANT_PREFETCH
-	Reorder         Variant = C.VARIANT_REORDER
-	ReorderPrefetch Variant = C.VARIANT_REORDER_PREFETCH
-	Early           Variant = C.VARIANT_EARLY
-	Lookahead       Variant = C.VARIANT_LOOKAHEAD
-	Tuned           Variant = C.VARIANT_TUNED
-	Stream          Variant = C.VARIANT_STREAM
-
-	ReorderUnrolled Variant = C.VARIANT_REORDER_UNROLLED
-	CallPerTuple    Variant = C.VARIANT_CALL_PER_TUPLE
-	NoCheck         Variant = C.VARIANT_NO_CHECK
-	Hoisted         Variant = C.VARIANT_HOISTED
-	Specialised     Variant = C.VARIANT_SPECIALISED
-	VariableFlags   Variant = C.VARIANT_VARIABLE_FLAGS
-	Likely          Variant = C.VARIANT_LIKELY
-	NoOldSnapshot   Variant = C.VARIANT_NO_OLD_SNAPSHOT
-)
-
-// MaxDistance is the furthest that a variant can prefetch: a page has no more tuples.
-const MaxDistance = C.MAX_ITEMS
-
-// Vectors is an instruction set for Tuned. A CPU that has one has all below it, down to 0.
-type Vectors int
-
-// WidestVectors returns the best instruction set of this CPU.
-func WidestVectors() Vectors { return Vectors(C.widest_vectors()) }
-
-// Options say how to scan.
+// Options say how to scan. All but Variant may be zero.
 type Options struct {
-	Variant   Variant
-	Vectors   Vectors
-	Distance  int    // in tuples
+	Variant   string
+	Distance  int    // in tuples; 0 is the variant's own
+	Narrower  int    // how many instruction sets below this CPU's best tuned is to use
 	Threshold uint64 // if not 0, loads are timed, and slow above this many ticks
 	Skip      bool   // count the tuples without an aggregate node
 	Between   []byte // read after each skipped tuple
@@ -70,17 +40,29 @@ type Options struct {
 type Scan struct {
 	c       *C.struct_scan
 	sampler *C.struct_sampler // nil unless loads are timed
+	query   sql.Query
 	between []byte
 	order   []int // for each of c's aggregates, its place in the query
 }
 
 // NewScan plans a query.
-func NewScan(query sql.Query, options Options) *Scan {
-	s := &Scan{c: (*C.struct_scan)(C.malloc(C.sizeof_struct_scan)), between: options.Between}
+func NewScan(query sql.Query, options Options) (*Scan, error) {
+	variant, err := workload.Lookup(variants, options.Variant)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("variant %w", err)
+	case len(query.Aggregates) == 0:
+		return nil, errors.New("the query is empty")
+	case options.Skip && (len(query.Aggregates) > 1 || query.Aggregates[0].Column != sql.Star):
+		return nil, errors.New("only a lone count(*) can skip its tuples")
+	case options.Distance < 0 || options.Distance > maxDistance:
+		return nil, fmt.Errorf("a prefetch distance is 1 to %d tuples, not %d", maxDistance, options.Distance)
+	}
+	s := &Scan{c: (*C.struct_scan)(C.malloc(C.sizeof_struct_scan)), query: query, between: options.Between}
 	*s.c = C.struct_scan{
-		variant:  uint32(options.Variant),
-		vectors:  uint32(options.Vectors),
-		distance: C.int(options.Distance),
+		variant:  variant.code,
+		vectors:  uint32(widestVectors() - options.Narrower),
+		distance: C.int(cmp.Or(options.Distance, variant.distance)),
 		skip:     C.bool(options.Skip),
 	}
 	runtime.AddCleanup(s, func(c *C.struct_scan) {
@@ -95,11 +77,10 @@ func NewScan(query sql.Query, options Options) *Scan {
 	if options.Threshold == 0 {
 		C.scan_plan(s.c)
 	} else {
-		s.sampler = &C.struct_sampler{threshold: C.uint64_t(options.Threshold)}
-		s.resetSampler()
+		s.sampler = &C.struct_sampler{threshold: C.uint64_t(options.Threshold), random: C.uint64_t(rand.Uint64())}
 		C.timed_scan_plan(s.c)
 	}
-	return s
+	return s, nil
 }
 
 // alloc returns C memory that lasts as long as the scan.
@@ -175,7 +156,8 @@ func (s *Scan) setAggregates(aggregates []sql.Aggregate) {
 	s.c.aggregates, s.c.aggregate_count = &out[0], C.int(len(out))
 }
 
-// Run adds the blocks from first up to end to the totals.
+// Run adds the blocks from first up to end to the totals, in one call into C.
+// Ranges may come in any order. A variant that looks ahead may prefetch past end.
 func (s *Scan) Run(t *Table, first, end int) {
 	if first < 0 || first > end || end > t.Blocks() {
 		panic(fmt.Sprintf("scan of pages [%d:%d] in a table of %d", first, end, t.Blocks()))
@@ -209,7 +191,7 @@ type Totals struct {
 	Toasted    int64       // compressed or out-of-line values that the filter met
 }
 
-// Totals returns what the runs since the last Reset found.
+// Totals returns what the runs so far found.
 func (s *Scan) Totals() Totals {
 	defer runtime.KeepAlive(s)
 	totals := Totals{make([]sql.Total, len(s.order)), int64(s.c.tuples), int64(s.c.undecided), int64(s.c.toasted)}
@@ -221,15 +203,12 @@ func (s *Scan) Totals() Totals {
 	return totals
 }
 
-// Reset forgets the totals and the timed loads.
-func (s *Scan) Reset() {
-	defer runtime.KeepAlive(s)
-	s.c.tuples, s.c.undecided, s.c.toasted = 0, 0, 0
-	aggregates := unsafe.Slice(s.c.aggregates, len(s.order))
-	for i, aggregate := range aggregates {
-		aggregates[i] = C.struct_aggregate{kind: aggregate.kind, column: aggregate.column}
+// Answer returns the answer so far. It fails if the filter met a value that only the server could read.
+func (s *Scan) Answer() (sql.Answer, error) {
+	totals := s.Totals()
+	if column := s.query.Filter.Column; totals.Toasted > 0 {
+		return nil, fmt.Errorf("%s has compressed or out-of-line (TOAST) values, which = can't compare; count and IS NULL work on them",
+			s.query.Columns[column].Label(column))
 	}
-	if s.sampler != nil {
-		s.resetSampler()
-	}
+	return s.query.Answer(totals.Aggregates), nil
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"encoding/binary"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -11,14 +12,25 @@ import (
 	"github.com/cacheprof/cacheprof/scanlab/internal/sql"
 )
 
-// everyWay returns each variant, Tuned with each instruction set that this CPU has.
+func newScan(t *testing.T, query sql.Query, options Options) *Scan {
+	t.Helper()
+	scan, err := NewScan(query, options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return scan
+}
+
+// everyWay returns each variant, tuned with each instruction set that this CPU has.
 func everyWay() []Options {
 	var all []Options
-	for variant := Baseline; variant < Tuned; variant++ {
-		all = append(all, Options{Variant: variant})
+	for _, variant := range slices.Sorted(maps.Keys(variants)) {
+		if variant != Stream {
+			all = append(all, Options{Variant: variant})
+		}
 	}
-	for vectors := range WidestVectors() + 1 {
-		all = append(all, Options{Variant: Tuned, Vectors: vectors})
+	for narrower := range widestVectors() {
+		all = append(all, Options{Variant: "tuned", Narrower: narrower + 1})
 	}
 	return all
 }
@@ -39,13 +51,9 @@ func (m *model) checkQuery(t *testing.T, table *Table) {
 	query := m.query()
 	want := fmt.Sprintf("%+v", m.reference(query))
 	for _, options := range everyWay() {
-		options.Distance = pick(m, 1, 2, 16, MaxDistance)
+		options.Distance = pick(m, 1, 2, 16, maxDistance)
 		options.Threshold = pick[uint64](m, 0, 0, 100)
-		scan := NewScan(query, options)
-		if m.IntN(4) == 0 {
-			scan.Run(table, 0, table.Blocks())
-			scan.Reset()
-		}
+		scan := newScan(t, query, options)
 		split := m.IntN(table.Blocks() + 1)
 		scan.Run(table, split, table.Blocks())
 		scan.Run(table, 0, split)
@@ -81,7 +89,7 @@ func TestVariantsMatchTheReference(t *testing.T) {
 // The checker looks inside only the tuples that it calls visible, so the engine must call no others so.
 func TestEngineAndCheckerAgreeOnEveryHeader(t *testing.T) {
 	query := sql.Query{Aggregates: []sql.Aggregate{{Column: sql.Star}}}
-	scans := []*Scan{NewScan(query, Options{Variant: Baseline}), NewScan(query, Options{Variant: Tuned})}
+	scans := []*Scan{newScan(t, query, Options{Variant: "baseline"}), newScan(t, query, Options{Variant: "tuned"})}
 	checker := heap.NewChecker(nil)
 	for infomask := 0; infomask < 1<<16; infomask += 1 << 4 { // the low bits describe the data
 		for _, xids := range [][2]uint32{{0, 0}, {2, 0}, {2, 9}, {3, 0}, {9, 9}} {
@@ -107,7 +115,7 @@ func TestStreamReadsEveryLineOfItsRange(t *testing.T) {
 	table := m.table()
 	for end := range table.Blocks() + 1 {
 		first := m.IntN(end + 1)
-		scan := NewScan(m.query(), Options{Variant: Stream})
+		scan := newScan(t, m.query(), Options{Variant: Stream})
 		scan.Run(table, first, end)
 		var want uint64
 		for _, page := range m.pages[first:end] {

@@ -8,22 +8,14 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+
+	"github.com/cacheprof/cacheprof/internal/workload"
 )
 
 const cacheLine = C.CACHE_LINE
 
-func (s *Scan) resetSampler() {
-	*s.sampler = C.struct_sampler{threshold: s.sampler.threshold, random: C.uint64_t(rand.Uint64())}
-}
-
-// A LoadStack is a path to a load, and how its samples turned out.
-type LoadStack struct {
-	PCs         []uint64 // an address within the load's own code, then return addresses
-	Timed, Slow int64
-}
-
 // Loads returns how many loads the scan has made, and the stacks of those that it timed.
-func (s *Scan) Loads() (made int64, stacks []LoadStack) {
+func (s *Scan) Loads() (made int64, stacks []workload.LoadStack) {
 	if s.sampler == nil {
 		return 0, nil
 	}
@@ -38,7 +30,7 @@ func (s *Scan) Loads() (made int64, stacks []LoadStack) {
 			}
 		}
 		pcs[0]-- // back into the call that took the sample
-		stacks = append(stacks, LoadStack{pcs, int64(stack.timed), int64(stack.slow)})
+		stacks = append(stacks, workload.LoadStack{PCs: pcs, Timed: int64(stack.timed), Slow: int64(stack.slow)})
 	}
 	return int64(s.sampler.scheduled - s.sampler.countdown), stacks
 }

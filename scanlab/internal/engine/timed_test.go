@@ -6,18 +6,19 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cacheprof/cacheprof/internal/workload"
 	"github.com/cacheprof/cacheprof/scanlab/internal/heap"
 	"github.com/cacheprof/cacheprof/scanlab/internal/sql"
 )
 
-func timedScan(variant Variant, threshold uint64) (made int64, stacks []LoadStack, pages int) {
+func timedScan(t *testing.T, variant string, threshold uint64) (made int64, stacks []workload.LoadStack, pages int) {
 	columns := []sql.Column{{Type: types[2]}}
 	page := heap.NewPage(false)
 	for page.Add(heap.Form(states[0].Header, columns, []sql.Value{{Int: 7}}), 0) {
 	}
 	table := NewTable(slices.Repeat(page, 20))
 	query := sql.Query{Columns: columns, Aggregates: []sql.Aggregate{{Sum: true}}}
-	scan := NewScan(query, Options{Variant: variant, Vectors: WidestVectors(), Distance: 1, Threshold: threshold})
+	scan := newScan(t, query, Options{Variant: variant, Threshold: threshold})
 	for range 100 {
 		scan.Run(table, 0, table.Blocks())
 	}
@@ -26,18 +27,18 @@ func timedScan(variant Variant, threshold uint64) (made int64, stacks []LoadStac
 }
 
 func TestEveryVariantSamplesItsLoads(t *testing.T) {
-	for variant := Baseline; variant <= Stream; variant++ {
-		made, stacks, pages := timedScan(variant, math.MaxUint64)
+	for variant := range variants {
+		made, stacks, pages := timedScan(t, variant, math.MaxUint64)
 		var timed int64
 		for _, stack := range stacks {
 			timed += stack.Timed
 			if stack.Slow != 0 {
-				t.Errorf("variant %d: %d loads took for ever", variant, stack.Slow)
+				t.Errorf("variant %s: %d loads took for ever", variant, stack.Slow)
 			}
 		}
 		// The bounds are over seven standard deviations out.
 		if gap := float64(made) / float64(timed); !(240 < gap && gap < 375) {
-			t.Errorf("variant %d timed %d of %d loads, want about 1 in 300", variant, timed, made)
+			t.Errorf("variant %s timed %d of %d loads, want about 1 in 300", variant, timed, made)
 		}
 		if want := int64(pages * heap.PageSize / cacheLine); variant == Stream && made != want {
 			t.Errorf("stream made %d loads, want %d", made, want)
@@ -46,7 +47,7 @@ func TestEveryVariantSamplesItsLoads(t *testing.T) {
 }
 
 func TestUntimedScanHasNoLoads(t *testing.T) {
-	if made, stacks, _ := timedScan(Baseline, 0); made != 0 || stacks != nil {
+	if made, stacks, _ := timedScan(t, "baseline", 0); made != 0 || stacks != nil {
 		t.Errorf("got %d loads and %d stacks", made, len(stacks))
 	}
 }

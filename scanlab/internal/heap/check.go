@@ -9,17 +9,6 @@ import (
 	"github.com/cacheprof/cacheprof/scanlab/internal/sql"
 )
 
-// Contents sums up some pages.
-type Contents struct {
-	Visible, Undecided int64 // tuples
-
-	// Narrowest is the first of the visible tuples that lack the most columns.
-	Narrowest struct{ Lacks, Block, Item int }
-
-	// BadChecksums are no proof of damage: a cluster that turns checksums off leaves the old ones.
-	BadChecksums struct{ Pages, FirstBlock int }
-}
-
 // A Checker accepts only pages that the engine can scan without leaving them,
 // and notes what they hold.
 type Checker struct {

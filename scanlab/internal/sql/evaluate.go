@@ -51,9 +51,12 @@ func (q Query) keeps(row []Value) bool {
 	return value == q.Filter.Literal
 }
 
-// Row returns totals as PostgreSQL prints them. The sum of no values is NULL, here nil.
-func (q Query) Row(totals []Total) []*string {
-	row := make([]*string, len(totals))
+// An Answer is a query's one row, each value as PostgreSQL prints it. NULL is nil.
+type Answer []*string
+
+// Answer prints totals. The sum of no values is NULL.
+func (q Query) Answer(totals []Total) Answer {
+	row := make(Answer, len(totals))
 	for i, total := range totals {
 		if !q.Aggregates[i].Sum {
 			row[i] = new(strconv.FormatInt(total.Count, 10))
@@ -62,4 +65,16 @@ func (q Query) Row(totals []Total) []*string {
 		}
 	}
 	return row
+}
+
+// String returns the values with " | " between them. Equal answers have equal strings.
+func (a Answer) String() string {
+	values := make([]string, len(a))
+	for i, value := range a {
+		values[i] = "NULL"
+		if value != nil {
+			values[i] = *value
+		}
+	}
+	return strings.Join(values, " | ")
 }

@@ -1,0 +1,132 @@
+// Package workload is where the lab meets the engines under scanlab/internal,
+// which it cannot import. A study asks for work with a recipe, which is plain
+// data, and the engine that is registered for the recipe's type plans it.
+package workload
+
+import (
+	"encoding/gob"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A Recipe is one of the structs in recipes.go. Each lists the arms of its work, which are known by their index there.
+type Recipe any
+
+var engines = map[reflect.Type]func(Recipe) (Plan, error){}
+
+// Register makes an engine the one for its type of recipe, and lets gob carry that to a worker.
+func Register[R Recipe](plan func(R) (Plan, error)) {
+	gob.Register(*new(R))
+	engines[reflect.TypeFor[R]()] = func(recipe Recipe) (Plan, error) { return plan(recipe.(R)) }
+}
+
+// New plans a recipe. That is quick, and builds nothing yet.
+func New(recipe Recipe) (Plan, error) {
+	plan, ok := engines[reflect.TypeOf(recipe)]
+	if !ok {
+		return Plan{}, fmt.Errorf("no engine runs a %T; register one in scanlab/workloads.go", recipe)
+	}
+	return plan(recipe)
+}
+
+// A Plan is what a workload needs, and the means to build it.
+type Plan struct {
+	// Note tells the reader what is run.
+	Note string
+	// Rows is the size of the data.
+	Rows int
+	// Bytes is the memory that Build must get, aligned to a page and outside Go's heap.
+	Bytes int64
+	// DiskBytes is the room that the work's files take in the scratch folder.
+	DiskBytes int64
+	// Unavailable, if not nil, says why this host can't run the work.
+	Unavailable func() error
+	// Answer, if not nil, works out without the engine what an arm must answer.
+	Answer func(arm int) string
+	Build  func(memory []byte) (Workload, error)
+}
+
+// A Workload is built data, and work on it that is cut into slices of about a millisecond.
+//
+// A pass runs every slice once, in order, each by one of the arms. So a slice's
+// data has left the cache by the time that the next pass comes to it.
+type Workload struct {
+	Slices int
+	// Start returns a new job for an arm.
+	Start func(arm int) (Job, error)
+	// Restore, if not nil, runs unmeasured before each pass.
+	Restore func() error
+	// StartTimingLoads, if not nil, is Start for a job that has Loads. It may fail with Untimeable.
+	StartTimingLoads func(arm int) (Job, error)
+	// Repeatable is set if a slice can run twice in a row, the second time from the cache.
+	Repeatable bool
+	// Long is set if a pass takes so long that a pass to warm up would change nothing.
+	Long bool
+}
+
+// A Job is one arm's run through a workload.
+type Job struct {
+	// Run gets the slices in any order.
+	Run func(slice int) error
+	// Finish checks the work, once every slice has run.
+	Finish func() (Outcome, error)
+	// Loads returns the loads so far.
+	Loads func() Loads
+}
+
+// An Outcome is what a job has to show.
+type Outcome struct {
+	Tuples int64
+	// Answer, if any, must be the plan's. If the plan has none, it must be the same for all arms, and the user sees it.
+	Answer   string
+	Warnings []string
+	// Counts and Times are the work's own metrics, by name.
+	Counts map[string]int64
+	Times  map[string]time.Duration
+	// Calls is the work's own count of one function's calls, by calling function.
+	Calls map[string]int64
+}
+
+// Loads are a job's loads from its data, of which it has timed a sample. That shows misses without a PMU.
+type Loads struct {
+	Made   int64
+	Stacks []LoadStack
+}
+
+// A LoadStack is the part of the sample that one code path made.
+type LoadStack struct {
+	// PCs is the place of the load, then return addresses up to the engine's entry.
+	PCs         []uint64
+	Timed, Slow int64
+}
+
+// Untimeable is why this host's timer can't tell a miss from a hit.
+type Untimeable struct{ Reason error }
+
+func (u Untimeable) Error() string { return u.Reason.Error() }
+
+// A Cut divides a table into slices of at most Each pages, as even as they can be.
+type Cut struct{ Pages, Each int }
+
+// Slices returns how many there are.
+func (c Cut) Slices() int { return (c.Pages + c.Each - 1) / c.Each }
+
+// Range returns the pages of a slice. After the last slice comes the first again.
+func (c Cut) Range(slice int) (first, end int) {
+	count := c.Slices()
+	slice %= count
+	return c.Pages * slice / count, c.Pages * (slice + 1) / count
+}
+
+// Lookup returns what an engine knows by a name in a recipe.
+func Lookup[T any](known map[string]T, name string) (T, error) {
+	found, ok := known[name]
+	if !ok {
+		return found, fmt.Errorf("%q is not one of %s", name, strings.Join(slices.Sorted(maps.Keys(known)), ", "))
+	}
+	return found, nil
+}

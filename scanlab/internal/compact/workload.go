@@ -1,0 +1,96 @@
+package compact
+
+import (
+	"fmt"
+
+	"github.com/cacheprof/cacheprof/internal/workload"
+	"github.com/cacheprof/cacheprof/scanlab/internal/engine"
+	"github.com/cacheprof/cacheprof/scanlab/internal/heap"
+	"github.com/cacheprof/cacheprof/scanlab/internal/sql"
+	"github.com/cacheprof/cacheprof/scanlab/internal/table"
+)
+
+// Plan gives each pass the table anew.
+func Plan(recipe workload.Compactions) (workload.Plan, error) {
+	accounts, err := table.Open(recipe.Accounts)
+	if err != nil {
+		return workload.Plan{}, err
+	}
+	query, err := sql.ParseQuery(accounts.Columns, "select count(*), sum(aid), sum(bid) from accounts where filler = ''")
+	return workload.Plan{
+		Note: accounts.Summary + " until a tenth of them is deleted.", Rows: accounts.Rows, Bytes: accounts.Bytes(),
+		Build: func(memory []byte) (workload.Workload, error) {
+			c := &compaction{
+				Compactions: recipe, accounts: accounts, query: query, memory: memory[:accounts.Bytes()],
+				cut: workload.Cut{Pages: accounts.Pages, Each: table.SlicePages},
+			}
+			return workload.Workload{Slices: c.cut.Slices(), Restore: c.restore, Start: c.start}, nil
+		},
+	}, err
+}
+
+// A compaction is a table that the arms change, and what it must go on answering.
+type compaction struct {
+	workload.Compactions
+	accounts *table.Source
+	memory   []byte
+	cut      workload.Cut
+	query    sql.Query
+	want     string
+}
+
+// restore checks what the last pass left, and then builds the table again.
+func (c *compaction) restore() (err error) {
+	if err := c.check(); err != nil {
+		return err
+	}
+	if _, err := c.accounts.Fill(c.memory); err != nil {
+		return err
+	}
+	Delete(c.memory)
+	if c.want == "" {
+		c.want, err = c.answer()
+	}
+	if c.Defragment {
+		Prune(c.memory, true, true)
+	}
+	return err
+}
+
+func (c *compaction) answer() (string, error) {
+	scan, err := engine.NewScan(c.query, engine.Options{Variant: "tuned"})
+	if err != nil {
+		return "", err
+	}
+	scan.Run(engine.NewTable(c.memory), 0, c.accounts.Pages)
+	answer, err := scan.Answer()
+	return answer.String(), err
+}
+
+func (c *compaction) check() error {
+	if c.want == "" {
+		return nil
+	}
+	got, err := c.answer()
+	if err == nil && got != c.want {
+		err = fmt.Errorf("the compacted pages answer %s, where before they answered %s", got, c.want)
+	}
+	return err
+}
+
+func (c *compaction) start(i int) (workload.Job, error) {
+	arm := c.Arms[i]
+	var tuples int64
+	return workload.Job{
+		Run: func(slice int) error {
+			first, end := c.cut.Range(slice)
+			if pages := c.memory[first*heap.PageSize : end*heap.PageSize]; c.Defragment {
+				tuples += Defragment(pages, arm.Prefetch)
+			} else {
+				tuples += Prune(pages, arm.Upward, arm.Prefetch)
+			}
+			return nil
+		},
+		Finish: func() (workload.Outcome, error) { return workload.Outcome{Tuples: tuples}, c.check() },
+	}, nil
+}

@@ -1,0 +1,40 @@
+package engine
+
+// #include "scan.h"
+import "C"
+
+// Stream is the variant that only reads every cache line of the table, and so has no answer.
+const Stream = "stream"
+
+// variants has each way to scan: its code in C, and how many tuples ahead it prefetches unless told.
+var variants = map[string]struct {
+	code     uint32
+	distance int
+}{
+	// Package scanlab describes these.
+	"baseline":         {code: C.VARIANT_BASELINE},
+	"prefetch":         {code: C.VARIANT_PREFETCH, distance: 1},
+	"reorder":          {code: C.VARIANT_REORDER},
+	"reorder+prefetch": {code: C.VARIANT_REORDER_PREFETCH, distance: 1},
+	"early":            {code: C.VARIANT_EARLY, distance: 16},
+	"lookahead":        {code: C.VARIANT_LOOKAHEAD},
+	"tuned":            {code: C.VARIANT_TUNED},
+
+	Stream:             {code: C.VARIANT_STREAM},
+	"reorder-unrolled": {code: C.VARIANT_REORDER_UNROLLED},
+
+	// These check each tuple for a serialization conflict, in the steps by which PostgreSQL 17 made that cheaper.
+	"call-per-tuple":  {code: C.VARIANT_CALL_PER_TUPLE},
+	"no-check":        {code: C.VARIANT_NO_CHECK},
+	"hoisted":         {code: C.VARIANT_HOISTED},
+	"specialised":     {code: C.VARIANT_SPECIALISED},
+	"variable-flags":  {code: C.VARIANT_VARIABLE_FLAGS},
+	"likely":          {code: C.VARIANT_LIKELY},
+	"no-old-snapshot": {code: C.VARIANT_NO_OLD_SNAPSHOT},
+}
+
+// maxDistance is the furthest that a variant can prefetch: a page has no more tuples.
+const maxDistance = C.MAX_ITEMS
+
+// widestVectors returns the best instruction set of this CPU, which has all below it, down to 0.
+func widestVectors() int { return int(C.widest_vectors()) }

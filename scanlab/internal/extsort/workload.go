@@ -1,0 +1,73 @@
+package extsort
+
+import (
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/cacheprof/cacheprof/internal/workload"
+)
+
+// Plan makes a pass one sort, whose steps the arms take in turn.
+func Plan(recipe workload.Sorts) (workload.Plan, error) {
+	bytes := min(max(int64(recipe.RunRows)*memoryPerTuple, 64<<10), 1<<30)
+	return workload.Plan{
+		Note: fmt.Sprintf("Each sort has %s of memory.", humanize.IBytes(uint64(bytes))),
+		Rows: recipe.Rows, Bytes: bytes, DiskBytes: int64(recipe.Rows) * filePerTuple,
+		Build: func(memory []byte) (workload.Workload, error) {
+			clear(memory) // Takes the page faults now.
+			s := &sorts{Sorts: recipe, memory: memory}
+			if err := s.restart(); err != nil {
+				return workload.Workload{}, err
+			}
+			return workload.Workload{Slices: s.sort.Steps(), Restore: s.restart, Start: s.start, Long: true}, nil
+		},
+	}, nil
+}
+
+type sorts struct {
+	workload.Sorts
+	memory    []byte
+	file      *os.File
+	sort      *Sort
+	unchecked bool
+}
+
+func (s *sorts) restart() (err error) {
+	if err := s.check(); err != nil {
+		return err
+	}
+	s.file.Close()
+	if s.file, err = s.Scratch.File(); err == nil {
+		s.sort, err = New(s.Rows, s.memory, s.file)
+	}
+	return err
+}
+
+func (s *sorts) check() error {
+	if !s.unchecked {
+		return nil
+	}
+	s.unchecked = false
+	return s.sort.Check()
+}
+
+func (s *sorts) start(arm int) (workload.Job, error) {
+	var writing time.Duration
+	return workload.Job{
+		Run: func(int) error {
+			s.unchecked = true
+			start := time.Now()
+			wroteRun, err := s.sort.Step(s.Arms[arm])
+			if wroteRun {
+				writing += time.Since(start)
+			}
+			return err
+		},
+		Finish: func() (workload.Outcome, error) {
+			return workload.Outcome{Tuples: int64(s.Rows), Times: map[string]time.Duration{workload.WriteTime: writing}}, s.check()
+		},
+	}, nil
+}

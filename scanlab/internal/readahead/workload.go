@@ -1,0 +1,81 @@
+package readahead
+
+import (
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/cacheprof/cacheprof/internal/workload"
+	"github.com/cacheprof/cacheprof/scanlab/internal/table"
+)
+
+const hotScans = 10
+
+// passes says how to cut up the scans that find their pages in each place.
+var passes = map[workload.Cache]struct {
+	// slicePages take about a millisecond, but from disk they must exceed the kernel's own readahead.
+	slicePages int
+	// scans is how many make up a pass. One would be too short to time from the pool.
+	scans int
+}{workload.Cold: {1024, 1}, workload.Warm: {512, 1}, workload.Hot: {8192, hotScans}}
+
+// Plan puts every page into the recipe's cache before each pass.
+func Plan(recipe workload.Reads) (workload.Plan, error) {
+	wide, err := table.Open(recipe.Wide)
+	if err != nil {
+		return workload.Plan{}, err
+	}
+	plan := workload.Plan{
+		Note: fmt.Sprintf("Table wide, frozen: %s rows in a file of %s. A round is one count(*), or %d when hot.",
+			humanize.Comma(int64(wide.Rows)), humanize.IBytes(uint64(wide.Bytes())), hotScans),
+		Rows: wide.Rows, Bytes: Bytes(wide.Rows), DiskBytes: wide.Bytes(),
+		Build: func(memory []byte) (workload.Workload, error) { return newWorkload(recipe, wide, memory) },
+	}
+	if recipe.Cache == workload.Cold {
+		plan.Unavailable = func() error {
+			file, err := recipe.Scratch.File()
+			if err != nil {
+				return err
+			}
+			defer file.Close()
+			if err := checkCold(file); err != nil {
+				return fmt.Errorf("a file in %s cannot be made cold: %w; name a folder on a disk with --scratch", recipe.Scratch, err)
+			}
+			return nil
+		}
+	}
+	return plan, nil
+}
+
+func newWorkload(recipe workload.Reads, wide *table.Source, memory []byte) (workload.Workload, error) {
+	file, err := recipe.Scratch.File()
+	if err != nil {
+		return workload.Workload{}, err
+	}
+	built, err := Build(file, wide, memory)
+	pass := passes[recipe.Cache]
+	cut := workload.Cut{Pages: wide.Pages, Each: pass.slicePages}
+	return workload.Workload{
+		Slices:  cut.Slices() * pass.scans,
+		Restore: func() error { return built.Prepare(recipe.Cache) },
+		Start: func(arm int) (workload.Job, error) {
+			scan, err := built.NewScan(recipe.Arms[arm])
+			return workload.Job{
+				Run: func(slice int) error { return scan.Run(cut.Range(slice)) },
+				Finish: func() (workload.Outcome, error) {
+					return scan.Totals().check(recipe.Cache, int64(wide.Rows*pass.scans))
+				},
+			}, err
+		},
+	}, err
+}
+
+func (t Totals) check(cache workload.Cache, rows int64) (workload.Outcome, error) {
+	if t.Rows != rows {
+		return workload.Outcome{}, fmt.Errorf("count(*) gave %d, not %d", t.Rows, rows)
+	}
+	if hot := cache == workload.Hot; hot && t.Misses > 0 || !hot && t.Hits > 0 {
+		return workload.Outcome{}, fmt.Errorf("a %s scan had %d hits and %d misses in the pool", cache, t.Hits, t.Misses)
+	}
+	return workload.Outcome{Tuples: t.Rows, Counts: map[string]int64{workload.ReadCalls: t.Reads}}, nil
+}

@@ -1,0 +1,161 @@
+// Package scans is the workload of sequential scans. A slice is one query over one stretch of a table.
+package scans
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/cacheprof/cacheprof/internal/workload"
+	"github.com/cacheprof/cacheprof/scanlab/internal/engine"
+	"github.com/cacheprof/cacheprof/scanlab/internal/heap"
+	"github.com/cacheprof/cacheprof/scanlab/internal/sql"
+	"github.com/cacheprof/cacheprof/scanlab/internal/table"
+)
+
+// A relation is a table, which arms may share.
+type relation struct {
+	*table.Source
+	answers map[string]string // the right ones by query, as far as worked out
+
+	// Once it is built:
+	pages    *engine.Table
+	contents heap.Contents
+}
+
+type arm struct {
+	workload.Scan
+	*relation
+	parsed []sql.Query
+}
+
+type scans struct {
+	arms      []arm
+	relations []*relation
+	between   int64
+}
+
+// Plan opens the tables and parses the queries.
+func Plan(recipe workload.Scans) (plan workload.Plan, err error) {
+	var s scans
+	opened := map[workload.Table]*relation{}
+	for _, scan := range recipe.Arms {
+		if opened[scan.Table] == nil {
+			source, err := table.Open(scan.Table)
+			if err != nil {
+				return plan, err
+			}
+			opened[scan.Table] = &relation{Source: source, answers: map[string]string{}}
+			s.relations = append(s.relations, opened[scan.Table])
+			plan.Bytes += source.Bytes()
+		}
+		a := arm{Scan: scan, relation: opened[scan.Table]}
+		for _, text := range scan.Queries {
+			query, err := sql.ParseQuery(a.Columns, text)
+			if err != nil {
+				return plan, err
+			}
+			a.parsed = append(a.parsed, query)
+		}
+		s.arms, s.between = append(s.arms, a), max(s.between, scan.Between)
+	}
+	first := s.relations[0]
+	plan.Note, plan.Rows, plan.Bytes, plan.Build = first.Summary+".", first.Rows, plan.Bytes+s.between, s.build
+	if first.Answer != nil {
+		plan.Answer = func(i int) string { return s.arms[i].rightAnswer() }
+	}
+	return plan, nil
+}
+
+func (a arm) rightAnswer() string {
+	answers := make([]string, len(a.Queries))
+	for i, text := range a.Queries {
+		if a.answers[text] == "" {
+			a.answers[text] = a.Answer(a.parsed[i]).String()
+		}
+		answers[i] = a.answers[text]
+	}
+	return a.describe(answers)
+}
+
+func (a arm) describe(answers []string) string {
+	lines := make([]string, len(answers))
+	for i, answer := range answers {
+		lines[i] = strings.Join(strings.Fields(a.Queries[i]), " ") + " gives " + answer
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (s scans) build(memory []byte) (w workload.Workload, err error) {
+	for _, r := range s.relations {
+		if r.contents, err = r.Fill(memory); err != nil {
+			return w, err
+		}
+		r.pages, memory = engine.NewTable(memory[:r.Bytes()]), memory[r.Bytes():]
+	}
+	// Until it is written, all of this memory is one page of zeros.
+	clear(memory[:s.between])
+
+	stretches := workload.Cut{Pages: s.relations[0].Pages, Each: table.SlicePages}.Slices()
+	calibrate := sync.OnceValues(func() (uint64, error) { return engine.Calibrate(s.relations[0].pages) })
+	return workload.Workload{
+		Slices: stretches * len(s.arms[0].Queries), Repeatable: true,
+		Start: func(i int) (workload.Job, error) { return s.arms[i].start(stretches, memory, 0) },
+		StartTimingLoads: func(i int) (workload.Job, error) {
+			threshold, err := calibrate()
+			if err != nil {
+				return workload.Job{}, workload.Untimeable{Reason: err}
+			}
+			return s.arms[i].start(stretches, memory, threshold)
+		},
+	}, nil
+}
+
+func (a arm) start(stretches int, other []byte, threshold uint64) (job workload.Job, err error) {
+	options := engine.Options{Variant: a.Variant, Distance: a.Distance, Skip: a.Skip, Between: other[:a.Between], Threshold: threshold}
+	running := make([]*engine.Scan, len(a.parsed))
+	for i, query := range a.parsed {
+		if err := a.contents.CheckDefaults(query); err != nil {
+			return job, err
+		}
+		if running[i], err = engine.NewScan(query, options); err != nil {
+			return job, err
+		}
+	}
+	return workload.Job{
+		Run: func(slice int) error {
+			stretch := slice % stretches
+			running[slice/stretches].Run(a.pages, a.Pages*stretch/stretches, a.Pages*(stretch+1)/stretches)
+			return nil
+		},
+		Finish: func() (workload.Outcome, error) { return a.finish(running) },
+		Loads: func() (all workload.Loads) {
+			for _, scan := range running {
+				made, stacks := scan.Loads()
+				all.Made, all.Stacks = all.Made+made, append(all.Stacks, stacks...)
+			}
+			return all
+		},
+	}, nil
+}
+
+func (a arm) finish(running []*engine.Scan) (workload.Outcome, error) {
+	// Stream sees no tuples, but its time for each is what the others are measured against.
+	out := workload.Outcome{Tuples: a.contents.Visible * int64(len(running))}
+	if a.Variant == engine.Stream {
+		return out, nil
+	}
+	var answers []string
+	for i, scan := range running {
+		answer, err := scan.Answer()
+		if err != nil {
+			return out, err
+		}
+		if seen := scan.Totals().Tuples; seen != a.contents.Visible {
+			return out, fmt.Errorf("%s saw %d of %d tuples", a.Variant, seen, a.contents.Visible)
+		}
+		answers, out.Warnings = append(answers, answer.String()), append(out.Warnings, a.contents.Warnings(a.parsed[i])...)
+	}
+	out.Answer = a.describe(answers)
+	return out, nil
+}

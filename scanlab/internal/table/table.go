@@ -1,0 +1,92 @@
+// Package table fills memory with heap pages: one of the studies' tables, or a server's.
+package table
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/cacheprof/cacheprof/internal/workload"
+	"github.com/cacheprof/cacheprof/scanlab/internal/heap"
+	"github.com/cacheprof/cacheprof/scanlab/internal/sql"
+)
+
+// SlicePages is the usual slice of a table, and a compromise. A quarter of the length halves the noise
+// of a shared machine, but every slice starts tuned's lookahead cold, which costs it a few pages' time.
+const SlicePages = 128
+
+// A Source is a table that is not in memory yet.
+type Source struct {
+	Columns []sql.Column
+	Pages   int
+	// Rows is 0 for a server's table.
+	Rows int
+	// Summary is its name and size, for people.
+	Summary string
+	// Fill writes sound pages at the start of memory, which must hold Bytes.
+	Fill func(memory []byte) (heap.Contents, error)
+	// Answer is what a query must give, worked out without the pages. It is nil for a server's table.
+	Answer func(sql.Query) sql.Answer
+}
+
+// Bytes returns the size of the pages.
+func (s *Source) Bytes() int64 { return int64(s.Pages) * heap.PageSize }
+
+// Open finds a table, which has at least one page.
+func Open(t workload.Table) (*Source, error) {
+	if t.Path != "" {
+		return openFile(t)
+	}
+	recipe, err := workload.Lookup(specs, t.Name)
+	if err != nil {
+		return nil, fmt.Errorf("table %w", err)
+	}
+	recipe.frozen, recipe.upward = recipe.frozen && !t.Thawed, t.Upward
+	columns, err := sql.ParseColumns(recipe.ddl)
+	if err != nil {
+		return nil, err
+	}
+	c := recipe.newCycle(columns)
+	rows := cmp.Or(t.Rows, c.rowsOf(max(int(t.Bytes/heap.PageSize), 1)))
+	s := &Source{
+		Columns: columns, Pages: c.pagesOf(rows), Rows: rows,
+		Fill: func(memory []byte) (heap.Contents, error) {
+			return heap.Contents{Visible: int64(rows)}, recipe.write(c, rows, columns[0].Length, memory)
+		},
+		Answer: func(query sql.Query) sql.Answer { return query.Answer(query.Evaluate(recipe.values(c, rows))) },
+	}
+	state := "not all-visible"
+	if recipe.frozen {
+		state = "frozen"
+	}
+	s.Summary = fmt.Sprintf("Table %s: %s rows in %s, %s", t.Name, humanize.Comma(int64(rows)), humanize.IBytes(uint64(s.Bytes())), state)
+	return s, nil
+}
+
+func openFile(t workload.Table) (s *Source, err error) {
+	s = &Source{}
+	if t.Attributes != "" {
+		s.Columns, err = sql.ParseAttributes([]byte(t.Attributes))
+	} else {
+		s.Columns, err = sql.ParseColumns(t.Columns)
+	}
+	if err != nil {
+		return nil, err
+	}
+	files, err := heap.FindFiles(t.Path)
+	if err != nil {
+		return nil, err
+	}
+	if s.Pages = files.Pages; s.Pages == 0 {
+		return nil, fmt.Errorf("%s is empty, so there is nothing to time; if the table is not, run CHECKPOINT first", t.Path)
+	}
+	s.Summary = fmt.Sprintf("Table %s: %s from %s", filepath.Base(t.Path), humanize.IBytes(uint64(s.Bytes())), t.Path)
+	s.Fill = func(memory []byte) (heap.Contents, error) {
+		checker := heap.NewChecker(s.Columns)
+		err := files.Read(memory[:s.Bytes()], 0, checker)
+		return checker.Contents, err
+	}
+	return s, nil
+}
