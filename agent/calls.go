@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,9 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cacheprof/cacheprof/agent/internal/spaces"
-	"github.com/cacheprof/cacheprof/agent/internal/stacks"
 	"github.com/cacheprof/cacheprof/agent/internal/symbols"
-	"github.com/cacheprof/cacheprof/bpf"
+	"github.com/cacheprof/cacheprof/internal/bpf"
 	"github.com/cacheprof/cacheprof/internal/probes/counters"
 	"github.com/cacheprof/cacheprof/internal/probes/host"
 )
@@ -25,7 +25,7 @@ type callCounts struct {
 	probed    []string // for the summary
 }
 
-func (c *callCounts) attach(target Target, scopes []counters.Scope) (err error) {
+func (c *callCounts) attach(ctx context.Context, target Target, scopes []counters.Scope) (err error) {
 	filter, first := bpf.ByThread, c.counter == nil
 	if scopes[0].Cgroup != nil {
 		filter = bpf.ByCgroup
@@ -54,7 +54,7 @@ func (c *callCounts) attach(target Target, scopes []counters.Scope) (err error) 
 		}
 	}
 	if first {
-		return c.probe(target)
+		return c.probe(ctx, target)
 	}
 	return nil
 }
@@ -65,7 +65,7 @@ type function struct {
 	symbols.Probe
 }
 
-func (c *callCounts) probe(target Target) error {
+func (c *callCounts) probe(ctx context.Context, target Target) error {
 	c.collector.mu.Lock()
 	defer c.collector.mu.Unlock()
 	c.column = c.collector.table.Column("calls", "count")
@@ -78,7 +78,7 @@ func (c *callCounts) probe(target Target) error {
 		}
 	}
 	if command, ok := target.(*command); ok {
-		for _, path := range filesOf(command.cmd, tracker.Space(command.cmd.Process.Pid)) {
+		for _, path := range filesOf(ctx, command.cmd, tracker.Space(command.cmd.Process.Pid)) {
 			objects = append(objects, tracker.Open(path))
 		}
 	}
@@ -161,14 +161,14 @@ func findFunctions(name string, objects []*spaces.Object) ([]function, error) {
 func (c *callCounts) settle() (summary string, warnings []string, err error) {
 	var unannounced uint64
 	lost, err := c.counter.Calls(func(site bpf.Site, count uint64) {
-		if row := c.collector.sites[site]; row != nil {
-			row.Add(c.column, int64(count))
+		if row, ok := c.collector.sites[site]; ok {
+			c.collector.table.Add(row, c.column, int64(count))
 		} else {
 			unannounced += count
 		}
 	})
 	if lost += unannounced; lost > 0 {
-		c.collector.table.Row([]stacks.Frame{stacks.Lost}, stacks.NoLabels).Add(c.column, int64(lost))
+		c.collector.table.AddLost(c.column, int64(lost))
 		warnings = []string{fmt.Sprintf("calls: there was no room for the sites of %d, which are under [lost]", lost)}
 	}
 	slices.Sort(c.probed)

@@ -4,21 +4,20 @@ import (
 	"cmp"
 	"errors"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/cacheprof/cacheprof/agent/internal/proctree"
 	"github.com/cacheprof/cacheprof/agent/internal/spaces"
 	"github.com/cacheprof/cacheprof/agent/internal/stacks"
 	"github.com/cacheprof/cacheprof/agent/internal/unwind"
-	"github.com/cacheprof/cacheprof/bpf"
+	"github.com/cacheprof/cacheprof/internal/bpf"
 	"github.com/cacheprof/cacheprof/internal/probes/topology"
 	"github.com/cacheprof/cacheprof/probes/events"
 )
 
 // How long a sample may wait in the ring. One with a data address must be read while its page is there.
 const (
-	usualPatience = 50 * time.Millisecond
+	usualPatience = 100 * time.Millisecond
 	shortPatience = 4 * time.Millisecond
 )
 
@@ -26,7 +25,6 @@ const (
 type collector struct {
 	ring     *bpf.Ring
 	samplers []*sampler
-	stopping atomic.Bool
 	running  sync.WaitGroup
 	err      error // of the goroutine that runs
 
@@ -35,7 +33,7 @@ type collector struct {
 	table       *stacks.Table
 	nodes       *nodeFinder
 	governor    *governor // nil if the rate is not capped
-	sites       map[bpf.Site]*stacks.Row
+	sites       map[bpf.Site]stacks.Row
 	unwinder    unwind.Unwinder
 	pcs         []uint64
 	frames      []stacks.Frame
@@ -44,7 +42,7 @@ type collector struct {
 
 func newCollector(evs []events.Event, frequency int, capped bool) (_ *collector, err error) {
 	layout := topology.Read()
-	c := &collector{table: stacks.NewTable(), sites: map[bpf.Site]*stacks.Row{}}
+	c := &collector{table: stacks.NewTable(), sites: map[bpf.Site]stacks.Row{}}
 	c.nodes = newNodeFinder(layout, c.table)
 	if capped {
 		c.governor = &governor{thinning: 1}
@@ -84,43 +82,28 @@ func newCollector(evs []events.Event, frequency int, capped bool) (_ *collector,
 
 func (c *collector) run(patience time.Duration) {
 	for last := false; !last; {
-		last = c.stopping.Load()
-		began, deadline := spaces.Now(), time.Now()
-		if !last {
-			deadline = deadline.Add(patience)
-		}
-		err := c.ring.Read(deadline, c)
-
+		last = !c.ring.Wait(patience)
+		began := spaces.Now()
 		c.mu.Lock()
+		c.ring.Drain(c)
 		c.spaces.Advance(began) // every older sample has been read
 		c.nodes.flush(last)
-		c.err = errors.Join(c.err, err)
 		c.mu.Unlock()
-		last = last || err != nil
 	}
 }
 
 // finish reads what is left in the ring. The collector's fields need no lock afterwards.
 func (c *collector) finish() error {
-	c.stopping.Store(true)
-	err := c.ring.Wake()
+	c.ring.Interrupt()
 	c.running.Wait()
-	return errors.Join(c.err, err)
+	return c.err
 }
 
 // Sample is called by the ring.
 func (c *collector) Sample(sample *bpf.Sample) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	c.spaces.Advance(sample.Time)
 
-	// Callers are named by their call instruction, which ends just before the return address.
-	c.frames = c.frames[:0]
-	for i, pc := range sample.Kernel {
-		if pc != 0 { // ppc64le's word for a link register that is not in use
-			c.frames = append(c.frames, c.table.KernelFrame(pc-uint64(min(i, 1))))
-		}
-	}
+	c.frames = c.table.AppendKernel(c.frames[:0], sample.Kernel)
 	whole := !sample.UserUnknown
 	c.userUnknown = c.userUnknown || sample.UserUnknown
 	if sample.Regs != nil {
@@ -148,33 +131,29 @@ func (c *collector) appendUserFrames(sample *bpf.Sample) (whole bool) {
 		if m == nil {
 			return unwind.Mapping{}, false
 		}
-		return unwind.Mapping{File: m.Object.ELF, Start: m.Start, Offset: m.Offset}, true
+		return unwind.Mapping{File: m.Object.ELF, Start: m.Start, End: m.End, Offset: m.Offset}, true
 	})
 	// A precise event knows its instruction, while the registers are from a little later.
 	if len(sample.Kernel) == 0 && len(c.pcs) > 0 && space.Find(sample.PC) != nil {
 		c.pcs[0] = sample.PC
 	}
-	for _, pc := range c.pcs {
-		c.frames = append(c.frames, c.table.UserFrame(space, pc))
-	}
+	c.frames = c.table.AppendUser(c.frames, space, c.pcs)
 	return whole
 }
 
 // CallSite is called by the ring.
 func (c *collector) CallSite(header bpf.Header, site bpf.Site) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	c.spaces.Advance(header.Time)
 	c.sites[site] = c.row(header.PID, header.Comm, []uint64{site.Function, site.ReturnAddress})
 }
 
 // row returns the row of a leaf and the return addresses above it.
-func (c *collector) row(pid int, comm [16]byte, pcs []uint64) *stacks.Row {
-	space := c.spaces.Space(pid)
-	c.frames = c.frames[:0]
-	for i, pc := range pcs {
-		c.frames = append(c.frames, c.table.UserFrame(space, pc-uint64(min(i, 1))))
+func (c *collector) row(pid int, comm [16]byte, pcs []uint64) stacks.Row {
+	c.pcs = append(c.pcs[:0], pcs[0])
+	for _, returnAddress := range pcs[1:] {
+		c.pcs = append(c.pcs, returnAddress-1) // which is in the call instruction
 	}
+	c.frames = c.table.AppendUser(c.frames[:0], c.spaces.Space(pid), c.pcs)
 	return c.table.Row(c.frames, stacks.Labels{PID: pid, Comm: comm, CPUNode: stacks.NoNode, MemNode: stacks.NoNode})
 }
 
@@ -188,7 +167,7 @@ func (c *collector) add(pid int, types []ValueType, samples []Sample) {
 	for i, t := range types {
 		column := c.table.Column(t.Name, t.Unit)
 		for _, sample := range samples {
-			c.row(pid, comm, sample.PCs).Add(column, sample.Values[i])
+			c.table.Add(c.row(pid, comm, sample.PCs), column, sample.Values[i])
 		}
 	}
 }

@@ -1,6 +1,8 @@
 package agent
 
 import (
+	"context"
+
 	"github.com/cacheprof/cacheprof/internal/probes/counters"
 	"github.com/cacheprof/cacheprof/probes/events"
 )
@@ -22,17 +24,18 @@ type Counting struct {
 	set      *counters.Set
 }
 
-// Count starts to count events in a target.
-func Count(target Target, evs []events.Event, options CountOptions) (*Counting, error) {
+// Count starts to count events in a target. If it fails, or the context is done before it has
+// started, a command has not run. The context has no effect afterwards.
+func Count(ctx context.Context, target Target, evs []events.Event, options CountOptions) (*Counting, error) {
 	c := &Counting{events: evs, required: options.Required}
-	if err := c.start(target, c, options.Paused); err != nil {
+	if err := c.start(ctx, target, c, options.Paused); err != nil {
 		c.close()
 		return nil, err
 	}
 	return c, nil
 }
 
-func (c *Counting) attach(scopes []counters.Scope) (err error) {
+func (c *Counting) attach(_ context.Context, scopes []counters.Scope) (err error) {
 	c.close()
 	if c.set, err = counters.Open(c.events, scopes...); err == nil && c.required {
 		return c.set.Err()

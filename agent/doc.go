@@ -2,13 +2,11 @@
 // host. [Count] gives the totals of perf events. [Record] attributes them to call stacks, in a
 // pprof profile that needs no other file to be read.
 //
-//	recording, err := agent.Record(agent.Process(pid), agent.Options{})
-//	if err != nil {
-//		return err
-//	}
-//	recording.Wait(ctx)
-//	profile, outcome, err := recording.Stop()
+// Both return once measuring has started. Enable and Disable then pick out the part of interest,
+// and may be called from any goroutine. Stop gives the result and frees everything.
 //
 // Recording needs root. Whatever is attached is held by this process's descriptors alone, and ends
 // with it.
+//
+// The structs of this package will gain fields, so name the ones that you set.
 package agent

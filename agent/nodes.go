@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/cacheprof/cacheprof/agent/internal/stacks"
-	"github.com/cacheprof/cacheprof/bpf"
+	"github.com/cacheprof/cacheprof/internal/bpf"
 	"github.com/cacheprof/cacheprof/internal/probes/mem"
 	"github.com/cacheprof/cacheprof/internal/probes/topology"
 )

@@ -12,32 +12,26 @@ import (
 // it. It must look while they run, since nothing is left to ask after an exit. Asking for nodes
 // walks the page tables, so it watches the resident size, and asks only when that has grown.
 func largestPages(pid int, exited <-chan struct{}) numa.Pages {
-	const (
-		shortestPause = time.Millisecond
-		longestPause  = 250 * time.Millisecond
-		// Finding descendants means listing /proc, and may take one part in so many of the time.
-		scanDuty = 50
-	)
 	var (
 		largest         numa.Pages
 		follower        = proctree.Follow(pid)
-		family          = []int{pid}
 		start           = time.Now()
-		nextScan        = start
-		previous, asked int // resident sizes
+		cost            time.Duration // of the last look
+		previous, asked int           // resident sizes
 	)
 	for {
+		// Looks are frequent while the command may yet be a short one, and then take a small part of the time.
+		const duty = 1000
 		select {
 		case <-exited:
 			return largest
-		case <-time.After(min(shortestPause+time.Since(start)/20, longestPause)):
+		case <-time.After(time.Millisecond + min(time.Since(start)/8, duty*cost)):
 		}
-		if now := time.Now(); now.After(nextScan) {
-			family = follower.Family()
-			nextScan = now.Add(scanDuty * time.Since(now))
-		}
-
+		began := time.Now()
+		family := follower.Family()
 		resident := residentSize(family)
+		cost = time.Since(began)
+
 		settled := resident == previous && resident > asked+asked/50
 		if settled || resident > asked+asked/4 {
 			asked = resident

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,7 +10,6 @@ import (
 	"github.com/google/pprof/profile"
 
 	"github.com/cacheprof/cacheprof/agent/internal/spaces"
-	"github.com/cacheprof/cacheprof/agent/internal/stacks"
 	"github.com/cacheprof/cacheprof/internal/probes/counters"
 	"github.com/cacheprof/cacheprof/internal/probes/host"
 	"github.com/cacheprof/cacheprof/probes/events"
@@ -18,8 +18,8 @@ import (
 // DefaultFrequency is the number of samples a second of each event, on each busy CPU.
 const DefaultFrequency = 1000
 
-// Options adjust [Record].
-type Options struct {
+// RecordOptions adjust [Record].
+type RecordOptions struct {
 	// Events each get a sample type, and one that the host cannot sample is an error. Without any,
 	// the profile has cpu-clock and those of the default hardware events that work.
 	Events []events.Event
@@ -45,8 +45,13 @@ type Recording struct {
 	warnings  []string
 }
 
-// Record starts to record a target. If it fails, a command has not run.
-func Record(target Target, options Options) (*Recording, error) {
+// Record starts to record a target. If it fails, or the context is done before it has started, a
+// command has not run. The context has no effect afterwards.
+func Record(ctx context.Context, target Target, options RecordOptions) (*Recording, error) {
+	return unlessStuck(ctx, func() (*Recording, error) { return record(ctx, target, options) })
+}
+
+func record(ctx context.Context, target Target, options RecordOptions) (*Recording, error) {
 	if err := host.CheckBPF(); err != nil {
 		return nil, err
 	}
@@ -70,7 +75,7 @@ func Record(target Target, options Options) (*Recording, error) {
 	if len(options.Count) > 0 {
 		r.calls = &callCounts{names: options.Count, collector: r.collector}
 	}
-	if err := r.start(target, r, options.Paused); err != nil {
+	if err := r.start(ctx, target, r, options.Paused); err != nil {
 		r.close()
 		return nil, err
 	}
@@ -78,7 +83,7 @@ func Record(target Target, options Options) (*Recording, error) {
 	return r, nil
 }
 
-func (r *Recording) attach(scopes []counters.Scope) error {
+func (r *Recording) attach(ctx context.Context, scopes []counters.Scope) error {
 	// Mappings first, so that no sample comes from code that has not been seen.
 	if err := r.collector.spaces.Watch(scopes); err != nil {
 		return err
@@ -98,7 +103,7 @@ func (r *Recording) attach(scopes []counters.Scope) error {
 		}
 	}
 	if r.calls != nil {
-		return r.calls.attach(r.target, scopes)
+		return r.calls.attach(ctx, r.target, scopes)
 	}
 	return nil
 }
@@ -145,68 +150,25 @@ func (r *Recording) Add(pid int, types []ValueType, samples []Sample) error {
 }
 
 // Stop ends the recording and returns its profile.
-func (r *Recording) Stop() (*profile.Profile, Outcome, error) {
-	outcome, err := r.stop()
-	if errors.Is(err, errStopped) {
+//
+// Source lines and inlined calls can take seconds to read from large programs. If the context is
+// done, the profile is finished without the rest of them, and has a warning.
+func (r *Recording) Stop(ctx context.Context) (*profile.Profile, Outcome, error) {
+	outcome, stopErr := r.stop()
+	if errors.Is(stopErr, errStopped) {
+		return nil, outcome, stopErr
+	}
+	whole, err := unlessStuck(ctx, func() (result, error) {
+		defer r.close()
+		if err := errors.Join(stopErr, r.collector.finish()); err != nil {
+			return result{}, err
+		}
+		return r.conclude(ctx, outcome)
+	})
+	if err != nil {
 		return nil, outcome, err
 	}
-	defer r.close()
-	c := r.collector
-	if err := errors.Join(err, c.finish()); err != nil {
-		return nil, outcome, err
-	}
-
-	measured := len(c.samplers)
-	var unavailable []int
-	for _, s := range c.samplers {
-		tally, err := s.settle(c.table)
-		if err != nil {
-			return nil, outcome, err
-		}
-		if tally.count.Unavailable != "" {
-			unavailable = append(unavailable, s.column)
-		}
-		outcome.Summary = append(outcome.Summary, tally.summary())
-		r.comments = append(r.comments, s.event.Name+" is "+s.event.Encoding())
-		r.warnings = append(r.warnings, tally.warnings()...)
-	}
-	if r.calls != nil {
-		measured++
-		summary, warnings, err := r.calls.settle()
-		if err != nil {
-			return nil, outcome, err
-		}
-		outcome.Summary, r.warnings = append(outcome.Summary, summary), append(r.warnings, warnings...)
-	}
-
-	p, unnamed := c.table.Profile(r.program)
-	if len(p.SampleType) > measured {
-		stacks.Graft(p, measured)
-	}
-	stacks.DropColumns(p, unavailable)
-	outcome.Warnings = slices.Concat(outcome.Warnings, r.warnings, c.warnings(), unnamed)
-	outcome.Summary = append(outcome.Summary, r.omitted...)
-	if command, ok := r.target.(*command); ok {
-		outcome.Summary = append(outcome.Summary, command.describePlacement(outcome.Pages))
-	}
-	r.describe(p, outcome)
-	return p, outcome, nil
-}
-
-func (r *Recording) describe(p *profile.Profile, outcome Outcome) {
-	p.TimeNanos, p.DurationNanos = r.started.UnixNano(), int64(outcome.Elapsed)
-	p.DefaultSampleType = p.SampleType[0].Type
-	p.PeriodType = new(*p.SampleType[0])
-	for _, s := range r.collector.samplers {
-		if s.event.Name == p.PeriodType.Type {
-			p.Period = s.meanPeriod()
-		}
-	}
-
-	p.Comments = slices.Concat(r.comments, outcome.Summary)
-	for _, warning := range outcome.Warnings {
-		p.Comments = append(p.Comments, "warning: "+warning)
-	}
+	return whole.profile, whole.outcome, nil
 }
 
 func (r *Recording) close() {

@@ -41,7 +41,7 @@ func callers() []uint64 {
 }
 
 func TestAddedStacksJoinTheSampledOnes(t *testing.T) {
-	recording, err := agent.Record(agent.Process(os.Getpid()), agent.Options{})
+	recording, err := agent.Record(t.Context(), agent.Process(os.Getpid()), agent.RecordOptions{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -54,7 +54,7 @@ func TestAddedStacksJoinTheSampledOnes(t *testing.T) {
 	if recording.Add(os.Getpid(), nil, samples) == nil {
 		t.Error("a value without a type was accepted")
 	}
-	p, _, err := recording.Stop()
+	p, _, err := recording.Stop(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -70,7 +70,7 @@ func TestAddedStacksJoinTheSampledOnes(t *testing.T) {
 		t.Errorf("got %v under %v, want 42 loads under %v", added[0].Value, got, want)
 	}
 
-	if _, _, err := recording.Stop(); err == nil || recording.Enable() == nil || recording.Add(os.Getpid(), types, samples) == nil {
+	if _, _, err := recording.Stop(t.Context()); err == nil || recording.Enable() == nil || recording.Add(os.Getpid(), types, samples) == nil {
 		t.Error("a recording could be used after Stop")
 	}
 }
@@ -78,15 +78,15 @@ func TestAddedStacksJoinTheSampledOnes(t *testing.T) {
 func TestRecordingsLeakNoDescriptors(t *testing.T) {
 	var open []int
 	for range 3 {
-		recording, err := agent.Record(agent.Command(exec.Command("sh", "-c", "ls >/dev/null"), numa.Binding{}), agent.Options{})
+		recording, err := agent.Record(t.Context(), agent.Command(exec.Command("sh", "-c", "ls >/dev/null"), numa.Binding{}), agent.RecordOptions{})
 		if err != nil {
 			t.Fatal(err)
 		}
 		recording.Wait(t.Context())
-		if _, _, err := recording.Stop(); err != nil {
+		if _, _, err := recording.Stop(t.Context()); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := agent.Record(agent.Command(exec.Command("true"), numa.Binding{}), agent.Options{Count: []string{"no_such_function"}}); err == nil {
+		if _, err := agent.Record(t.Context(), agent.Command(exec.Command("true"), numa.Binding{}), agent.RecordOptions{Count: []string{"no_such_function"}}); err == nil {
 			t.Fatal("an unknown function was accepted")
 		}
 		descriptors, _ := os.ReadDir("/proc/self/fd")

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cacheprof/cacheprof/agent/internal/stacks"
-	"github.com/cacheprof/cacheprof/bpf"
+	"github.com/cacheprof/cacheprof/internal/bpf"
 	"github.com/cacheprof/cacheprof/internal/probes/counters"
 	"github.com/cacheprof/cacheprof/probes/events"
 )
@@ -44,6 +44,7 @@ func chooseEvents(named []events.Event) (chosen []events.Event, omitted []string
 // A sampler samples one event in every scope of a target, into one column of the table.
 type sampler struct {
 	event     events.Event
+	table     *stacks.Table
 	column    int
 	frequency int
 	attr      unix.PerfEventAttr
@@ -57,7 +58,7 @@ type sampler struct {
 }
 
 type weighted struct {
-	row    *stacks.Row
+	row    stacks.Row
 	weight int64
 }
 
@@ -68,7 +69,7 @@ func newSampler(ring *bpf.Ring, table *stacks.Table, event events.Event, frequen
 		unit = "nanoseconds"
 	}
 	attr, interval := pacing(event, frequency)
-	s := &sampler{event: event, column: table.Column(event.Name, unit), frequency: frequency, attr: attr, last: map[int]weighted{}}
+	s := &sampler{event: event, table: table, column: table.Column(event.Name, unit), frequency: frequency, attr: attr, last: map[int]weighted{}}
 	var err error
 	s.program, err = ring.NewSampler(s.column, interval)
 	return s, err
@@ -101,8 +102,8 @@ func (s *sampler) attach(scopes []counters.Scope) error {
 	return set.Err()
 }
 
-func (s *sampler) add(row *stacks.Row, tid int, weight int64) {
-	row.Add(s.column, weight)
+func (s *sampler) add(row stacks.Row, tid int, weight int64) {
+	s.table.Add(row, s.column, weight)
 	s.samples++
 	s.weight += weight
 	s.last[tid] = weighted{row, weight}
@@ -121,7 +122,7 @@ const maxSwitchSlip = 5 * time.Microsecond
 // Each thread ends part of the way through a period, so its last sample may take up to one more.
 // A timer that slips makes every period a little longer, so all samples share that. What is still
 // missing then, no sample describes.
-func (s *sampler) settle(table *stacks.Table) (tally, error) {
+func (s *sampler) settle() (tally, error) {
 	reading, err := s.sets[len(s.sets)-1].Read()
 	if err != nil {
 		return tally{}, err
@@ -141,22 +142,22 @@ func (s *sampler) settle(table *stacks.Table) (tally, error) {
 	missing := max(int64(count.Value*count.Running)-described-int64(droppedWeight), 0)
 	for _, last := range s.last {
 		share := min(last.weight, int64(float64(missing)*float64(last.weight)/float64(open)))
-		last.row.Add(s.column, share)
+		s.table.Add(last.row, s.column, share)
 		described, missing, open = described+share, missing-share, open-last.weight
 	}
 
 	if s.event.Clock() && described > 0 {
 		slip := min(missing, int64(counts[1].Value)*int64(maxSwitchSlip))
-		table.Scale(s.column, float64(described+slip)/float64(described))
+		s.table.Scale(s.column, float64(described+slip)/float64(described))
 		described, missing = described+slip, missing-slip
 	}
 
 	t := tally{sampler: s, count: count, dropped: int64(dropped)}
 	lost := missing + int64(droppedWeight)
-	table.Row([]stacks.Frame{stacks.Lost}, stacks.NoLabels).Add(s.column, lost)
+	s.table.AddLost(s.column, lost)
 	if total := float64(described + lost); total > 0 {
 		t.lostShare = float64(lost) / total
-		table.Scale(s.column, count.Value/total) // makes up for any time without a counter
+		s.table.Scale(s.column, count.Value/total) // makes up for any time without a counter
 	}
 	return t, nil
 }

@@ -24,14 +24,16 @@ type Outcome struct {
 	// empty if they ended too soon to be asked.
 	Pages numa.Pages
 	// Summary has a line on each of a recording's events, and on a command's placement.
-	Summary  []string
+	Summary []string
+	// Warnings say why figures may be incomplete or misleading. Like Summary, they are for people,
+	// and their wording may change.
 	Warnings []string
 }
 
 // An instrument is what a session attaches to its target.
 type instrument interface {
 	// attach opens disabled events on the scopes, in place of any that it had.
-	attach(scopes []counters.Scope) error
+	attach(ctx context.Context, scopes []counters.Scope) error
 	setEnabled(enabled bool) error
 }
 
@@ -48,7 +50,7 @@ type session struct {
 
 var errStopped = errors.New("measuring has already stopped")
 
-func (s *session) start(target Target, instrument instrument, paused bool) error {
+func (s *session) start(ctx context.Context, target Target, instrument instrument, paused bool) error {
 	s.target, s.instrument = target, instrument
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -56,7 +58,10 @@ func (s *session) start(target Target, instrument instrument, paused bool) error
 	if err := target.hold(); err != nil {
 		return err
 	}
-	err := s.attach()
+	err := s.attach(ctx)
+	if ctx.Err() != nil {
+		err = fmt.Errorf("stopped before measuring began: %w", context.Cause(ctx))
+	}
 	if err == nil && !paused {
 		err = s.Enable()
 	}
@@ -71,14 +76,14 @@ func (s *session) start(target Target, instrument instrument, paused bool) error
 
 // attach starts again if a thread was born meanwhile, because nothing tells whether that one has
 // inherited the events. A target that never stops forking gets the last attempt.
-func (s *session) attach() error {
+func (s *session) attach(ctx context.Context) error {
 	const attempts = 4
 	scopes := s.target.scopes()
 	for range attempts {
 		if len(scopes) == 0 {
 			return fmt.Errorf("there is nothing to measure in %s", s.target)
 		}
-		if err := s.instrument.attach(scopes); err != nil {
+		if err := s.instrument.attach(ctx, scopes); err != nil {
 			return err
 		}
 		attached := map[counters.Scope]bool{}

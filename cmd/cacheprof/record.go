@@ -1,9 +1,14 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"slices"
+	"syscall"
+	"time"
 
 	"github.com/kballard/go-shellquote"
 	"github.com/spf13/cobra"
@@ -16,7 +21,7 @@ import (
 func newRecordCommand() *cobra.Command {
 	var (
 		flags   targetFlags
-		options agent.Options
+		options agent.RecordOptions
 		output  string
 	)
 	cmd := &cobra.Command{
@@ -58,16 +63,18 @@ Without -e it samples cpu-clock, and the cycles, instructions and LLC events tha
 	return cmd
 }
 
-func record(cmd *cobra.Command, job job, options agent.Options, output string) error {
+func record(cmd *cobra.Command, job job, options agent.RecordOptions, output string) error {
 	if err := outfile.Check(output); err != nil {
 		return err
 	}
-	recording, err := agent.Record(job.target, options)
+	recording, err := agent.Record(cmd.Context(), job.target, options)
 	if err != nil {
 		return err
 	}
 	job.await(cmd, recording)
-	profile, outcome, err := recording.Stop()
+	ctx, finished := untilHurried(cmd)
+	profile, outcome, err := recording.Stop(ctx)
+	finished()
 	if err != nil {
 		return err
 	}
@@ -81,4 +88,20 @@ func record(cmd *cobra.Command, job job, options agent.Options, output string) e
 	warn(cmd, outcome.Warnings...)
 	cmd.PrintErrln(plain.Lines(fmt.Sprintf("Wrote %s. Next: cacheprof top %s", output, shellquote.Join(output))))
 	return passOn(cmd, outcome)
+}
+
+// untilHurried returns a context that a signal ends, though one may have ended the recording. It
+// lasts at least a second, because timeout and sudo can deliver that one twice.
+func untilHurried(cmd *cobra.Command) (ctx context.Context, finished func()) {
+	ctx, cancel := context.WithCancelCause(context.WithoutCancel(cmd.Context()))
+	signalled, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	slow := time.AfterFunc(time.Second, func() {
+		cmd.PrintErrln("Finishing the profile. Interrupt to leave out the source lines that have not been read yet.")
+		<-signalled.Done()
+		cancel(errors.New("reading them was interrupted"))
+	})
+	return ctx, func() {
+		slow.Stop()
+		stop()
+	}
 }

@@ -62,7 +62,7 @@ func stat(cmd *cobra.Command, job job, format report.Format, output string) erro
 	}
 
 	run := experiment.NewRun()
-	counting, err := agent.Count(job.target, evs, options)
+	counting, err := agent.Count(cmd.Context(), job.target, evs, options)
 	if err != nil {
 		return err
 	}

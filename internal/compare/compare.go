@@ -174,7 +174,7 @@ func (c *Comparison) enter(ctx context.Context, next stage) error {
 
 func (c *Comparison) measure(ctx context.Context, command string, binding numa.Binding) (sample experiment.Sample, err error) {
 	err = c.run(ctx, command, func(cmd *exec.Cmd) (int, error) {
-		counting, err := agent.Count(agent.Command(cmd, binding), c.Counted(), agent.CountOptions{})
+		counting, err := agent.Count(ctx, agent.Command(cmd, binding), c.Counted(), agent.CountOptions{})
 		if err != nil {
 			return 0, err
 		}
@@ -188,13 +188,13 @@ func (c *Comparison) measure(ctx context.Context, command string, binding numa.B
 
 func (c *Comparison) record(ctx context.Context, command string, binding numa.Binding) (p *profile.Profile, err error) {
 	err = c.run(ctx, command, func(cmd *exec.Cmd) (int, error) {
-		recording, err := agent.Record(agent.Command(cmd, binding), agent.Options{Events: c.Events})
+		recording, err := agent.Record(ctx, agent.Command(cmd, binding), agent.RecordOptions{Events: c.Events})
 		if err != nil {
 			return 0, err
 		}
 		recording.Wait(ctx)
 		var outcome agent.Outcome
-		p, outcome, err = recording.Stop()
+		p, outcome, err = recording.Stop(ctx)
 		return outcome.Status, err
 	})
 	return p, err

@@ -51,8 +51,8 @@ func (r *studyRun) countCalls(ctx context.Context, session *experiment.Session, 
 
 	var recording *agent.Recording
 	if withAgent {
-		options := agent.Options{Count: []string{r.calls.function}, Comments: []string{"study: " + r.ID, "the probes slow this pass, so only its calls mean anything"}}
-		if recording, err = agent.Record(agent.Process(worker.cmd.Process.Pid), options); err != nil {
+		options := agent.RecordOptions{Count: []string{r.calls.function}, Comments: []string{"study: " + r.ID, "the probes slow this pass, so only its calls mean anything"}}
+		if recording, err = agent.Record(ctx, agent.Process(worker.cmd.Process.Pid), options); err != nil {
 			session.Warn(fmt.Sprintf("the agent could not count the calls of %s: %v", r.calls.function, err))
 		}
 	}
@@ -60,7 +60,7 @@ func (r *studyRun) countCalls(ctx context.Context, session *experiment.Session, 
 	var probed map[string]int64
 	source := "by the engine's own count only"
 	if recording != nil {
-		p, _, stopErr := recording.Stop()
+		p, _, stopErr := recording.Stop(ctx)
 		if err := errors.Join(err, stopErr); err != nil {
 			return err
 		}

@@ -65,12 +65,12 @@ func (c *child) close() {
 }
 
 // profile records one arm doing the work of one round, as the agent would any other process.
-func (c *child) profile(arm int, options agent.Options) (p *profile.Profile, out workload.Outcome, err error) {
+func (c *child) profile(ctx context.Context, arm int, options agent.RecordOptions) (p *profile.Profile, out workload.Outcome, err error) {
 	if _, err := c.ask(request{Step: stepStart, Arm: arm}); err != nil {
 		return nil, out, err
 	}
 	options.Paused = true
-	recording, err := agent.Record(agent.Process(c.cmd.Process.Pid), options)
+	recording, err := agent.Record(ctx, agent.Process(c.cmd.Process.Pid), options)
 	if err != nil {
 		return nil, out, err
 	}
@@ -78,7 +78,7 @@ func (c *child) profile(arm int, options agent.Options) (p *profile.Profile, out
 	if runErr == nil {
 		runErr = c.addLoads(arm, recording)
 	}
-	p, _, err = recording.Stop()
+	p, _, err = recording.Stop(ctx)
 	return p, out, errors.Join(runErr, err)
 }
 

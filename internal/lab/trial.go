@@ -113,9 +113,9 @@ func (r *studyRun) profileRound(ctx context.Context, t *trialRun, round experime
 	profiles := make([]*profile.Profile, len(t.chosen))
 	for _, i := range round.Order {
 		comments := []string{"study: " + r.ID, "arm: " + t.arms[t.chosen[i]].Name, "placement: " + string(round.Binding.Placement)}
-		options := agent.Options{Events: r.Events, Frequency: profileFrequency(t.took[i]), Comments: comments}
+		options := agent.RecordOptions{Events: r.Events, Frequency: profileFrequency(t.took[i]), Comments: comments}
 		var out workload.Outcome
-		if profiles[i], out, err = worker.profile(i, options); err != nil {
+		if profiles[i], out, err = worker.profile(ctx, i, options); err != nil {
 			return nil, err
 		}
 		if err := t.check(i, out.Answer); err != nil {

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,22 +14,23 @@ import (
 // A recorder profiles a backend's runs.
 type recorder struct {
 	*backend
+	ctx        context.Context
 	recording  *agent.Recording
 	bystanders []int
 	runs       int
 }
 
-func (t *trial) newRecorder(b *backend) (meter[*profile.Profile], error) {
+func (t *trial) newRecorder(ctx context.Context, b *backend) (meter[*profile.Profile], error) {
 	_, bystanders, err := b.others()
 	if err != nil {
 		return nil, err
 	}
 	// Parallel workers are the postmaster's children, not the backend's.
-	recording, err := agent.Record(agent.Process(b.PID()), agent.Options{Events: t.Events, Paused: true, Comments: []string{
+	recording, err := agent.Record(ctx, agent.Process(b.PID()), agent.RecordOptions{Events: t.Events, Paused: true, Comments: []string{
 		"arm: " + b.arm.name, "server: " + b.arm.build.version, "query: " + t.queries[b.query].name,
 		"cache: " + string(t.cache), "placement: " + string(b.binding.Placement),
 	}})
-	return &recorder{backend: b, recording: recording, bystanders: bystanders}, err
+	return &recorder{backend: b, ctx: ctx, recording: recording, bystanders: bystanders}, err
 }
 
 func (r *recorder) around(run func() error) error {
@@ -40,7 +42,7 @@ func (r *recorder) around(run func() error) error {
 }
 
 func (r *recorder) finish() (*profile.Profile, error) {
-	p, _, err := r.recording.Stop()
+	p, _, err := r.recording.Stop(r.ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -51,4 +53,4 @@ func (r *recorder) finish() (*profile.Profile, error) {
 	return p, nil
 }
 
-func (r *recorder) close() { _, _, _ = r.recording.Stop() } // Stopping twice does nothing.
+func (r *recorder) close() { _, _, _ = r.recording.Stop(r.ctx) } // Stopping twice does nothing.

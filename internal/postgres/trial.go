@@ -85,7 +85,8 @@ func (t *trial) measure(ctx context.Context, round experiment.Round) ([]experime
 func (t *trial) profile(ctx context.Context, round experiment.Round) ([]*profile.Profile, error) {
 	profiles := make([]*profile.Profile, len(t.queries)*len(t.arms))
 	return profiles, t.eachQuery(ctx, round.Binding, func(backends []*backend) error {
-		return alternate(t, backends, t.newRecorder, func(b *backend, p *profile.Profile) { profiles[t.row(b)] = p })
+		record := func(b *backend) (meter[*profile.Profile], error) { return t.newRecorder(ctx, b) }
+		return alternate(t, backends, record, func(b *backend, p *profile.Profile) { profiles[t.row(b)] = p })
 	})
 }
 

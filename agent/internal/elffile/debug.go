@@ -8,25 +8,44 @@ import (
 	"io"
 	"os"
 	"path"
+
+	"github.com/cacheprof/cacheprof/agent/internal/untrusted"
 )
 
-const (
-	debugFolder = "/usr/lib/debug"
-	// maxChecksummed bounds a debug file that has to be read whole to be recognised.
-	maxChecksummed = 2 << 30
-)
+const debugFolder = "/usr/lib/debug"
+
+// A companion is a file that another has named. It is sought once.
+type companion struct {
+	sought bool
+	file   *File
+}
+
+func (c *companion) get(find func() *File) *File {
+	if !c.sought {
+		c.sought, c.file = true, find()
+	}
+	return c.file
+}
+
+func (c *companion) close() {
+	if c.file != nil {
+		c.file.supplement.close()
+		c.file.source.Close()
+	}
+}
 
 // Debug returns the separate debug file, or nil. It looks where GDB does: by
 // build ID, and then by the name in .gnu_debuglink. The result belongs to f.
-func (f *File) Debug() *File {
-	if !f.debugSought && f.SectionSize(".debug_info") == 0 {
-		f.debug = f.findDebug()
-	}
-	f.debugSought = true
-	return f.debug
-}
+func (f *File) Debug() *File { return f.debug.get(f.findDebug) }
+
+// Supplement returns the file into which dwz moved the DWARF that several debug
+// files share, or nil. It belongs to f.
+func (f *File) Supplement() *File { return f.supplement.get(f.findSupplement) }
 
 func (f *File) findDebug() *File {
+	if f.SectionSize(".debug_info") > 0 {
+		return nil
+	}
 	link := f.Section(".gnu_debuglink")
 	name, _, _ := bytes.Cut(link, []byte{0})
 	var paths []string
@@ -47,9 +66,7 @@ func (f *File) findDebug() *File {
 	})
 }
 
-// OpenSupplement opens the file into which dwz moved the DWARF that several
-// debug files share, or returns nil.
-func (f *File) OpenSupplement() *File {
+func (f *File) findSupplement() *File {
 	name, id, ok := bytes.Cut(f.Section(".gnu_debugaltlink"), []byte{0})
 	if !ok {
 		return nil
@@ -73,29 +90,27 @@ func (f *File) search(buildID string, paths []string, matches func(*File) bool) 
 	}
 	for _, root := range roots {
 		for _, where := range paths {
-			opened, err := OpenIn(root, where)
+			source, err := untrusted.Open(root, where)
 			if err != nil {
 				continue
 			}
-			candidate, err := Open(opened, where, root)
-			if err != nil {
-				continue
-			}
-			if matches(candidate) {
-				candidate.debugSought = true
+			if candidate, err := parse(source, where); err == nil && matches(candidate) {
+				candidate.debug.sought = true
+				candidate.root = root
 				return candidate
 			}
-			candidate.Close()
+			source.Close()
 		}
 	}
 	return nil
 }
 
 func (f *File) hasChecksum(want uint32) bool {
-	if f.source.size > maxChecksummed {
+	sum := crc32.NewIEEE()
+	whole := f.source.Range(0, uint64(f.source.Size), 0)
+	if whole == nil {
 		return false
 	}
-	sum := crc32.NewIEEE()
-	_, err := io.Copy(sum, io.NewSectionReader(f.source, 0, int64(f.source.size)))
+	_, err := io.Copy(sum, whole)
 	return err == nil && sum.Sum32() == want
 }

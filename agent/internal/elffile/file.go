@@ -7,6 +7,7 @@ package elffile
 
 import (
 	"bytes"
+	"cmp"
 	"debug/elf"
 	"encoding/binary"
 	"encoding/hex"
@@ -20,13 +21,10 @@ import (
 
 	"github.com/cacheprof/cacheprof/agent/internal/cfi"
 	"github.com/cacheprof/cacheprof/agent/internal/gotab"
+	"github.com/cacheprof/cacheprof/agent/internal/untrusted"
 )
 
 const (
-	// MaxSectionSize bounds any one table, after decompression.
-	MaxSectionSize = 512 << 20
-	// maxExpansion bounds the ratio of compression, which is 3 to 10 for real DWARF.
-	maxExpansion = 100
 	// maxNameBytes bounds the number of sections times the size of their table
 	// of names, since debug/elf copies each name and a name can be that long.
 	maxNameBytes = 64 << 20
@@ -41,60 +39,55 @@ type File struct {
 	Machine elf.Machine
 	Entry   uint64
 
-	source *source
+	source *untrusted.File
 	elf    *elf.File
 	root   *os.File // the target's root folder; nil for ours
 
-	debugSought bool
-	debug       *File
-	frames      func() []*cfi.Table
-	goTable     func() *gotab.Table
-	symbols     func() []Symbol
+	debug, supplement companion
+	frames            func() []*cfi.Table
+	goTable           func() *gotab.Table
+	symbols           func() []Symbol
 }
 
-// Open reads the headers of f, which it owns from then on, even if it fails.
-// The target knows the file as path, under the folder root. Root is only used
-// to find debug files, may be nil, and stays the caller's.
-func Open(f *os.File, path string, root *os.File) (*File, error) {
-	src, err := fileSource(f)
+// Open reads the headers of a file, which stays the caller's. The target knows it as path, under
+// the folder root. Root is only used to find debug files, may be nil, and stays the caller's too.
+func Open(source *untrusted.File, path string, root *os.File) (*File, error) {
+	file, err := parse(source, path)
+	if err != nil || root == nil {
+		return file, err
+	}
+	fd, err := unix.FcntlInt(root.Fd(), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
-		f.Close()
-		return nil, err
+		return nil, fmt.Errorf("keeping its root folder open: %w", err)
 	}
-	file, err := parse(src, path)
-	if err != nil {
-		f.Close()
-		return nil, fmt.Errorf("reading %s: %w", path, err)
-	}
-	if root != nil {
-		fd, err := unix.FcntlInt(root.Fd(), unix.F_DUPFD_CLOEXEC, 0)
-		if err != nil {
-			f.Close()
-			return nil, fmt.Errorf("keeping the root folder of %s open: %w", path, err)
-		}
-		file.root = os.NewFile(uintptr(fd), root.Name())
-	}
+	file.root = os.NewFile(uintptr(fd), root.Name())
 	return file, nil
 }
 
-// Close releases the file and its debug file.
-func (f *File) Close() error {
-	if f.debug != nil {
-		f.debug.Close()
+// Refusal says why a part of the file or of its debug files was left unread, or is nil.
+func (f *File) Refusal() error {
+	if f == nil {
+		return nil
 	}
-	if f.root != nil {
-		f.root.Close()
-	}
-	return f.source.Close()
+	return cmp.Or(f.source.Refusal(), f.debug.file.Refusal(), f.supplement.file.Refusal())
 }
 
-func parse(src *source, path string) (*File, error) {
+// Close releases the debug files.
+func (f *File) Close() {
+	f.debug.close()
+	f.supplement.close()
+	f.root.Close()
+}
+
+func decode(src *untrusted.File, offset uint64, v any) error {
+	_, err := binary.Decode(src.Bytes(offset, uint64(binary.Size(v))), binary.LittleEndian, v)
+	return err
+}
+
+func parse(src *untrusted.File, path string) (*File, error) {
 	var header elf.Header64
-	if err := src.decode(0, &header); err != nil {
-		return nil, err
-	}
-	if !bytes.HasPrefix(header.Ident[:], []byte(elf.ELFMAG+"\x02\x01")) {
-		return nil, errors.New("not a 64-bit little-endian ELF file")
+	if decode(src, 0, &header) != nil || !bytes.HasPrefix(header.Ident[:], []byte(elf.ELFMAG+"\x02\x01")) {
+		return nil, cmp.Or(src.Refusal(), errors.New("not a 64-bit little-endian ELF file"))
 	}
 	if header.Phnum > maxSegments {
 		return nil, fmt.Errorf("%d segments, and the limit is %d", header.Phnum, maxSegments)
@@ -118,9 +111,9 @@ func parse(src *source, path string) (*File, error) {
 	return f, nil
 }
 
-func sectionsAreModest(src *source, header elf.Header64) bool {
+func sectionsAreModest(src *untrusted.File, header elf.Header64) bool {
 	var names elf.Section64
-	err := src.decode(header.Shoff+uint64(header.Shstrndx)*uint64(header.Shentsize), &names)
+	err := decode(src, header.Shoff+uint64(header.Shstrndx)*uint64(header.Shentsize), &names)
 	return err == nil && header.Shnum > 0 && int(header.Shentsize) == binary.Size(names) &&
 		elf.SectionFlag(names.Flags)&elf.SHF_COMPRESSED == 0 && names.Size <= maxNameBytes/uint64(header.Shnum)
 }
@@ -140,11 +133,11 @@ func (r withoutSections) ReadAt(p []byte, offset int64) (int, error) {
 func (f *File) readBuildID() string {
 	// Go's linker leaves this section out of the note segments.
 	if s := f.elf.Section(".note.gnu.build-id"); s != nil {
-		return NoteBuildID(f.source.bytes(s.Offset, min(s.FileSize, maxNoteSize)))
+		return NoteBuildID(f.source.Bytes(s.Offset, min(s.FileSize, maxNoteSize)))
 	}
 	for _, p := range f.elf.Progs {
 		if p.Type == elf.PT_NOTE {
-			if id := NoteBuildID(f.source.bytes(p.Off, min(p.Filesz, maxNoteSize))); id != "" {
+			if id := NoteBuildID(f.source.Bytes(p.Off, min(p.Filesz, maxNoteSize))); id != "" {
 				return id
 			}
 		}
@@ -205,35 +198,5 @@ func (f *File) Bytes(addr, size uint64) []byte {
 	if size > left {
 		return nil
 	}
-	return f.source.bytes(offset, size)
-}
-
-// SectionSize returns the size of a section's contents, 0 if it has none.
-func (f *File) SectionSize(name string) uint64 {
-	s := f.elf.Section(name)
-	if s == nil || s.Type == elf.SHT_NOBITS {
-		return 0
-	}
-	return s.Size
-}
-
-// Section returns a section's contents, decompressed, or nil. Several calls
-// may run at once.
-func (f *File) Section(name string) []byte { return f.contents(f.elf.Section(name)) }
-
-func (f *File) contents(s *elf.Section) []byte {
-	if s == nil || s.Type == elf.SHT_NOBITS {
-		return nil
-	}
-	if s.Flags&elf.SHF_COMPRESSED == 0 {
-		return f.source.bytes(s.Offset, s.FileSize)
-	}
-	if s.Size > min(MaxSectionSize, maxExpansion*min(s.FileSize, f.source.size)) {
-		return nil
-	}
-	data := make([]byte, s.Size)
-	if _, err := io.ReadFull(s.Open(), data); err != nil {
-		return nil
-	}
-	return data
+	return f.source.Bytes(offset, size)
 }

@@ -1,7 +1,10 @@
 package elffile
 
 import (
+	"bytes"
+	"debug/elf"
 	"encoding/binary"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -9,8 +12,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/klauspost/compress/zlib"
 	"golang.org/x/sys/unix"
 
+	"github.com/cacheprof/cacheprof/agent/internal/untrusted"
 	"github.com/cacheprof/cacheprof/internal/testbed"
 )
 
@@ -36,11 +41,12 @@ func open(t *testing.T, root, path string) *File {
 	folder, err := os.Open(root)
 	must(t, err)
 	defer folder.Close()
-	f, err := OpenIn(folder, path)
+	f, err := untrusted.Open(folder, path)
 	must(t, err)
+	t.Cleanup(f.Close)
 	file, err := Open(f, path, folder)
 	must(t, err)
-	t.Cleanup(func() { file.Close() })
+	t.Cleanup(file.Close)
 	return file
 }
 
@@ -101,26 +107,30 @@ func TestDebugFileInAnotherRoot(t *testing.T) {
 	}
 }
 
-func TestOpenInRefuses(t *testing.T) {
-	outside := t.TempDir()
-	root := filepath.Join(outside, "root")
-	must(t, os.Mkdir(root, 0o755))
-	must(t, os.WriteFile(filepath.Join(outside, "file"), nil, 0o644))
-	must(t, os.Symlink("../file", filepath.Join(root, "link")))
-	must(t, unix.Mkfifo(filepath.Join(root, "fifo"), 0o644))
-	must(t, unix.Mknod(filepath.Join(root, "zero"), unix.S_IFCHR|0o644, int(unix.Mkdev(1, 5))))
-	folder, err := os.Open(root)
+// A section of 100 MiB is all holes in one file, and deflated zeros in the other.
+func TestOversizedTablesAreLeftUnread(t *testing.T) {
+	const size = 100 << 20
+	var bomb bytes.Buffer
+	must(t, binary.Write(&bomb, binary.LittleEndian, elf.Chdr64{Type: uint32(elf.COMPRESS_ZLIB), Size: size}))
+	deflating, _ := zlib.NewWriterLevel(&bomb, zlib.BestSpeed)
+	_, err := deflating.Write(make([]byte, size))
+	must(t, errors.Join(err, deflating.Close()))
+
+	program := build(t)
+	intact, err := os.ReadFile(program)
 	must(t, err)
-	defer folder.Close()
-	for path, want := range map[string]string{
-		"/../file": "no such file",
-		"/link":    "no such file",
-		"/fifo":    "not a regular file",
-		"/zero":    "not a regular file",
-		"/":        "not a regular file",
-	} {
-		if _, err := OpenIn(folder, path); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got error %v, want %q", path, err, want)
+	index := slices.IndexFunc(open(t, "/", program).elf.Sections, func(s *elf.Section) bool { return s.Name == ".debug_str" })
+	for flags, stored := range map[elf.SectionFlag]int{0: size, elf.SHF_COMPRESSED: bomb.Len()} {
+		data := slices.Concat(intact, bomb.Bytes())
+		header := data[int(binary.LittleEndian.Uint64(data[40:]))+64*index:]
+		binary.LittleEndian.PutUint64(header[8:], uint64(flags))
+		binary.LittleEndian.PutUint64(header[24:], uint64(len(intact)))
+		binary.LittleEndian.PutUint64(header[32:], uint64(stored))
+		must(t, errors.Join(os.WriteFile(program, data, 0o644), os.Truncate(program, int64(len(intact)+stored))))
+
+		f := open(t, "/", program)
+		if f.SectionSize(".debug_str") != size || f.Section(".debug_str") != nil || f.Refusal() == nil || !hasMain(f) {
+			t.Errorf("flags %v: a section of %d bytes, and the refusal %v", flags, f.SectionSize(".debug_str"), f.Refusal())
 		}
 	}
 }

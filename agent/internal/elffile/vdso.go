@@ -6,6 +6,8 @@ import (
 	"os"
 
 	"github.com/prometheus/procfs"
+
+	"github.com/cacheprof/cacheprof/agent/internal/untrusted"
 )
 
 // VDSOPath is what the kernel calls the vDSO's mapping.
@@ -33,7 +35,7 @@ func VDSO() (*File, error) {
 			if _, err := memory.ReadAt(image, int64(m.StartAddr)); err != nil {
 				return nil, fmt.Errorf("reading the vDSO: %w", err)
 			}
-			return parse(memorySource(image), VDSOPath)
+			return parse(untrusted.FromBytes(image), VDSOPath)
 		}
 	}
 	return nil, errors.New("this kernel maps no vDSO")

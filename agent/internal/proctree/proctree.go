@@ -3,6 +3,7 @@
 package proctree
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"strconv"
@@ -43,6 +44,9 @@ func Family(root int) []int {
 type Follower struct {
 	root    int
 	related map[int]bool // by PID, for every process that has been listed
+
+	family []int
+	newest [2]string // the host's newest PID at each of the last two listings
 }
 
 // Follow returns a Follower of root.
@@ -50,8 +54,18 @@ func Follow(root int) *Follower {
 	return &Follower{root: root}
 }
 
-// Family returns the process and those of its descendants that are alive.
-func (f *Follower) Family() (family []int) {
+// Family returns the process and its descendants, of which some may have ended.
+func (f *Follower) Family() []int {
+	// A PID is given out a moment before its process is listed, so each new one is looked for twice.
+	load, _ := os.ReadFile("/proc/loadavg")
+	newest := string(load[bytes.LastIndexByte(load, ' ')+1:])
+	if newest == "" || f.newest != [2]string{newest, newest} {
+		f.newest, f.family = [2]string{f.newest[1], newest}, f.list()
+	}
+	return f.family
+}
+
+func (f *Follower) list() (family []int) {
 	related := map[int]bool{}
 	for _, pid := range All() {
 		is, known := f.related[pid]

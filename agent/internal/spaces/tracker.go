@@ -53,7 +53,7 @@ func NewTracker(cpus []int) (*Tracker, error) {
 	t := &Tracker{
 		stream:    stream,
 		stopped:   make(chan struct{}),
-		files:     library{byInode: map[inode]*Object{}, byVersion: map[version]*Object{}, byPath: map[string]*Object{}},
+		files:     newLibrary(),
 		processes: map[int]*process{},
 	}
 	go t.follow()

@@ -6,21 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/google/pprof/profile"
-
-	"github.com/cacheprof/cacheprof/agent/internal/spaces"
 )
-
-// A Frame stands for one place in the code, in whichever process.
-type Frame uint32
-
-// Frames that are not code.
-const (
-	Lost      Frame = iota // stands for events that no sample describes
-	Truncated              // roots a stack that could not be followed to its start
-	Unknown                // is an address that no known mapping holds
-)
-
-var markerNames = [...]string{Lost: "[lost]", Truncated: "[truncated]", Unknown: "[unknown]"}
 
 // NoNode is the node of what has none, or an unknown one.
 const NoNode = -1
@@ -35,53 +21,39 @@ type Labels struct {
 // NoLabels are those of what happened in no known process.
 var NoLabels = Labels{CPUNode: NoNode, MemNode: NoNode}
 
-// A place is an offset in an object, or without one an address in the kernel.
-type place struct {
-	object *spaces.Object
-	offset uint64
-}
+// A Row stands for one stack with one set of labels.
+type Row uint32
 
+// A key is small because most rows differ only in their leaf, and share its callers.
 type key struct {
-	frames string // the bytes of a []Frame, leaf first
-	labels int
+	leaf            Frame
+	callers, labels uint32
 }
 
-// A Row holds the sums of one stack with one set of labels.
-type Row struct {
-	key
-	values []int64
-}
-
-// Add adds to the row's value in a column.
-func (r *Row) Add(column int, value int64) {
-	if missing := column + 1 - len(r.values); missing > 0 {
-		r.values = append(r.values, make([]int64, missing)...)
-	}
-	r.values[column] += value
-}
-
-func (r *Row) stack() []Frame {
-	return unsafe.Slice((*Frame)(unsafe.Pointer(unsafe.StringData(r.frames))), len(r.frames)/frameSize)
-}
-
-const frameSize = int(unsafe.Sizeof(Frame(0)))
+const (
+	// capacity bounds the frames of all rows, and so the memory of the profile: about 1 GiB, for a
+	// million of PostgreSQL's stacks.
+	capacity = 1 << 26
+	// rowCost is what a row takes besides, in frames.
+	rowCost = 24
+)
 
 // A Table grows with the number of distinct stacks, not with the number of samples.
 type Table struct {
+	Places
 	columns []*profile.ValueType
-	places  numbering[place]
+	values  [][]int64 // by column and row; missing ones are 0
+	rows    numbering[key]
+	callers numbering[string] // the bytes of a []Frame, innermost first
 	labels  numbering[Labels]
-	// An object's addresses in the profile are those that it had in the first process seen.
-	firstMapping map[*spaces.Object]spaces.Mapping
-	rows         []*Row
-	rowOf        map[key]*Row
+
+	room       int // in frames
+	overflowed bool
 }
 
 // NewTable returns a table without columns.
 func NewTable() *Table {
-	t := &Table{firstMapping: map[*spaces.Object]spaces.Mapping{}, rowOf: map[key]*Row{}}
-	t.places.values = make([]place, len(markerNames))
-	return t
+	return &Table{Places: newPlaces(), room: capacity}
 }
 
 // Column returns the index of a sample type, adding it if it is new.
@@ -89,60 +61,71 @@ func (t *Table) Column(name, unit string) int {
 	if i := slices.IndexFunc(t.columns, func(c *profile.ValueType) bool { return c.Type == name }); i >= 0 {
 		return i
 	}
-	t.columns = append(t.columns, &profile.ValueType{Type: name, Unit: unit})
+	t.columns, t.values = append(t.columns, &profile.ValueType{Type: name, Unit: unit}), append(t.values, nil)
 	return len(t.columns) - 1
 }
 
-// KernelFrame returns the frame of an address in the kernel.
-func (t *Table) KernelFrame(pc uint64) Frame {
-	return Frame(t.places.number(place{offset: pc}))
-}
-
-// UserFrame returns the frame of an address in a process.
-func (t *Table) UserFrame(space spaces.Space, pc uint64) Frame {
-	m := space.Find(pc)
-	if m == nil {
-		return Unknown
-	}
-	at, known := place{object: m.Object}, len(t.places.values)
-	if m.Object.ELF != nil { // otherwise its functions cannot be told apart
-		at.offset = pc - m.Start + m.Offset
-	}
-	frame := t.places.number(at)
-	if frame == known {
-		if _, ok := t.firstMapping[m.Object]; !ok {
-			t.firstMapping[m.Object] = *m
-			if m.Object.ELF != nil {
-				m.Object.ELF.Retain()
-			}
+// Row returns the row of a stack, which is leaf first and not empty. Once the table is full, a new
+// stack keeps only its leaf and its nodes.
+func (t *Table) Row(stack []Frame, labels Labels) Row {
+	if t.room <= 0 {
+		callers, known := t.callers.numbers[asString(stack[1:])]
+		label, alsoKnown := t.labels.numbers[labels]
+		if row, found := t.rows.numbers[key{stack[0], callers, label}]; found && known && alsoKnown {
+			return Row(row)
+		}
+		if stack[0] != Lost {
+			t.overflowed = true
+			stack, labels = []Frame{stack[0], Truncated}, Labels{CPUNode: labels.CPUNode, MemNode: labels.MemNode}
 		}
 	}
-	return Frame(frame)
+
+	callers, known := t.callers.numbers[asString(stack[1:])]
+	if !known {
+		callers = t.callers.number(asString(slices.Clone(stack[1:])))
+	}
+	rows := len(t.rows.values)
+	row := t.rows.number(key{stack[0], callers, t.labels.number(labels)})
+	if int(row) == rows {
+		t.room -= rowCost + len(stack)
+	}
+	return Row(row)
 }
 
-// Row returns the row of a stack, which is leaf first and not empty.
-func (t *Table) Row(stack []Frame, labels Labels) *Row {
-	bytes := unsafe.Slice((*byte)(unsafe.Pointer(&stack[0])), len(stack)*frameSize)
-	k := key{unsafe.String(&bytes[0], len(bytes)), t.labels.number(labels)}
-	row := t.rowOf[k]
-	if row == nil {
-		k.frames = string(bytes) // a copy
-		row = &Row{key: k}
-		t.rowOf[k] = row
-		t.rows = append(t.rows, row)
+func (t *Table) callersOf(k key) []Frame {
+	callers := t.callers.values[k.callers]
+	return unsafe.Slice((*Frame)(unsafe.Pointer(unsafe.StringData(callers))), len(callers)/frameSize)
+}
+
+func asString(frames []Frame) string {
+	return unsafe.String((*byte)(unsafe.Pointer(unsafe.SliceData(frames))), len(frames)*frameSize)
+}
+
+const frameSize = int(unsafe.Sizeof(Frame(0)))
+
+// Add adds to a row's value in a column.
+func (t *Table) Add(row Row, column int, value int64) {
+	if missing := int(row) + 1 - len(t.values[column]); missing > 0 {
+		t.values[column] = append(t.values[column], make([]int64, missing)...)
 	}
-	return row
+	t.values[column][row] += value
+}
+
+// AddLost adds events that no stack describes to a column.
+func (t *Table) AddLost(column int, value int64) {
+	t.Add(t.Row([]Frame{Lost}, NoLabels), column, value)
 }
 
 // Scale multiplies a column by a factor.
 func (t *Table) Scale(column int, factor float64) {
 	// Carrying each row's rounding to the next keeps the total right.
 	var carry float64
-	for _, row := range t.rows {
-		if column < len(row.values) && row.values[column] != 0 {
-			exact := float64(row.values[column])*factor + carry
-			row.values[column] = int64(exact + 0.5)
-			carry = exact - float64(row.values[column])
+	values := t.values[column]
+	for row, value := range values {
+		if value != 0 {
+			exact := float64(value)*factor + carry
+			values[row] = int64(exact + 0.5)
+			carry = exact - float64(values[row])
 		}
 	}
 }
@@ -150,16 +133,16 @@ func (t *Table) Scale(column int, factor float64) {
 // A numbering gives each distinct value the next free number.
 type numbering[T comparable] struct {
 	values  []T
-	numbers map[T]int
+	numbers map[T]uint32
 }
 
-func (n *numbering[T]) number(value T) int {
+func (n *numbering[T]) number(value T) uint32 {
 	number, ok := n.numbers[value]
 	if !ok {
 		if n.numbers == nil {
-			n.numbers = map[T]int{}
+			n.numbers = map[T]uint32{}
 		}
-		number = len(n.values)
+		number = uint32(len(n.values))
 		n.numbers[value] = number
 		n.values = append(n.values, value)
 	}

@@ -1,10 +1,11 @@
 package symbols
 
 import (
+	"context"
 	"debug/dwarf"
 	"encoding/binary"
+	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/cacheprof/cacheprof/agent/internal/elffile"
@@ -13,43 +14,43 @@ import (
 const (
 	// maxAbbreviations bounds one unit's table of them, which is a few KiB in practice.
 	maxAbbreviations = 256 << 10
+	maxUnits         = 1 << 20
+	unitHeaderSize   = 12
 	// patience is how long one file's DWARF may take. Its parts can refer to each
 	// other in ways that make a small file arbitrarily slow.
 	patience = 20 * time.Second
 )
 
-// Sections that debug/dwarf takes at once, and those that it takes afterwards.
-var (
-	firstSections = []string{".debug_abbrev", ".debug_info", ".debug_line", ".debug_ranges", ".debug_str"}
-	laterSections = []string{".debug_addr", ".debug_line_str", ".debug_str_offsets", ".debug_rnglists"}
-)
+var errSlow = errors.New("its DWARF took more than " + patience.String())
 
-// sourceInfo is a file's DWARF. A unit is decoded when an address falls in it.
+// Sections that debug/dwarf takes after the others.
+var laterSections = []string{".debug_addr", ".debug_line_str", ".debug_str_offsets", ".debug_rnglists"}
+
+// sourceInfo is a file's DWARF. A unit is read when an address falls in it.
 type sourceInfo struct {
-	sections   map[string][]byte
-	units      []*unit // in the order of the file
-	byAddress  spans[*unit]
-	supplement *sourceInfo // what dwz moved to a shared file, or nil
-	deadline   time.Time
+	ctx  context.Context
+	late error // why some of it was left unread
+
+	info, abbrev, line *elffile.Stream
+	sections           map[string][]byte // the small ones, whole
+	units              []*unit           // in the order of the file, as far as it has been read
+	supplement         *sourceInfo       // what dwz moved to a shared file, or nil
+
+	// These give a unit's offset. Clang and Go list none in .debug_aranges, and then each is asked.
+	listed, asked spans[int]
+	hasAsked      bool
 }
 
 // readSourceInfo never fails: DWARF that can't be read says nothing.
-func readSourceInfo(file *elffile.File) *sourceInfo {
+func readSourceInfo(ctx context.Context, file *elffile.File) *sourceInfo {
 	if debug := file.Debug(); debug != nil {
 		file = debug
 	}
-	s := readUnits(file)
-	if supplement := file.OpenSupplement(); supplement != nil {
-		defer supplement.Close()
-		s.supplement = readUnits(supplement)
+	s := openSections(ctx, file)
+	if supplement := file.Supplement(); supplement != nil {
+		s.supplement = openSections(ctx, supplement)
 	}
-	listed := s.readAddressRanges(file.Section(".debug_aranges"))
-	for _, u := range s.units {
-		if !listed[u] { // Clang and Go list none
-			guard(func() { s.askAddressRanges(u) })
-		}
-	}
-	s.byAddress.sort()
+	s.readAddressRanges(file.Section(".debug_aranges"))
 	return s
 }
 
@@ -60,35 +61,62 @@ func guard(f func()) {
 	f()
 }
 
-// readUnits loads the sections that names and lines need, and finds the units.
-func readUnits(file *elffile.File) *sourceInfo {
-	s := &sourceInfo{sections: map[string][]byte{}}
-	names := slices.Concat(firstSections, laterSections)
-	var total uint64
-	for _, name := range names {
-		if total += min(file.SectionSize(name), elffile.MaxSectionSize+1); total > elffile.MaxSectionSize {
-			return s
+func openSections(ctx context.Context, file *elffile.File) *sourceInfo {
+	s := &sourceInfo{
+		ctx:      ctx,
+		info:     file.Stream(".debug_info"),
+		abbrev:   file.Stream(".debug_abbrev"),
+		line:     file.Stream(".debug_line"),
+		sections: map[string][]byte{},
+	}
+	for _, name := range append([]string{".debug_ranges", ".debug_str"}, laterSections...) {
+		if stream := file.Stream(name); len(s.info.Data) > 0 && !s.stopped() && s.fill(stream, len(stream.Data)) {
+			s.sections[name] = stream.Data
 		}
 	}
-	contents := make([][]byte, len(names))
-	var decompressing sync.WaitGroup
-	for i, name := range names {
-		decompressing.Go(func() { guard(func() { contents[i] = file.Section(name) }) })
-	}
-	decompressing.Wait()
-	for i, name := range names {
-		s.sections[name] = contents[i]
-	}
-	s.deadline = time.Now().Add(patience)
+	return s
+}
 
-	const headerSize, maxUnits = 12, 1 << 20
-	info := s.sections[".debug_info"]
-	for start := 0; start+headerSize <= len(info) && len(s.units) < maxUnits; {
-		header := info[start:]
-		end := start + 4 + int(binary.LittleEndian.Uint32(header))
-		if end < start+headerSize || end > len(info) {
-			break
+// stopped reports whether it is too late to read more.
+func (s *sourceInfo) stopped() bool {
+	if s.ctx.Err() != nil {
+		s.late = context.Cause(s.ctx)
+	}
+	return s.late != nil
+}
+
+// fill reads a section up to an offset, in steps between which it can be stopped.
+func (s *sourceInfo) fill(section *elffile.Stream, end int) bool {
+	const step = 4 << 20
+	for at := step; at < end; at += step {
+		if s.stopped() || !section.Fill(at) {
+			return false
 		}
+	}
+	return section.Fill(end)
+}
+
+// fillEntry reads a section as far as the entry at start, which begins with its length, and returns its end.
+func (s *sourceInfo) fillEntry(section *elffile.Stream, start int) (end int, ok bool) {
+	if start < 0 || start > len(section.Data) || !s.fill(section, start+4) {
+		return 0, false
+	}
+	end = start + 4 + int(binary.LittleEndian.Uint32(section.Data[start:]))
+	return end, end <= len(section.Data) && s.fill(section, end)
+}
+
+// unitAt returns the unit that holds an offset in .debug_info, or nil.
+func (s *sourceInfo) unitAt(offset int) *unit {
+	start := 0
+	if len(s.units) > 0 {
+		start = s.units[len(s.units)-1].end
+	}
+	for start <= offset {
+		end, ok := s.fillEntry(s.info, start)
+		if !ok || end < start+unitHeaderSize || len(s.units) == maxUnits || s.stopped() {
+			return nil
+		}
+		header := s.info.Data[start:]
 		abbreviations := header[6:]
 		if version := header[4]; version >= 5 {
 			abbreviations = header[8:]
@@ -96,45 +124,62 @@ func readUnits(file *elffile.File) *sourceInfo {
 		s.units = append(s.units, &unit{start: start, end: end, abbreviations: binary.LittleEndian.Uint32(abbreviations)})
 		start = end
 	}
-	return s
-}
-
-// unitAt returns the unit that holds an offset in .debug_info, or nil.
-func (s *sourceInfo) unitAt(offset int) *unit {
 	i, _ := slices.BinarySearchFunc(s.units, offset, func(u *unit, offset int) int { return u.end - 1 - offset })
-	if i == len(s.units) {
-		return nil
-	}
 	return s.units[i]
 }
 
-// readAddressRanges reads .debug_aranges, and returns the units that it covers.
-func (s *sourceInfo) readAddressRanges(table []byte) map[*unit]bool {
+// unitOf returns the unit that has the code at addr, or nil.
+func (s *sourceInfo) unitOf(addr uint64) *unit {
+	offset, ok := s.listed.find(addr)
+	if !ok {
+		s.askAddressRanges()
+		if offset, ok = s.asked.find(addr); !ok {
+			return nil
+		}
+	}
+	return s.unitAt(offset)
+}
+
+// readAddressRanges reads .debug_aranges.
+func (s *sourceInfo) readAddressRanges(table []byte) {
 	const headerSize, pairSize = 16, 16
-	listed := map[*unit]bool{}
 	for len(table) >= headerSize {
-		end := 4 + int(binary.LittleEndian.Uint32(table))
-		u := s.unitAt(int(binary.LittleEndian.Uint32(table[6:])))
-		if end < headerSize || end > len(table) || u == nil {
+		end, offset := 4+int(binary.LittleEndian.Uint32(table)), int(binary.LittleEndian.Uint32(table[6:]))
+		if end < headerSize || end > len(table) {
 			break
 		}
 		for pair := range slices.Chunk(table[headerSize:end], pairSize) {
 			if len(pair) == pairSize {
 				start := binary.LittleEndian.Uint64(pair)
-				s.byAddress.add([][2]uint64{{start, start + binary.LittleEndian.Uint64(pair[8:])}}, u)
+				s.listed.add([][2]uint64{{start, start + binary.LittleEndian.Uint64(pair[8:])}}, offset)
 			}
 		}
-		listed[u], table = true, table[end:]
+		table = table[end:]
 	}
-	return listed
+	s.listed.sort()
 }
 
-func (s *sourceInfo) askAddressRanges(u *unit) {
-	data, _, root := s.open(u)
-	if root != nil {
-		ranges, _ := data.Ranges(root)
-		s.byAddress.add(ranges, u)
+func (s *sourceInfo) askAddressRanges() {
+	if s.hasAsked {
+		return
 	}
+	s.hasAsked = true
+	listed := map[int]bool{}
+	for _, span := range s.listed {
+		listed[span.value] = true
+	}
+	for u := s.unitAt(0); u != nil; u = s.unitAt(u.end) {
+		if listed[u.start] {
+			continue
+		}
+		guard(func() {
+			if data, _, root := s.open(u); root != nil {
+				ranges, _ := data.Ranges(root)
+				s.asked.add(ranges, u.start)
+			}
+		})
+	}
+	s.asked.sort()
 }
 
 // open returns a view of the DWARF with only one unit, that unit's first entry,
@@ -145,18 +190,17 @@ func (s *sourceInfo) askAddressRanges(u *unit) {
 // Offsets must stay as they are, so while it looks at the headers, the first
 // one claims everything up to the unit that is wanted.
 func (s *sourceInfo) open(u *unit) (*dwarf.Data, *dwarf.Reader, *dwarf.Entry) {
-	if s.late() {
+	info, abbrev := s.info.Data[:u.end], s.abbrev.Data[:min(len(s.abbrev.Data), int(u.abbreviations)+maxAbbreviations)]
+	if s.stopped() || !s.fill(s.abbrev, len(abbrev)) {
 		return nil, nil, nil
 	}
-	info, abbrev := s.sections[".debug_info"][:u.end], s.sections[".debug_abbrev"]
-	abbrev = abbrev[:min(len(abbrev), int(u.abbreviations)+maxAbbreviations)]
-	first := slices.Clone(info[:12])
+	first := slices.Clone(info[:unitHeaderSize])
 	if u.start > 0 {
 		binary.LittleEndian.PutUint32(info, uint32(u.start-4))
 		binary.LittleEndian.PutUint16(info[4:], 4) // the version
 		binary.LittleEndian.PutUint32(info[6:], u.abbreviations)
 	}
-	data, err := dwarf.New(abbrev, nil, nil, info, s.sections[".debug_line"], nil, s.sections[".debug_ranges"], s.sections[".debug_str"])
+	data, err := dwarf.New(abbrev, nil, nil, info, s.line.Data, nil, s.sections[".debug_ranges"], s.sections[".debug_str"])
 	copy(info, first)
 	if err != nil {
 		return nil, nil, nil
@@ -169,5 +213,3 @@ func (s *sourceInfo) open(u *unit) (*dwarf.Data, *dwarf.Reader, *dwarf.Entry) {
 	root, _ := r.Next()
 	return data, r, root
 }
-
-func (s *sourceInfo) late() bool { return time.Until(s.deadline) < 0 }

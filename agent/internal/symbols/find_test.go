@@ -39,7 +39,8 @@ func TestFind(t *testing.T) {
 			t.Errorf("Find(%q) = %v, %v; want %d probes", test.name, probes, err, test.want)
 		}
 		for _, probe := range probes {
-			if frames := test.table.Frames(probe.Offset); frames[len(frames)-1].Name != probe.Name {
+			addr, _ := test.table.file.Address(probe.Offset)
+			if frames := test.table.at(addr); frames[len(frames)-1].Name != probe.Name {
 				t.Errorf("the probe %v is in %v", probe, frames)
 			}
 		}

@@ -14,7 +14,7 @@ const maxReferences = 8
 // one empty frame if it says nothing.
 func (s *sourceInfo) frames(addr uint64) []Frame {
 	frames := []Frame{{}}
-	if u, ok := s.byAddress.find(addr); ok {
+	if u := s.unitOf(addr); u != nil {
 		guard(func() { frames = s.framesIn(u, addr) })
 	}
 	return frames

@@ -9,9 +9,8 @@ import (
 	"slices"
 	"testing"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/cacheprof/cacheprof/agent/internal/elffile"
+	"github.com/cacheprof/cacheprof/agent/internal/untrusted"
 	"github.com/cacheprof/cacheprof/internal/testbed"
 )
 
@@ -28,23 +27,21 @@ func smallPrograms(t testing.TB) (programs [][]byte) {
 
 // exercise asks everything of a file, and checks that it costs little.
 func exercise(t *testing.T, data []byte) {
-	fd, err := unix.MemfdCreate("program", unix.MFD_CLOEXEC)
-	must(t, err)
-	f := os.NewFile(uintptr(fd), "program")
-	_, err = f.Write(data)
-	must(t, err)
-
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	if file, err := elffile.Open(f, "/nonexistent/program", nil); err == nil {
+	if file, err := elffile.Open(untrusted.FromBytes(data), "/nonexistent/program", nil); err == nil {
 		defer file.Close()
 		table := New(file)
+		var offsets []uint64
 		for offset := uint64(0x500); offset < 0x900; offset += 16 {
 			addr, _ := file.Address(offset)
 			file.FrameRow(addr)
-			frames := table.Frames(offset)
+			offsets = append(offsets, offset)
+		}
+		named, _ := table.Frames(t.Context(), offsets)
+		for i, frames := range named {
 			if len(frames) == 0 || slices.ContainsFunc(frames, func(f Frame) bool { return f.Name == "" }) {
-				t.Fatalf("at %#x: got %+v", offset, frames)
+				t.Fatalf("at %#x: got %+v", offsets[i], frames)
 			}
 		}
 		_, _ = table.Find("store::insert")

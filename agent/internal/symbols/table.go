@@ -3,8 +3,11 @@
 package symbols
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"path"
+	"strings"
 	"sync"
 
 	"github.com/cacheprof/cacheprof/agent/internal/elffile"
@@ -19,31 +22,38 @@ type Frame struct {
 	StartLine  int
 }
 
-// Table names the code of one file. It holds the file's DWARF once it has
-// needed it, so drop it when the file is done.
+// Table knows the functions of one file.
 type Table struct {
 	file     *elffile.File
-	source   func() *sourceInfo
 	imports  func() func(slot uint64) string
 	readable map[string]string
 }
 
 // New returns the table of a file. It reads nothing yet.
 func New(file *elffile.File) *Table {
-	return &Table{
-		file:     file,
-		source:   sync.OnceValue(func() *sourceInfo { return readSourceInfo(file) }),
-		imports:  sync.OnceValue(file.Imports),
-		readable: map[string]string{},
-	}
+	return &Table{file: file, imports: sync.OnceValue(file.Imports), readable: map[string]string{}}
 }
 
-// Frames returns the functions at an offset in the file: those that are inlined
-// there, innermost first, and then the one that holds them. There is always one.
-func (t *Table) Frames(offset uint64) []Frame {
+// Frames returns the functions at each offset in the file: those that are inlined there, innermost
+// first, and then the one that holds them. There is always one.
+//
+// The error says why some lack a name, a line or an inlined call. Once the context is done, only
+// the symbols are consulted.
+func (t *Table) Frames(ctx context.Context, offsets []uint64) ([][]Frame, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, errSlow)
+	defer cancel()
+	source := readSourceInfo(ctx, t.file)
+	frames := make([][]Frame, len(offsets))
+	for i, offset := range offsets {
+		frames[i] = t.framesAt(source, offset)
+	}
+	return frames, cmp.Or(t.file.Refusal(), source.late)
+}
+
+func (t *Table) framesAt(source *sourceInfo, offset uint64) []Frame {
 	addr, ok := t.file.Address(offset)
 	if !ok {
-		return []Frame{t.unknown()}
+		return []Frame{Somewhere(t.file.Path)}
 	}
 	if frames := t.goFrames(addr); frames != nil {
 		return frames
@@ -54,7 +64,7 @@ func (t *Table) Frames(offset uint64) []Frame {
 			return []Frame{{Name: readable(name), SystemName: name}}
 		}
 	}
-	frames := t.source().frames(addr)
+	frames := source.frames(addr)
 	outer := &frames[len(frames)-1]
 	if symbol, ok := t.file.SymbolAt(addr); ok {
 		outer.SystemName = symbol.Name()
@@ -98,14 +108,11 @@ func (t *Table) nameless(addr uint64) string {
 	if start, ok := t.file.FunctionStart(addr); ok {
 		return fmt.Sprintf("%s+%#x", path.Base(t.file.Path), start)
 	}
-	return t.unknown().Name
+	return Somewhere(t.file.Path).Name
 }
 
-// unknown stands for code of which not even the start is known.
-func (t *Table) unknown() Frame {
-	name := path.Base(t.file.Path)
-	if name[0] != '[' {
-		name = "[" + name + "]"
-	}
+// Somewhere stands for code in a file of which not even the start is known.
+func Somewhere(file string) Frame {
+	name := "[" + strings.Trim(path.Base(file), "[]") + "]"
 	return Frame{Name: name, SystemName: name}
 }

@@ -1,6 +1,7 @@
 package symbols
 
 import (
+	"context"
 	"debug/elf"
 	"fmt"
 	"os"
@@ -17,6 +18,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/cacheprof/cacheprof/agent/internal/elffile"
+	"github.com/cacheprof/cacheprof/agent/internal/untrusted"
 	"github.com/cacheprof/cacheprof/internal/testbed"
 )
 
@@ -34,11 +36,12 @@ func run(t testing.TB, name string, args ...string) string {
 
 func open(t testing.TB, path string) *Table {
 	t.Helper()
-	f, err := os.Open(path)
+	f, err := untrusted.Open(nil, path)
 	must(t, err)
+	t.Cleanup(f.Close)
 	file, err := elffile.Open(f, path, nil)
 	must(t, err)
-	t.Cleanup(func() { file.Close() })
+	t.Cleanup(file.Close)
 	return New(file)
 }
 
@@ -63,15 +66,21 @@ func code(t testing.TB, path string, only ...string) (addrs []uint64) {
 	return addrs
 }
 
-func (t *Table) at(addr uint64) []Frame {
-	offset, _ := t.file.Offset(addr)
-	return t.Frames(offset)
+func (t *Table) atAll(addrs ...uint64) [][]Frame {
+	offsets := make([]uint64, len(addrs))
+	for i, addr := range addrs {
+		offsets[i], _ = t.file.Offset(addr)
+	}
+	frames, _ := t.Frames(context.Background(), offsets)
+	return frames
 }
+
+func (t *Table) at(addr uint64) []Frame { return t.atAll(addr)[0] }
 
 // render lists frames as "name file:line".
 func render(table *Table, addrs []uint64) (lines []string) {
-	for _, addr := range addrs {
-		for _, f := range table.at(addr) {
+	for _, frames := range table.atAll(addrs...) {
+		for _, f := range frames {
 			lines = append(lines, fmt.Sprintf("%s %s:%d", f.Name, filepath.Base(f.File), f.Line))
 		}
 	}
@@ -248,7 +257,7 @@ func TestGoFramesAgreeWithTheRuntime(t *testing.T) {
 				break
 			}
 			file, line := function.FileLine(uintptr(addr + bias))
-			frames := table.at(addr)
+			frames := table.goFrames(addr)
 			got := frames[0]
 			if line > 0 && (withoutTypeArguments(got.Name) != withoutTypeArguments(function.Name()) || got.File != file || got.Line != line) {
 				t.Fatalf("at %#x: got %+v, want %s at %s:%d", addr, got, function.Name(), file, line)
@@ -283,10 +292,12 @@ func BenchmarkCgo(b *testing.B) {
 	program := testbed.Cacheprof(b, testbed.Native)
 	for b.Loop() {
 		table := open(b, program)
+		var addrs []uint64
 		for _, s := range table.file.Symbols() {
 			if _, isGo := table.file.Go().Lookup(s.Addr); !isGo {
-				table.at(s.Addr)
+				addrs = append(addrs, s.Addr)
 			}
 		}
+		table.atAll(addrs...)
 	}
 }

@@ -51,7 +51,11 @@ func (u *unit) decode(s *sourceInfo) {
 		return
 	}
 	u.data = data
-	u.decodeLines(root)
+	if offset, ok := root.Val(dwarf.AttrStmtList).(int64); ok {
+		if _, ok := s.fillEntry(s.line, int(offset)); ok {
+			u.decodeLines(root)
+		}
+	}
 	if root.Children {
 		u.decodeScopes(s, r, nil, 0)
 	}
@@ -79,7 +83,7 @@ func (u *unit) decodeLines(root *dwarf.Entry) {
 // decodeScopes reads a list of sibling entries that are inside parent, and
 // reports whether it reached their end.
 func (u *unit) decodeScopes(s *sourceInfo, r *dwarf.Reader, parent *scope, depth int) bool {
-	for depth < maxNesting && !s.late() {
+	for depth < maxNesting && !s.stopped() {
 		entry, _ := r.Next()
 		if entry == nil || entry.Tag == 0 {
 			return entry != nil

@@ -16,6 +16,7 @@ import (
 
 	"github.com/cacheprof/cacheprof/agent/internal/elffile"
 	"github.com/cacheprof/cacheprof/agent/internal/symbols"
+	"github.com/cacheprof/cacheprof/agent/internal/untrusted"
 )
 
 // tracee is a program that runs one instruction at a time.
@@ -78,11 +79,12 @@ func (p *tracee) open(path string) *elffile.File {
 		p.must(err)
 		return file
 	}
-	f, err := os.Open(path)
+	f, err := untrusted.Open(nil, path)
 	p.must(err)
+	p.Cleanup(f.Close)
 	file, err := elffile.Open(f, path, nil)
 	p.must(err)
-	p.Cleanup(func() { file.Close() })
+	p.Cleanup(file.Close)
 	return file
 }
 
@@ -118,7 +120,7 @@ func (p *tracee) sample() (*Sample, *thread) {
 func (p *tracee) find(addr uint64) (Mapping, bool) {
 	for _, m := range p.code {
 		if uint64(m.StartAddr) <= addr && addr < uint64(m.EndAddr) {
-			return Mapping{File: p.files[m.Pathname], Start: uint64(m.StartAddr), Offset: uint64(m.Offset)}, true
+			return Mapping{File: p.files[m.Pathname], Start: uint64(m.StartAddr), End: uint64(m.EndAddr), Offset: uint64(m.Offset)}, true
 		}
 	}
 	return Mapping{}, false
@@ -130,7 +132,8 @@ func (p *tracee) describe(pcs []uint64) string {
 		name := fmt.Sprintf("%#x", pc)
 		if m, ok := p.find(pc); ok {
 			offset := pc - m.Start + m.Offset
-			frames := symbols.New(m.File).Frames(offset)
+			named, _ := symbols.New(m.File).Frames(p.Context(), []uint64{offset})
+			frames := named[0]
 			name = fmt.Sprintf("%s(%#x)", frames[len(frames)-1].Name, offset)
 		}
 		names = append(names, name)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/cacheprof/cacheprof/agent/internal/cfi"
 	"github.com/cacheprof/cacheprof/agent/internal/elffile"
+	"github.com/cacheprof/cacheprof/agent/internal/recent"
 )
 
 const (
@@ -37,14 +38,15 @@ type Goroutine struct {
 
 // Mapping is executable memory: a file from Offset on, mapped at Start.
 type Mapping struct {
-	File          *elffile.File // nil if it is anonymous or unreadable
-	Start, Offset uint64
+	File               *elffile.File // nil if it is anonymous or unreadable
+	Start, End, Offset uint64
 }
 
 // Unwinder remembers how to undo the frames that it has seen. The zero value
 // is ready for use, by one goroutine at a time.
 type Unwinder struct {
 	plans  map[place]*plan
+	recent recent.Cache[elffile.File, *plan]
 	thread thread // kept here so that a sample allocates nothing
 }
 
@@ -92,20 +94,26 @@ func (u *Unwinder) Unwind(pcs []uint64, s *Sample, find func(addr uint64) (Mappi
 	t.stack = segment{t.regs[spRegister], s.Stack}
 	t.goroutine = segment{s.Goroutine.Base, s.Goroutine.Stack}
 
+	var m Mapping
 	guessed := false // the current frame
 	for depth := range maxFrames {
 		addr := t.pc
 		if !t.interrupted {
 			addr--
 		}
-		m, ok := find(addr)
-		if !ok {
-			if depth == 0 {
-				pcs = append(pcs, addr)
+		if addr < m.Start || addr >= m.End {
+			var ok bool
+			if m, ok = find(addr); !ok {
+				if depth == 0 {
+					pcs = append(pcs, addr)
+				}
+				break
 			}
-			break
 		}
-		p := u.plan(place{m.File, addr - m.Start + m.Offset})
+		p := &chainPlan
+		if at := (place{m.File, addr - m.Start + m.Offset}); at.file != nil {
+			p = u.recent.Get(at.file, at.offset, func() *plan { return u.plan(at) })
+		}
 		if p.trampoline {
 			addr = t.pc // the kernel made this return address: no call comes before it
 		}
@@ -130,9 +138,6 @@ func (u *Unwinder) Unwind(pcs []uint64, s *Sample, find func(addr uint64) (Mappi
 }
 
 func (u *Unwinder) plan(at place) *plan {
-	if at.file == nil {
-		return &chainPlan
-	}
 	p := u.plans[at]
 	if p == nil {
 		if u.plans == nil || len(u.plans) >= maxPlans {

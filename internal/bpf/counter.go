@@ -29,6 +29,8 @@ type Site struct {
 	Function, ReturnAddress uint64
 }
 
+func (s countSite) decode() Site { return Site{s.Image, s.Function, s.ReturnAddress} }
+
 // A CallCounter counts calls by site, and announces each site on the ring at its first call.
 // It never counts this process.
 type CallCounter struct {
@@ -100,7 +102,7 @@ func (c *CallCounter) Calls(each func(Site, uint64)) (lost uint64, err error) {
 	)
 	entries := c.objects.Calls.Iterate()
 	for entries.Next(&site, &count) {
-		each(Site{site.Image, site.Function, site.ReturnAddress}, count)
+		each(site.decode(), count)
 	}
 	if err := entries.Err(); err != nil {
 		return 0, err

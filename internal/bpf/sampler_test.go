@@ -4,7 +4,6 @@ import (
 	"os"
 	"runtime"
 	"testing"
-	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -48,7 +47,7 @@ func sampleFaults(t *testing.T, btfPath string, thinning, pages int) (samples, w
 	}
 	unix.Close(event)
 
-	must(t, ring.Read(time.Now(), sampleFunc(func(s *Sample) {
+	ring.Drain(sampleFunc(func(s *Sample) {
 		if s.Address-uint64(uintptr(unsafe.Pointer(&memory[0]))) >= uint64(len(memory)) {
 			return
 		}
@@ -57,7 +56,7 @@ func sampleFaults(t *testing.T, btfPath string, thinning, pages int) (samples, w
 		if s.Source != source || s.PID != os.Getpid() || s.TID != unix.Gettid() || s.Regs == nil || len(s.Stack) == 0 || len(s.Stack) > 8<<10 {
 			t.Fatalf("source %d, %+v, registers %x, %d bytes of stack", s.Source, s.Header, s.Regs, len(s.Stack))
 		}
-	})))
+	}))
 	return samples, weight
 }
 

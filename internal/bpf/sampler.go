@@ -84,10 +84,10 @@ const (
 	userCopied  = 2
 )
 
-func (s *Sample) decode(raw []byte) {
+func (s *Sample) decode(header Header, raw []byte) {
 	fixed := (*sampleSample)(unsafe.Pointer(&raw[0]))
 	*s = Sample{
-		Header:      decodeHeader(raw),
+		Header:      header,
 		Source:      int(fixed.Header.Source),
 		Weight:      fixed.Weight,
 		PC:          fixed.Pc,

@@ -1,0 +1,141 @@
+package stacks
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"runtime"
+
+	"github.com/google/pprof/profile"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/cacheprof/cacheprof/agent/internal/spaces"
+	"github.com/cacheprof/cacheprof/agent/internal/symbols"
+)
+
+// maxReaders bounds the files whose DWARF is in memory at once.
+const maxReaders = 4
+
+// A batch is the locations in one object or, without one, in the kernel.
+type batch struct {
+	object    *spaces.Object
+	locations []*profile.Location
+	offsets   []uint64
+
+	frames [][]symbols.Frame
+	err    error
+}
+
+// name gives lines and a mapping to the locations, which are listed by frame and may be nil.
+func (p *Places) name(ctx context.Context, into *profile.Profile, locations []*profile.Location, program *spaces.Object) (warnings []string) {
+	b := builder{into, map[profile.Function]*profile.Function{}}
+	for frame, name := range markerNames {
+		if locations[frame] != nil {
+			b.addLine(locations[frame], symbols.Frame{Name: name})
+		}
+	}
+
+	batches := p.batches(locations, program)
+	var readers errgroup.Group
+	readers.SetLimit(min(runtime.GOMAXPROCS(0), maxReaders))
+	for _, batch := range batches {
+		readers.Go(func() error {
+			batch.read(ctx)
+			return nil // each keeps its own
+		})
+	}
+	_ = readers.Wait()
+
+	for _, batch := range batches {
+		mapping := b.addBatch(batch, p.firstMapping[batch.object])
+		if batch.err != nil {
+			warnings = append(warnings, fmt.Sprintf("names or source lines are missing for %s: %v", mapping.File, batch.err))
+		}
+	}
+	return warnings
+}
+
+// batches puts the program's first and the kernel's last.
+func (p *Places) batches(locations []*profile.Location, program *spaces.Object) (batches []*batch) {
+	byObject := map[*spaces.Object]*batch{}
+	for frame, location := range locations {
+		if location == nil || frame < len(markerNames) {
+			continue
+		}
+		at := p.places.values[frame]
+		b := byObject[at.object]
+		if b == nil {
+			b = &batch{object: at.object}
+			if byObject[at.object] = b; at.object != nil && at.object != program {
+				batches = append(batches, b)
+			}
+		}
+		b.locations, b.offsets = append(b.locations, location), append(b.offsets, at.offset)
+	}
+	if b := byObject[program]; b != nil && program != nil {
+		batches = append([]*batch{b}, batches...)
+	}
+	if b := byObject[nil]; b != nil {
+		batches = append(batches, b)
+	}
+	return batches
+}
+
+func (b *batch) read(ctx context.Context) {
+	switch {
+	case b.object == nil:
+		b.frames, b.err = symbols.Kernel(b.offsets)
+	case b.object.ELF == nil: // it has one place
+		b.frames, b.err = [][]symbols.Frame{{symbols.Somewhere(b.object.Path)}}, b.object.Err
+	default:
+		b.frames, b.err = symbols.New(b.object.ELF).Frames(ctx, b.offsets)
+	}
+}
+
+type builder struct {
+	*profile.Profile
+	functions map[profile.Function]*profile.Function
+}
+
+// addBatch marks the mapping as complete, so that pprof never looks for its file.
+func (b builder) addBatch(batch *batch, first spaces.Mapping) *profile.Mapping {
+	mapping := &profile.Mapping{
+		ID: uint64(len(b.Mapping) + 1), Start: first.Start, Limit: first.End,
+		HasFunctions: true, HasFilenames: true, HasLineNumbers: true, HasInlineFrames: true,
+	}
+	b.Mapping = append(b.Mapping, mapping)
+	base := first.Start - first.Offset // what turns an offset into an address
+	switch object := batch.object; {
+	case object == nil:
+		mapping.File, mapping.BuildID, mapping.Start = "[kernel.kallsyms]", symbols.KernelBuildID(), math.MaxUint64
+	case object.ELF == nil:
+		mapping.File, base = object.Path, first.Start
+	default:
+		mapping.File, mapping.BuildID = object.Path, object.ELF.BuildID
+	}
+
+	for i, location := range batch.locations {
+		for _, frame := range batch.frames[i] {
+			b.addLine(location, frame)
+		}
+		location.Mapping, location.Address = mapping, base+batch.offsets[i]
+		// A file may have more code than its first mapping showed.
+		mapping.Start, mapping.Limit = min(mapping.Start, location.Address), max(mapping.Limit, location.Address+1)
+	}
+	if batch.object != nil {
+		mapping.Offset = first.Offset - (first.Start - mapping.Start)
+	}
+	return mapping
+}
+
+func (b builder) addLine(location *profile.Location, frame symbols.Frame) {
+	key := profile.Function{Name: frame.Name, SystemName: frame.SystemName, Filename: frame.File, StartLine: int64(frame.StartLine)}
+	function := b.functions[key]
+	if function == nil {
+		function = new(key)
+		function.ID = uint64(len(b.Function) + 1)
+		b.functions[key] = function
+		b.Function = append(b.Function, function)
+	}
+	location.Line = append(location.Line, profile.Line{Function: function, Line: int64(frame.Line)})
+}
