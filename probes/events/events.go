@@ -34,7 +34,7 @@ func Defaults() []Event {
 }
 
 // Portable returns the hardware events that mean the same on every CPU.
-func Portable() []Event { return public(thisMachine().named(portable...)) }
+func Portable() []Event { return public(thisMachine().named(portableNames()...)) }
 
 func public(resolved []perfevent.Event) (events []Event) {
 	for _, e := range resolved {

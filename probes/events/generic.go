@@ -1,6 +1,8 @@
 package events
 
 import (
+	"strings"
+
 	perf "github.com/hodgesds/perf-utils"
 	"golang.org/x/sys/unix"
 )
@@ -15,6 +17,26 @@ var aliases = map[string]string{
 	"faults":              "page-faults",
 	"cs":                  "context-switches",
 	"migrations":          "cpu-migrations",
+}
+
+// certain is those that the trial's work causes on every CPU.
+var certain = []string{
+	"cycles", "ref-cycles", "instructions", "branches", "cache-references", "cache-misses",
+	"L1-dcache-loads", "L1-dcache-load-misses", "dTLB-load-misses",
+}
+
+// genericPartner returns the other side of a generic event's ratio.
+func genericPartner(name string) string {
+	switch name {
+	case "instructions":
+		return "cycles"
+	case "cache-misses":
+		return "cache-references"
+	case "branch-misses":
+		return "branches"
+	}
+	// Such as dTLB-load-misses and dTLB-loads.
+	return strings.NewReplacer("prefetch-misses", "prefetches", "-misses", "s").Replace(name)
 }
 
 func genericEvents() map[string]unix.PerfEventAttr {

@@ -51,15 +51,16 @@ func Recipe() string {
 // resolve takes a portable or generic name in its main spelling.
 func (m machine) resolve(name string) perfevent.Event {
 	var e perfevent.Event
-	if attr, ok := generic[name]; ok && name != llcLoads && name != llcMisses {
-		e = m.generic(attr)
-	} else {
-		e = m.portable(name)
+	if i := slices.IndexFunc(portable, func(p portableEvent) bool { return p.name == name && !p.sound }); i >= 0 {
+		p := portable[i]
+		e = m.portable(p)
+		e.Partner, e.Certain, e.Remote = p.partner, p.certain, p.remote
 		if name != llcMisses {
-			witness := m.portable(llcMisses)
-			witness.Kind = llcMisses
-			e.Witness = &witness
+			e.Witness = new(m.resolve(llcMisses))
 		}
+	} else {
+		e = m.generic(generic[name])
+		e.Partner, e.Certain = genericPartner(name), slices.Contains(certain, name)
 	}
 	e.Name, e.Kind = name, name
 	return e
@@ -84,27 +85,27 @@ func (m machine) generic(attr unix.PerfEventAttr) perfevent.Event {
 	return e
 }
 
-func (m machine) portable(name string) perfevent.Event {
+func (m machine) portable(event portableEvent) perfevent.Event {
 	e := perfevent.Event{Hardware: true}
 	switch {
 	case len(m.cores) == 0:
 		return e.Lacking(explain.NoPMU(m.tree))
-	case m.recipe == nil && withoutRecipe[name] == "":
+	case m.recipe == nil && event.standIn == "":
 		return e.Lacking(errors.New("cacheprof has no recipe for this CPU, and the kernel no generic event"))
 	case m.recipe == nil:
-		e = m.generic(generic[withoutRecipe[name]])
+		e = m.generic(generic[event.standIn])
 		e.Caveat = "unchecked on this CPU: run cacheprof selftest"
 		return e
-	case m.recipe.events[name].terms == "":
+	case m.recipe.events[event.name].terms == "":
 		return e.Lacking(fmt.Errorf("no such event is known for %s", m.recipe.name))
 	}
 
 	e.Basis = "checked against Linux's tools/perf/pmu-events/arch/" + m.recipe.source
 	e, err := m.encode(e, m.cores, func(p pmu) encoding {
 		if p.name == "cpu_atom" {
-			return m.recipe.atom[name]
+			return m.recipe.atom[event.name]
 		}
-		return m.recipe.events[name]
+		return m.recipe.events[event.name]
 	})
 	if err != nil {
 		return e.Lacking(fmt.Errorf("this kernel's PMU driver does not take the recipe for %s: %w", m.recipe.name, err))

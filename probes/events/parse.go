@@ -19,10 +19,6 @@ import (
 // maxEvents is far more than any PMU can multiplex to good effect.
 const maxEvents = 256
 
-var portable = []string{
-	"cycles", "instructions", llcLoads, llcMisses, localDRAM, remoteDRAM, "dTLB-load-misses", prefetches, swFills, hwFills,
-}
-
 func (m machine) named(names ...string) []perfevent.Event {
 	events := make([]perfevent.Event, len(names))
 	for i, name := range names {
@@ -109,7 +105,7 @@ func (m machine) parseOne(spec string) (perfevent.Event, error) {
 
 // parseName takes a name in lower case.
 func (m machine) parseName(name string) (perfevent.Event, error) {
-	for _, known := range slices.Concat(portable, slices.Collect(maps.Keys(generic)), slices.Collect(maps.Keys(aliases))) {
+	for _, known := range slices.Concat(portableNames(), slices.Collect(maps.Keys(generic)), slices.Collect(maps.Keys(aliases))) {
 		if strings.EqualFold(name, known) {
 			e := m.resolve(cmp.Or(aliases[known], known))
 			e.Name = known
@@ -127,7 +123,7 @@ func (m machine) parseName(name string) (perfevent.Event, error) {
 	}
 	if terms == "" {
 		return perfevent.Event{}, fmt.Errorf("no such event: use %s, another of perf's generic names such as page-faults, "+
-			"rNNNN or cpu/term=value/", strings.Join(portable, ", "))
+			"rNNNN or cpu/term=value/", strings.Join(portableNames(), ", "))
 	}
 	e, err := m.onPMU("cpu", terms)
 	e.Name = name

@@ -1,7 +1,7 @@
 package events
 
-// To support another CPU, add a recipe here and a machine to recipes_test.go, then
-// run "cacheprof selftest" on it.
+// To support another CPU, add a recipe here and a machine to TestRecipes. Then
+// "go test ./probes/events -update" lists it in the docs, and "cacheprof selftest" checks it.
 
 // recipe says what the portable names mean on one family of CPUs.
 type recipe struct {
@@ -22,17 +22,6 @@ type encoding struct {
 	caveat  string // how it differs from what the portable name promises
 }
 
-// The portable names that perf has no sound meaning for.
-const (
-	llcLoads   = "LLC-loads"
-	llcMisses  = "LLC-load-misses"
-	localDRAM  = "local-dram-loads"
-	remoteDRAM = "remote-dram-loads"
-	prefetches = "sw-prefetches"
-	swFills    = "sw-prefetch-fills"
-	hwFills    = "hw-prefetch-fills"
-)
-
 // Intel's generic LLC events take one of a core's two offcore registers each, and
 // cannot be precise. Retired loads by source have neither fault. All are in cache.json.
 var (
@@ -40,11 +29,14 @@ var (
 	intelL3Miss     = encoding{terms: "event=0xd1,umask=0x20", precise: true}  // MEM_LOAD_RETIRED.L3_MISS
 	intelLocal      = encoding{terms: "event=0xd3,umask=0x01", precise: true}  // MEM_LOAD_L3_MISS_RETIRED.LOCAL_DRAM
 	intelRemote     = encoding{terms: "event=0xd3,umask=0x02", precise: true}  // MEM_LOAD_L3_MISS_RETIRED.REMOTE_DRAM
-	haswellRemote   = encoding{terms: "event=0xd3,umask=0x04", precise: true}  // MEM_LOAD_UOPS_L3_MISS_RETIRED.REMOTE_DRAM
 	skylakePrefetch = encoding{terms: "event=0x32,umask=0x0f"}                 // SW_PREFETCH_ACCESS.ANY
 	goldenPrefetch  = encoding{terms: "event=0x40,umask=0x0f"}                 // SW_PREFETCH_ACCESS.ANY
 	intelSWFills    = encoding{terms: "event=0x24,umask=0x28", caveat: intoL2} // L2_RQSTS.SWPF_MISS
 	intelHWFills    = encoding{terms: "event=0x24,umask=0x30", caveat: intoL2} // L2_RQSTS.HWPF_MISS, once L2_PF_MISS
+
+	haswellL3Miss = encoding{terms: intelL3Miss.terms, precise: true, caveat: errata}
+	haswellLocal  = encoding{terms: intelLocal.terms, precise: true, caveat: errata}
+	haswellRemote = encoding{terms: "event=0xd3,umask=0x04", precise: true, caveat: errata} // MEM_LOAD_UOPS_L3_MISS_RETIRED.REMOTE_DRAM
 
 	// L2_RQSTS.PF_MISS
 	skylakeFills = encoding{terms: "event=0x24,umask=0x38", caveat: intoL2 + ", for software prefetches too"}
@@ -59,6 +51,7 @@ var (
 
 const (
 	intoL2    = "lines brought into L2"
+	errata    = "Intel lists errata for this event on this CPU: run cacheprof selftest"
 	extLLC    = "counts a cache inside the core cluster unless firmware has set EXTLLC"
 	zen2Cache = "a hit in another core complex of this node counts as a hit"
 )
@@ -68,14 +61,14 @@ var recipes = []recipe{
 		name: "Intel Haswell and Broadwell servers", cpus: "GenuineIntel-6-(3F|4F|56)",
 		source: "x86/{haswellx,broadwellx,broadwellde}/cache.json",
 		events: encodings{
-			llcLoads: intelL2Miss, llcMisses: intelL3Miss, localDRAM: intelLocal, remoteDRAM: haswellRemote,
+			llcLoads: intelL2Miss, llcMisses: haswellL3Miss, localDRAM: haswellLocal, remoteDRAM: haswellRemote,
 			hwFills: intelHWFills,
 		},
 	},
 	{
 		name: "Intel Haswell and Broadwell clients", cpus: "GenuineIntel-6-(3C|45|46|3D|47)",
 		source: "x86/{haswell,broadwell}/cache.json",
-		events: encodings{llcLoads: intelL2Miss, llcMisses: intelL3Miss, localDRAM: intelLocal, hwFills: intelHWFills},
+		events: encodings{llcLoads: intelL2Miss, llcMisses: haswellL3Miss, localDRAM: haswellLocal, hwFills: intelHWFills},
 	},
 	{
 		name: "Intel Skylake and Cascade Lake servers", cpus: "GenuineIntel-6-55",
@@ -230,12 +223,4 @@ var recipes = []recipe{
 			hwFills:    {terms: "event=0x1002c", caveat: "software prefetches' fills too"}, // PM_LD_PREFETCH_CACHE_LINE_MISS
 		},
 	},
-}
-
-// withoutRecipe is the generic event that stands in for a portable one on any other CPU.
-var withoutRecipe = map[string]string{
-	llcLoads:   llcLoads,
-	llcMisses:  llcMisses,
-	localDRAM:  "node-loads",
-	remoteDRAM: "node-load-misses",
 }

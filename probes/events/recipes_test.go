@@ -85,3 +85,13 @@ func TestHybridEventsKeepToTheirCores(t *testing.T) {
 		t.Errorf("an event that the small cores lack has the note %q", prefetches.Note())
 	}
 }
+
+func TestEventsWithErrataSaySo(t *testing.T) {
+	for model, want := range map[int]bool{0x3f: true, 0x4f: true, 0x3c: true, 0x55: false} {
+		for _, e := range intel(model).named(llcMisses, localDRAM) {
+			if strings.Contains(e.Note(), "errata") != want {
+				t.Errorf("%s on model %#x has the note %q", e.Name, model, e.Note())
+			}
+		}
+	}
+}

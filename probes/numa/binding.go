@@ -45,7 +45,10 @@ func (b Binding) Start(cmd *exec.Cmd) (err error) {
 	}
 	if want, ok := topology.PolicyFor(b.Nodes); ok {
 		var before topology.Policy
-		if err := errors.Join(before.Get(), want.Set()); err != nil {
+		if err := before.Get(); err != nil {
+			return err
+		}
+		if err := want.Set(); err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, before.Set()) }()

@@ -83,11 +83,22 @@ func (t resolver) resolve(p Placement, cpu int) (Binding, error) {
 	if err != nil {
 		return Binding{}, err
 	}
-	b.Nodes = nodeIDs(nodes)
-	if p == Remote && len(nodes[0].CPUs) == 0 {
-		b.Note = fmt.Sprintf("remote is node %d, which has no CPUs: it may be expansion memory, not another socket's", nodes[0].ID)
-	}
+	b.Nodes, b.Note = nodeIDs(nodes), t.doubt(p, home, nodes)
 	return b, nil
+}
+
+// doubt tells of chosen nodes that may not be what the user meant.
+func (t resolver) doubt(p Placement, home topology.Node, nodes []topology.Node) string {
+	bare := slices.DeleteFunc(slices.Clone(nodes), func(n topology.Node) bool { return len(n.CPUs) > 0 })
+	switch {
+	case p == Remote && len(bare) > 0:
+		return fmt.Sprintf("remote is node %d, which has no CPUs: it may be expansion memory, not another socket's", bare[0].ID)
+	case p == Remote && nodes[0].Socket == home.Socket && !t.Tree.CPU().Virtual:
+		return fmt.Sprintf("remote is node %d, which the firmware calls distant but puts on the same socket", nodes[0].ID)
+	case p == Interleave && len(bare) > 0:
+		return fmt.Sprintf("interleave takes in memory without CPUs, on %s: it may be expansion or device memory", topology.Name(nodeIDs(bare)))
+	}
+	return ""
 }
 
 // homeCPUs returns the usable CPUs of the first node that has some, preferring one with memory.

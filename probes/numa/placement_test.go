@@ -36,6 +36,7 @@ func TestResolve(t *testing.T) {
 		oneSocket = sysfstest.Machine(node(0, 0, "0-1", 8, "10 12"), node(1, 0, "2-3", 8, "12 10"))
 		uneven    = sysfstest.Machine(node(0, 0, "0", 0, "10 21 31"), node(1, 1, "1", 8, "21 10 41"), node(2, 0, "", 8, "31 41 10"))
 		gaps      = sysfstest.Machine(node(0, 0, "0-3", 8, "10 40 20"), node(8, 8, "4-7", 8, "40 10 80"), node(252, 0, "", 8, "20 80 10"))
+		farApart  = sysfstest.Machine(node(0, 0, "0-1", 8, "10 21"), node(1, 0, "2-3", 8, "21 10"))
 		cpuset    = sysfstest.TwoSockets()
 		hybrid    = sysfstest.Machine(node(0, 0, "0-7", 8, "10"))
 	)
@@ -61,11 +62,12 @@ func TestResolve(t *testing.T) {
 		{clusters, Remote, 0, "CPU 0 of [0], nodes [2]"},
 		{clusters, Interleave, 0, "CPU 0 of [0], nodes [0 1 2 3]"},
 		{oneSocket, Remote, 0, "unavailable: no usable memory is on another socket: use node:1"},
+		{farApart, Remote, 0, "CPU 0 of [0], nodes [1] remote is node 1, which the firmware calls distant"},
 		{uneven, Local, -1, "CPU 1 of [1], nodes [1]"},
 		{uneven, Local, 0, "unavailable: node 0 has no memory"},
 		{uneven, Remote, 0, "CPU 0 of [0], nodes [1]"},
 		{uneven, Remote, 1, "CPU 1 of [1], nodes [2] remote is node 2, which has no CPUs"},
-		{uneven, Interleave, 0, "CPU 0 of [0], nodes [1 2]"},
+		{uneven, Interleave, 0, "CPU 0 of [0], nodes [1 2] interleave takes in memory without CPUs, on node 2"},
 		{gaps, Remote, 0, "CPU 0 of [0], nodes [8]"},
 		{gaps, "node:252", 0, "CPU 0 of [0], nodes [252]"},
 		{gaps, "node:1", 0, "unavailable: there is no node 1: this host has nodes 0,8,252"},

@@ -106,7 +106,7 @@ func (r Reading) scale(slots [][]int, partial bool) (value, share float64) {
 	switch {
 	case partial && running == 0:
 		return 0, 0
-	case partial, running >= fullTime*enabled: // time on other kinds of core is not to be made up for
+	case partial && taskEnabled > 0, running >= fullTime*enabled: // a thread's time on other kinds of core is not to be made up for
 		return math.Round(value), 1
 	case running == 0:
 		return 0, 0

@@ -38,6 +38,7 @@ func TestScale(t *testing.T) {
 		{"hybrid and multiplexed", hybrid, []tally{task(15, 15, 100), task(350, 35, 100)}, false, 730, 0.5},
 		{"CPUs of both kinds", hybrid, []tally{cpu(30, 400, 400), cpu(700, 800, 800)}, false, 730, 1},
 		{"an event of one kind of core", one, []tally{task(700, 70, 100)}, true, 700, 1},
+		{"the same, multiplexed on whole CPUs", one, []tally{cpu(700, 50, 100)}, true, 1400, 0.5},
 		{"the same, on the other kind", one, []tally{task(0, 0, 100)}, true, 0, 0},
 	} {
 		if value, share := (Reading{tallies: test.tallies}).scale(test.slots, test.partial); value != test.value || share != test.share {

@@ -15,6 +15,11 @@ import (
 
 // The checks in this file are of what the kernel lets this process measure.
 
+func known(name string) events.Event {
+	parsed, _ := events.Parse(name) // It fails only on a name that means nothing.
+	return parsed[0]
+}
+
 func privileges(tree sysfs.Tree) Check {
 	if problem := explain.Unprivileged(tree); problem != nil {
 		return failure(Warn, problem, "")
@@ -24,7 +29,7 @@ func privileges(tree sysfs.Tree) Check {
 
 func paranoid(tree sysfs.Tree) Check {
 	level, _ := tree.Int("proc/sys/kernel/perf_event_paranoid")
-	if err := events.Defaults()[0].Check(); err != nil {
+	if err := known("task-clock").Check(); err != nil {
 		return failure(Fail, err, "run as root, on a kernel with perf events")
 	}
 	switch {
@@ -60,8 +65,7 @@ func btf(tree sysfs.Tree) Check {
 }
 
 func pmu(tree sysfs.Tree) Check {
-	cycles := events.Portable()[0]
-	if err := cycles.CheckSampling(); err != nil {
+	if err := known("cycles").CheckSampling(); err != nil {
 		fix := "check the firmware's settings, and dmesg | grep -i -e pmu -e 'performance events'"
 		if tree.CPU().Virtual {
 			fix = "use bare metal or a VM with a virtual PMU; without one, the lab times its own loads"

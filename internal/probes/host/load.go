@@ -2,13 +2,10 @@ package host
 
 import (
 	"fmt"
-	"strconv"
-	"strings"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
-
-	"github.com/cacheprof/cacheprof/internal/probes/sysfs"
 )
 
 // LoadWatch tells how busy the rest of the host has been.
@@ -32,15 +29,10 @@ const tick = 10 * time.Millisecond
 
 func readUsage() usage {
 	u := usage{at: time.Now()}
-	line, _, _ := strings.Cut(sysfs.Host.Text("proc/stat"), "\n")
-	for column, field := range strings.Fields(line) {
-		ticks, _ := strconv.ParseInt(field, 10, 64)
-		switch column {
-		case 1, 2, 3: // user, nice, system
-			u.busy += time.Duration(ticks) * tick
-		case 8:
-			u.stolen = time.Duration(ticks) * tick
-		}
+	proc, _ := procfs.NewDefaultFS() // Without it, nothing seems busy.
+	if stat, err := proc.Stat(); err == nil {
+		total, second := stat.CPUTotal, float64(time.Second)
+		u.busy, u.stolen = time.Duration((total.User+total.Nice+total.System)*second), time.Duration(total.Steal*second)
 	}
 	for _, who := range []int{unix.RUSAGE_SELF, unix.RUSAGE_CHILDREN} {
 		var r unix.Rusage

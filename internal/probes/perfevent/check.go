@@ -2,7 +2,6 @@ package perfevent
 
 import (
 	"errors"
-	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -16,12 +15,6 @@ var (
 	errDoubtful = errors.New("the event never counted, here or in a test workload, so it may be dead")
 	errInKernel = errors.New("the event happens in the kernel, which only root may count here")
 )
-
-// certain is the events that the trial's work causes on every CPU.
-var certain = []string{
-	"cycles", "ref-cycles", "instructions", "branches", "cache-references", "cache-misses",
-	"L1-dcache-loads", "L1-dcache-load-misses", "dTLB-load-misses", "LLC-loads", "LLC-load-misses", "sw-prefetches",
-}
 
 // Check says why this host cannot count the event, if it cannot.
 func (e Event) Check() error {
@@ -37,7 +30,7 @@ func (e Event) Check() error {
 		return err
 	case e.Codes[0].Exclude&unix.PerfBitExcludeUser != 0: // the trial's work is user code
 		return nil
-	case slices.Contains(certain, e.Kind), e.Witness != nil && errors.Is(e.Witness.Check(), ErrDead):
+	case e.Certain, e.Witness != nil && errors.Is(e.Witness.Check(), ErrDead):
 		return ErrDead
 	}
 	return nil
@@ -96,7 +89,7 @@ func (e Event) CheckZero() error {
 	if counts, _ := e.trial(); counts {
 		return nil
 	}
-	if e.Kind == "remote-dram-loads" && e.Witness.Check() == nil {
+	if e.Remote && e.Witness.Check() == nil {
 		if _, err := numa.Resolve(numa.Remote, -1); errors.Is(err, numa.ErrUnavailable) {
 			return nil // nothing here is remote
 		}

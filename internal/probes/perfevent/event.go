@@ -1,6 +1,7 @@
 package perfevent
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -16,6 +17,9 @@ type Event struct {
 	Partial  bool   // some kinds of core lack it
 	Basis    string // what vouches for the codes
 	Caveat   string
+	Partner  string // the other side of its ratio, if that is the side that names the ratio
+	Certain  bool   // a trial's work must cause it
+	Remote   bool   // only another node's memory causes it
 	Witness  *Event // dead whenever the PMU's memory events are
 	Missing  error  // why this host has no codes for it
 }
@@ -51,22 +55,7 @@ func (e Event) HasAddress() bool {
 }
 
 // Ratio is the same for the two sides of a ratio, which should be counted together, and otherwise differs.
-func (e Event) Ratio() string {
-	switch e.Kind {
-	case "instructions":
-		return "cycles"
-	case "remote-dram-loads":
-		return "local-dram-loads"
-	case "cache-misses":
-		return "cache-references"
-	case "branch-misses":
-		return "branches"
-	case "":
-		return e.Name
-	}
-	// Such as LLC-load-misses and LLC-loads.
-	return strings.NewReplacer("prefetch-misses", "prefetches", "-misses", "s").Replace(e.Kind)
-}
+func (e Event) Ratio() string { return cmp.Or(e.Partner, e.Kind, e.Name) }
 
 // Note says how the event's counts differ from what its name promises, if they do.
 func (e Event) Note() string {

@@ -5,7 +5,8 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/cacheprof/cacheprof/internal/probes/mem"
 	"github.com/cacheprof/cacheprof/internal/probes/topology"
@@ -29,14 +30,22 @@ type Route struct {
 
 // fastest returns the least of a few times in nanoseconds: noise only ever adds.
 func fastest(prepare, do func()) float64 {
-	times := make([]time.Duration, 4)
+	times := make([]float64, 4)
 	for i := range times {
 		prepare()
-		start := time.Now()
-		do()
-		times[i] = time.Since(start)
+		times[i] = cpuTime(do)
 	}
-	return float64(slices.Min(times))
+	return slices.Min(times)
+}
+
+// cpuTime returns the nanoseconds for which do ran. Unlike the wall clock, it leaves out other processes' turns.
+func cpuTime(do func()) float64 {
+	var start, end unix.Timespec
+	// Every kernel has this clock.
+	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &start)
+	do()
+	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &end)
+	return float64(end.Nano() - start.Nano())
 }
 
 func (b bench) measureCaches() []Cache {

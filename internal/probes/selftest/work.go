@@ -66,15 +66,9 @@ var loop = work{"instruction of a loop", func(measure func(func())) (float64, er
 	return turns * workload.LoopInstructions, nil
 }}
 
-var spin = work{"ns of CPU time", func(measure func(func())) (float64, error) {
-	var start, end unix.Timespec
-	var err error
-	measure(func() {
-		err = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &start)
-		workload.Loop(turns)
-		err = errors.Join(err, unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &end))
-	})
-	return float64(end.Nano() - start.Nano()), err
+var spin = work{"ns of CPU time", func(measure func(func())) (ns float64, _ error) {
+	measure(func() { ns = cpuTime(func() { workload.Loop(turns) }) })
+	return ns, nil
 }}
 
 func (b bench) faults() work {

@@ -49,15 +49,17 @@ func cgroupRoom(tree sysfs.Tree) int64 {
 	for line := range strings.Lines(tree.Text("proc/self/cgroup")) {
 		_, rest, _ := strings.Cut(strings.TrimSpace(line), ":")
 		controller, group, _ := strings.Cut(rest, ":")
-		root, limitFile, usedKey := "sys/fs/cgroup", "memory.max", "anon"
+		// Shared memory, such as a database's buffers, is filed with the page cache but cannot be dropped.
+		root, limitFile, own, shared := "sys/fs/cgroup", "memory.max", "anon", "shmem"
 		if controller == "memory" {
-			root, limitFile, usedKey = "sys/fs/cgroup/memory", "memory.limit_in_bytes", "total_rss"
+			root, limitFile, own, shared = "sys/fs/cgroup/memory", "memory.limit_in_bytes", "total_rss", "total_shmem"
 		} else if controller != "" {
 			continue
 		}
 		for dir := path.Join(root, group); strings.HasPrefix(dir, root); dir = path.Dir(dir) {
 			if limit, ok := tree.Int(path.Join(dir, limitFile)); ok {
-				room = min(room, limit-statValue(tree.Text(dir+"/memory.stat"), usedKey))
+				stat := tree.Text(dir + "/memory.stat")
+				room = min(room, limit-statValue(stat, own)-statValue(stat, shared))
 			}
 		}
 	}

@@ -24,7 +24,7 @@ func TestFits(t *testing.T) {
 		{sysfstest.Files{"proc/meminfo": "MemAvailable: 1048576 kB"}, nil, 2, "this host has room for 1.0 GiB"},
 		{sysfstest.Files{
 			"proc/self/cgroup": "0::/a/b", "sys/fs/cgroup/a/b/memory.max": "max",
-			"sys/fs/cgroup/a/memory.max": "3221225472", "sys/fs/cgroup/a/memory.stat": "anon 2147483648\nfile 1073741824",
+			"sys/fs/cgroup/a/memory.max": "3221225472", "sys/fs/cgroup/a/memory.stat": "anon 1073741824\nfile 2147483648\nshmem 1073741824",
 		}, nil, 2, "cgroup has room for 1.0 GiB"},
 		{sysfstest.Files{"proc/self/cgroup": "4:memory:/a", "sys/fs/cgroup/memory/memory.limit_in_bytes": "1073741824"}, nil, 2, "cgroup has room"},
 	} {

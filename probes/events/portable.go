@@ -1,0 +1,45 @@
+package events
+
+// To add a portable event, give it a row here, its encodings in recipes.go, and
+// work that must cause it in selftest's claims. The tests then ask for its row in the docs.
+
+// The portable names that perf has no sound meaning for.
+const (
+	llcLoads   = "LLC-loads"
+	llcMisses  = "LLC-load-misses"
+	localDRAM  = "local-dram-loads"
+	remoteDRAM = "remote-dram-loads"
+	prefetches = "sw-prefetches"
+	swFills    = "sw-prefetch-fills"
+	hwFills    = "hw-prefetch-fills"
+)
+
+// portableEvent is a name that means the same on every CPU.
+type portableEvent struct {
+	name    string
+	sound   bool   // the kernel's generic event of this name is right everywhere, so recipes have no say
+	standIn string // the generic event to use, unchecked, on a CPU without a recipe
+	partner string // the other side of its ratio
+	certain bool   // the trial's work causes it on every CPU
+	remote  bool   // a host with one node cannot cause it
+}
+
+var portable = []portableEvent{
+	{name: "cycles", sound: true},
+	{name: "instructions", sound: true},
+	{name: llcLoads, standIn: "LLC-loads", certain: true},
+	{name: llcMisses, standIn: "LLC-load-misses", partner: llcLoads, certain: true},
+	{name: localDRAM, standIn: "node-loads"},
+	{name: remoteDRAM, standIn: "node-load-misses", partner: localDRAM, remote: true},
+	{name: "dTLB-load-misses", sound: true},
+	{name: prefetches, certain: true},
+	{name: swFills},
+	{name: hwFills},
+}
+
+func portableNames() (names []string) {
+	for _, p := range portable {
+		names = append(names, p.name)
+	}
+	return names
+}
