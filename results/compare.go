@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/cacheprof/cacheprof/internal/results/estimate"
+	"github.com/cacheprof/cacheprof/internal/results/figure"
 )
 
 // A Comparison is a ratio of two metrics with its 95% interval.
@@ -30,11 +31,11 @@ func (c Comparison) String() string {
 	case c.Verdict == "" || !estimate.Finite(c.Ratio):
 		return "no ratio"
 	case c.Projected:
-		return fmt.Sprintf("%+.1f%% (projected)", 100*(c.Ratio-1))
+		return fmt.Sprintf("%s%% (projected)", figure.Change(c.Ratio))
 	case !c.HasInterval():
-		return fmt.Sprintf("%+.1f%% (one round)", 100*(c.Ratio-1))
+		return fmt.Sprintf("%s%% (one round)", figure.Change(c.Ratio))
 	}
-	return fmt.Sprintf("%+.1f%% [%+.1f%%, %+.1f%%]", 100*(c.Ratio-1), 100*(c.Low-1), 100*(c.High-1))
+	return fmt.Sprintf("%s%% [%s%%, %s%%]", figure.Change(c.Ratio), figure.Change(c.Low), figure.Change(c.High))
 }
 
 type comparisonJSON struct {

@@ -10,9 +10,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/cacheprof/cacheprof/internal/infile"
 )
 
 // FileName is the name of the results file in an output folder.
@@ -38,12 +41,20 @@ func (r *Run) Write(w io.Writer) error {
 	return encoder.Encode(out)
 }
 
-// Read opens a results file, or the one in a folder.
+// Read reads a results file, which may be a pipe, or the one in a folder. It refuses
+// one that is damaged, of a newer format or beyond the limits in docs/formats.md.
 func Read(path string) (*Run, error) {
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
+	var (
+		file *os.File
+		name = path
+	)
+	info, err := os.Stat(path)
+	if err == nil && info.IsDir() {
+		file, err = infile.Within(path, FileName)
 		path = filepath.Join(path, FileName)
+	} else {
+		file, err = os.Open(path)
 	}
-	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s does not exist; name a results file, or a folder that -o made", path)
 	} else if err != nil {
@@ -55,7 +66,10 @@ func Read(path string) (*Run, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	run.Dir = filepath.Dir(path)
+	run.Name = name
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+		run.Dir = filepath.Dir(path)
+	}
 	return run, nil
 }
 
@@ -98,6 +112,8 @@ func damaged(data []byte, err error) error {
 		err = fmt.Errorf("line %d: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
 	} else if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		err = fmt.Errorf("unexpected %s at %q", mismatch.Value, "."+mismatch.Field)
+	} else if when, ok := errors.AsType[*time.ParseError](err); ok {
+		err = fmt.Errorf(`"started" is %q, not a time such as "2026-03-01T09:30:00Z"`, when.Value)
 	}
 	return fmt.Errorf("damaged, or not a results file: %w", err)
 }

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -87,6 +89,7 @@ func TestReadRefusesByName(t *testing.T) {
 		{`[]`, "unexpected array"},
 		{`{"rows": 7, "format": 2}`, "format 2 is newer"},
 		{`{"format": 1, "rows": [{"arm": 1}]}`, `unexpected number at ".rows.arm"`},
+		{`{"format": 1, "started": "Monday"}`, `"started" is "Monday"`},
 		{rows(1, `{}`), "row 1 has no arm"},
 		{rows(1, `{"arm": "a", "metrics": {"time": {"value": 1}}}`), "no source"},
 		{rows(1, `{"arm": "a", "metrics": {"time": {"source": "pmu"}}}`), "no value"},
@@ -107,6 +110,57 @@ func TestReadRefusesByName(t *testing.T) {
 	if _, err := Read("/dev/zero"); err == nil || !strings.Contains(err.Error(), "64 MiB") {
 		t.Errorf("an endless file: got %v", err)
 	}
+}
+
+func TestAFoldersFileMustBeItsOwn(t *testing.T) {
+	for name, plant := range map[string]func(string) error{
+		"pipe":    func(path string) error { return syscall.Mkfifo(path, 0o600) },
+		"outside": func(path string) error { return os.Symlink(must(filepath.Abs(format1)), path) },
+	} {
+		dir := t.TempDir()
+		if err := plant(filepath.Join(dir, FileName)); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := Read(dir); err == nil || !strings.Contains(err.Error(), "not a plain file") {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
+func TestAPipeHasNoFolder(t *testing.T) {
+	r, w, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer r.Close()
+	must(w.Write(must(os.ReadFile(format1))))
+	w.Close()
+	if run, err := Read(fmt.Sprint("/dev/fd/", r.Fd())); err != nil || run.Dir != "" {
+		t.Errorf("got %+v, %v", run, err)
+	}
+}
+
+func TestEveryFieldIsDocumented(t *testing.T) {
+	manual := string(must(os.ReadFile("../docs/formats.md")))
+	var visit func(reflect.Type)
+	visit = func(of reflect.Type) {
+		switch of.Kind() {
+		case reflect.Pointer, reflect.Slice, reflect.Map:
+			visit(of.Elem())
+		case reflect.Struct:
+			for field := range of.Fields() {
+				if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
+					if !strings.Contains(manual, "`"+name+"`") {
+						t.Errorf("%s of %s is missing from docs/formats.md", name, of)
+					}
+					visit(field.Type)
+				}
+			}
+		}
+	}
+	visit(reflect.TypeFor[Run]())
+	visit(reflect.TypeFor[metricJSON]())
+	visit(reflect.TypeFor[comparisonJSON]())
 }
 
 func FuzzDecode(f *testing.F) {

@@ -31,6 +31,8 @@ const (
 	LLCLoadMisses = "LLC-load-misses"
 	SlowLoadRatio = "slow-load-ratio"
 	SlowLoads     = "slow-loads"
+	RemoteShare   = "remote-share"
+	IPC           = "ipc"
 )
 
 // The units that reports scale. Any other is printed as it is, and a count has none.

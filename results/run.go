@@ -26,8 +26,9 @@ type Run struct {
 	Claims      []Claim   `json:"claims"`
 	Warnings    []string  `json:"warnings,omitempty"`
 
-	// Dir is the folder that the rows' profiles are relative to. Read sets it.
-	Dir string `json:"-"`
+	// Read sets these, which are not in the file.
+	Name string `json:"-"` // tells the run from others in a report: its path
+	Dir  string `json:"-"` // the folder of the rows' profiles; empty if there is none
 }
 
 // Host describes the machine that measured a run.

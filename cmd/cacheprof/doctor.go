@@ -2,14 +2,11 @@ package main
 
 import (
 	"encoding/json"
-	"fmt"
 	"io"
 
-	"github.com/jedib0t/go-pretty/v6/table"
-	"github.com/jedib0t/go-pretty/v6/text"
 	"github.com/spf13/cobra"
 
-	"github.com/cacheprof/cacheprof/internal/plain"
+	"github.com/cacheprof/cacheprof/internal/doc"
 	"github.com/cacheprof/cacheprof/internal/probes/host"
 )
 
@@ -29,8 +26,7 @@ something will not work. It changes nothing, and exits 0 whatever it finds.`,
 			if asJSON {
 				return writeFindings(cmd.OutOrStdout(), map[string]any{"checks": checks})
 			}
-			_, err := fmt.Fprint(cmd.OutOrStdout(), formatChecks(checks))
-			return err
+			return host.Document(checks).WriteText(cmd.OutOrStdout(), doc.Terminal)
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the checks as JSON")
@@ -42,21 +38,4 @@ func writeFindings(w io.Writer, findings any) error {
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false) // fixes are shell commands
 	return encoder.Encode(findings)
-}
-
-// formatChecks puts checks under the host's name, within 100 columns.
-func formatChecks(checks []host.Check) string {
-	const detailWidth = 71
-	t := table.NewWriter()
-	t.Style().Options, t.Style().Box.PaddingLeft, t.Style().Box.PaddingRight = table.OptionsNoBordersAndSeparators, "", "  "
-	t.SuppressTrailingSpaces()
-	t.SetColumnConfigs([]table.ColumnConfig{{Number: 3, WidthMax: detailWidth, WidthMaxEnforcer: text.WrapSoft}})
-	for _, c := range checks {
-		t.AppendRow(table.Row{c.Status, c.ID, c.Detail})
-		if c.Fix != "" {
-			t.AppendRow(table.Row{"", "", "fix: " + c.Fix})
-		}
-	}
-	info := host.Describe()
-	return plain.Lines(fmt.Sprintf("%s, %d CPUs, Linux %s on %s\n\n%s\n", info.CPU, info.CPUs, info.Kernel, info.Arch, t.Render()))
 }

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"bytes"
-	"fmt"
 	"io"
 	"path/filepath"
 	"strings"
@@ -10,7 +8,6 @@ import (
 	"github.com/google/pprof/profile"
 	"github.com/spf13/cobra"
 
-	"github.com/cacheprof/cacheprof/internal/outfile"
 	"github.com/cacheprof/cacheprof/results/flame"
 )
 
@@ -43,24 +40,15 @@ below. An SVG is a still picture with tooltips.`,
 			if write == nil {
 				return usagef("name the output with -o FILE.html or -o FILE.svg")
 			}
-			p, base, err := readProfiles(cmd.Context(), args[0], basePath)
-			if err != nil {
-				return err
-			}
-			options.Base = base
 			if options.Title == "" {
 				options.Title = args[0]
-				if base != nil {
+				if basePath != "" {
 					options.Title += " against " + basePath
 				}
 			}
-			var picture bytes.Buffer
-			if err := write(&picture, p, options); err != nil {
-				return fmt.Errorf("%s: %w", args[0], err)
-			}
-			return outfile.Write(output, func(w io.Writer) error {
-				_, err := picture.WriteTo(w)
-				return err
+			return renderProfile(cmd, args[0], basePath, output, func(w io.Writer, p, base *profile.Profile) error {
+				options.Base = base
+				return write(w, p, options)
 			})
 		},
 	}

@@ -1,15 +1,12 @@
 package main
 
 import (
-	"bytes"
 	"io"
-	"os/signal"
-	"slices"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/cacheprof/cacheprof/internal/outfile"
 	"github.com/cacheprof/cacheprof/results"
 	"github.com/cacheprof/cacheprof/results/report"
 )
@@ -19,7 +16,7 @@ func newReportCommand() *cobra.Command {
 	for _, format := range report.Formats() {
 		formats = append(formats, string(format))
 	}
-	var format, output string
+	var formatName, output string
 	cmd := &cobra.Command{
 		Use:   "report DIR|FILE...",
 		Short: "Print saved results, or set several runs side by side",
@@ -31,41 +28,40 @@ their hosts. A figure marked ~ is projected, not measured.`,
   cacheprof report out --format email
 
   # Two hosts on one offline page, with every flame graph
-  cacheprof report xeon-out epyc-out --format html -o both.html
+  cacheprof report xeon-out epyc-out -o both.html
 
   # Every round, for benchstat
   cacheprof report out --format benchstat | benchstat -col /arm -`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			if format = strings.ToLower(format); !slices.Contains(formats, format) {
-				return usagef("unknown format %q; choose from %s", format, strings.Join(formats, ", "))
+			format, err := chooseFormat(formatName, output)
+			if err != nil {
+				return usageError{err}
 			}
 			if len(paths) == 0 {
 				return usagef("name a results folder or file")
 			}
-			signal.Reset() // There is nothing to keep, so Ctrl-C may end a read from a pipe.
-			var runs []*results.Run
-			for _, path := range paths {
-				run, err := results.Read(path)
-				if err != nil {
-					return err
+			return render(cmd, output, func(w io.Writer) (err error) {
+				runs := make([]*results.Run, len(paths))
+				for i, path := range paths {
+					if runs[i], err = results.Read(path); err != nil {
+						return err
+					}
 				}
-				runs = append(runs, run)
-			}
-			var text bytes.Buffer
-			if err := report.Write(&text, report.Format(format), runs...); err != nil {
-				return err
-			}
-			write := func(w io.Writer) error {
-				_, err := text.WriteTo(w)
-				return err
-			}
-			if output != "" {
-				return outfile.Write(output, write)
-			}
-			return write(cmd.OutOrStdout())
+				return report.Write(w, format, runs...)
+			})
 		},
 	}
-	cmd.Flags().StringVar(&format, "format", string(report.Text), "`FORMAT` of the report: "+strings.Join(formats, ", "))
+	cmd.Flags().StringVar(&formatName, "format", "", "`FORMAT` of the report: "+strings.Join(formats, ", ")+" (default: by the name after -o, or text)")
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write to `FILE` in place of standard output")
 	return cmd
+}
+
+func chooseFormat(name, output string) (report.Format, error) {
+	if name != "" {
+		return report.ParseFormat(name)
+	}
+	if format, err := report.ParseFormat(strings.TrimPrefix(filepath.Ext(output), ".")); err == nil {
+		return format, nil
+	}
+	return report.Text, nil
 }

@@ -31,7 +31,7 @@ func TestReportPrintsEachFormat(t *testing.T) {
 func TestReportSetsFoldersSideBySide(t *testing.T) {
 	dir := t.TempDir()
 	copied := filepath.Join(dir, "results.json")
-	testbed.Run(t, "report", savedResults, "--format", "json", "-o", copied).Succeeded(t)
+	testbed.Run(t, "report", savedResults, "-o", copied).Succeeded(t)
 	data, err := os.ReadFile(copied)
 	if err != nil {
 		t.Fatal(err)
@@ -50,6 +50,16 @@ func TestReportSetsFoldersSideBySide(t *testing.T) {
 	out = testbed.Run(t, "report", savedResults, dir, "--format", "json").Succeeded(t).Stdout
 	if err := json.Unmarshal([]byte(out), &runs); err != nil || len(runs) != 2 {
 		t.Errorf("got %d runs and %v, want an array of two", len(runs), err)
+	}
+}
+
+func TestReportTellsFilesOfOneFolderApart(t *testing.T) {
+	dir := t.TempDir()
+	a, b := filepath.Join(dir, "a.json"), filepath.Join(dir, "b.json")
+	testbed.Run(t, "report", savedResults, "-o", a).Succeeded(t)
+	testbed.Run(t, "report", a, "-o", b).Succeeded(t)
+	if out := testbed.Run(t, "report", a, b, "--format", "csv").Succeeded(t).Stdout; !strings.Contains(out, a+",") || !strings.Contains(out, b+",") {
+		t.Error(out)
 	}
 }
 

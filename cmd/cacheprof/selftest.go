@@ -2,11 +2,11 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/cacheprof/cacheprof/internal/doc"
 	"github.com/cacheprof/cacheprof/internal/probes/host"
 	"github.com/cacheprof/cacheprof/internal/probes/selftest"
 )
@@ -36,7 +36,7 @@ the lab's projections.`,
 			if asJSON {
 				writeErr = writeFindings(cmd.OutOrStdout(), report)
 			} else {
-				_, writeErr = fmt.Fprint(cmd.OutOrStdout(), formatChecks(report.Checks), "\n", report.Memory())
+				writeErr = report.Document().WriteText(cmd.OutOrStdout(), doc.Terminal)
 			}
 			if err = errors.Join(err, writeErr); err == nil && slices.ContainsFunc(report.Checks, func(c host.Check) bool { return c.Status == host.Fail }) {
 				return exitStatus(statusFailed)

@@ -1,8 +1,8 @@
 package main
 
 import (
-	"context"
 	"fmt"
+	"io"
 
 	"github.com/google/pprof/profile"
 	"github.com/spf13/cobra"
@@ -32,15 +32,10 @@ single runs also differ by chance; 'cacheprof compare --profile' gives intervals
 			if options.Limit < 0 {
 				return usagef("--limit is a number of rows, or 0 for all")
 			}
-			p, base, err := readProfiles(cmd.Context(), args[0], basePath)
-			if err != nil {
-				return err
-			}
-			options.Base = base
-			if err := hot.Top(cmd.OutOrStdout(), p, options); err != nil {
-				return fmt.Errorf("%s: %w", args[0], err)
-			}
-			return nil
+			return renderProfile(cmd, args[0], basePath, "", func(w io.Writer, p, base *profile.Profile) error {
+				options.Base = base
+				return hot.Top(w, p, options)
+			})
 		},
 	}
 	flags := cmd.Flags()
@@ -58,22 +53,20 @@ func oneProfile(_ *cobra.Command, args []string) error {
 	return nil
 }
 
-// readProfiles reads a profile, and its base unless basePath is empty.
-// Either may be a pipe that never ends, so it gives up on a signal.
-func readProfiles(ctx context.Context, path, basePath string) (*profile.Profile, *profile.Profile, error) {
-	var p, base *profile.Profile
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		if p, err = pproffile.Read(path); err == nil && basePath != "" {
+// renderProfile renders a profile, with its base unless basePath is empty.
+func renderProfile(cmd *cobra.Command, path, basePath, output string, fill func(w io.Writer, p, base *profile.Profile) error) error {
+	return render(cmd, output, func(w io.Writer) error {
+		var base *profile.Profile
+		p, err := pproffile.Read(path)
+		if err == nil && basePath != "" {
 			base, err = pproffile.Read(basePath)
 		}
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return p, base, err
-	case <-ctx.Done():
-		return nil, nil, context.Cause(ctx)
-	}
+		if err != nil {
+			return err
+		}
+		if err := fill(w, p, base); err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		return nil
+	})
 }

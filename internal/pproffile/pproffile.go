@@ -35,9 +35,14 @@ func Read(path string) (*profile.Profile, error) {
 		return nil, fmt.Errorf("cannot read the profile: %w", err)
 	}
 	defer file.Close()
-	p, err := parse(file)
+	return ReadFrom(file, path)
+}
+
+// ReadFrom is Read for a file that is open.
+func ReadFrom(r io.Reader, name string) (*profile.Profile, error) {
+	p, err := parse(r)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the profile %s: %w", path, err)
+		return nil, fmt.Errorf("cannot read the profile %s: %w", name, err)
 	}
 	return p, nil
 }

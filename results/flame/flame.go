@@ -4,6 +4,7 @@
 package flame
 
 import (
+	"fmt"
 	"io"
 
 	"github.com/google/pprof/profile"
@@ -20,20 +21,27 @@ type Options struct {
 	Inverted bool             // start from the functions in which events fell, with their callers below
 }
 
-// WriteHTML writes a valid profile as a page with zoom and search, which needs no other file and no network.
+// WriteHTML writes a profile as a page with zoom and search, which needs no other file and no network.
 func WriteHTML(w io.Writer, p *profile.Profile, options Options) error {
-	graph, err := flamegraph.New(p, flamegraph.Options(options))
-	if err != nil {
-		return err
-	}
-	return graph.WriteHTML(w)
+	return write(w, p, options, (*flamegraph.Graph).WriteHTML)
 }
 
-// WriteSVG writes a valid profile as a still picture with tooltips. It has no script, so it can be posted anywhere.
+// WriteSVG writes a profile as a still picture with tooltips. It has no script, so it can be posted anywhere.
 func WriteSVG(w io.Writer, p *profile.Profile, options Options) error {
+	return write(w, p, options, (*flamegraph.Graph).WriteSVG)
+}
+
+func write(w io.Writer, p *profile.Profile, options Options, as func(*flamegraph.Graph, io.Writer) error) error {
+	for _, given := range []*profile.Profile{p, options.Base} {
+		if given != nil {
+			if err := given.CheckValid(); err != nil {
+				return fmt.Errorf("the profile is malformed: %w", err)
+			}
+		}
+	}
 	graph, err := flamegraph.New(p, flamegraph.Options(options))
 	if err != nil {
 		return err
 	}
-	return graph.WriteSVG(w)
+	return as(graph, w)
 }

@@ -7,9 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cacheprof/cacheprof/internal/doc"
+	"github.com/cacheprof/cacheprof/internal/results/figure"
 	"github.com/cacheprof/cacheprof/results"
 	"github.com/cacheprof/cacheprof/results/report/internal/chart"
-	"github.com/cacheprof/cacheprof/results/report/internal/doc"
 )
 
 const (
@@ -23,7 +24,7 @@ type view struct {
 	results.Chart
 	lines []*line
 	free  []string // the keys that can differ between the lines
-	scale scale
+	scale figure.Step
 }
 
 // charts adds a study's grids and, if asked, its drawings. It returns the lines that grids cover.
@@ -81,10 +82,10 @@ func (s *study) view(declared results.Chart) *view {
 	}
 	v.free = slices.Concat([]string{"arm", "placement"}, filter(s.varying, func(name string) bool { return v.Where[name] == "" }))
 
-	v.scale = scale{0.01, "%"}
+	v.scale = figure.Hundredths
 	if shown := filter(v.lines, v.has); !v.Relative && len(shown) > 0 {
 		largest := slices.Max(each(shown, func(l *line) float64 { return math.Abs(v.value(l)) }))
-		v.scale = scaleFor(largest, shown[0].metric(v.Metric).Unit)
+		v.scale = figure.StepFor(largest, shown[0].metric(v.Metric).Unit, 4)
 	}
 	return v
 }
@@ -108,7 +109,7 @@ func (v *view) caption() string {
 	if v.Relative {
 		what = "Change in " + what + " against the baseline"
 	}
-	unit := strings.TrimSpace(v.scale.suffix)
+	unit := strings.TrimSpace(v.scale.Suffix)
 	return what + known(unit != "", ", in "+unit)
 }
 
@@ -165,7 +166,7 @@ func heat(value, lowest, highest float64, relative bool) float64 {
 // cell has a line's figure without the unit, which the caption gives.
 func (v *view) cell(l *line) doc.Cell {
 	m := l.metric(v.Metric)
-	cell := sourced(significant(m.Value/v.scale.size, 3), m.Source)
+	cell := sourced(figure.Significant(m.Value/v.scale.Size, 3), m.Source)
 	if v.Relative {
 		cell = changeCell(l.versusBaseline(v.Metric))
 		cell.Text = strings.Replace(cell.Text, "%", "", 1)
@@ -202,7 +203,7 @@ func (v *view) draw() template.HTML {
 
 func (v *view) point(l *line) chart.Point {
 	m, change := l.metric(v.Metric), l.versusBaseline(v.Metric)
-	p := chart.Point{Value: v.value(l) / v.scale.size, Projected: m.Source == results.Projected, Tip: v.tip(l)}
+	p := chart.Point{Value: v.value(l) / v.scale.Size, Projected: m.Source == results.Projected, Tip: v.tip(l)}
 	p.Low, p.High = p.Value, p.Value
 	if v.Relative {
 		p.Projected = change.Projected
@@ -213,7 +214,7 @@ func (v *view) point(l *line) chart.Point {
 			p.Published = new(100 * (ratio - 1))
 		}
 	} else if m.HasInterval() && !p.Projected {
-		p.Low, p.High = m.Low/v.scale.size, m.High/v.scale.size
+		p.Low, p.High = m.Low/v.scale.Size, m.High/v.scale.Size
 	}
 	return p
 }

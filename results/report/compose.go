@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cacheprof/cacheprof/internal/doc"
 	"github.com/cacheprof/cacheprof/results"
-	"github.com/cacheprof/cacheprof/results/report/internal/doc"
 )
 
 // A composer turns runs into a document.
@@ -27,7 +27,7 @@ func compose(runs []*results.Run, page bool) *composer {
 	c.sideBySide(runs)
 	if page {
 		for i, run := range runs {
-			c.Heading(1, join(": ", runName(i), run.Dir))
+			c.Heading(1, join(": ", runName(i), run.Name))
 			c.run(run)
 		}
 	}
@@ -44,10 +44,11 @@ func (c *composer) run(run *results.Run) {
 	if len(run.Rows) == 0 {
 		c.Text("This run has no rows.")
 	}
+	all := studies(run)
 	if c.page {
-		c.List(warnings(run, "")...)
+		c.List(shareOut(warnings(run, ""), all)...)
 	}
-	for _, s := range studies(run) {
+	for _, s := range all {
 		c.study(s)
 	}
 	if c.page {
@@ -63,6 +64,7 @@ func (c *composer) study(s *study) {
 	c.Notes(slices.Concat(s.Notes, s.legend())...)
 	if c.page {
 		c.verdicts(s)
+		c.List(s.warnings...)
 	}
 	table := s.listed(c.charts(s, "", c.page))
 
@@ -102,36 +104,21 @@ func warnings(run *results.Run, prefix string) []doc.Item {
 	return items
 }
 
-func plainTable(t results.Table) doc.Table {
-	column := func(i int) (title string, texts []string) {
-		for _, row := range t.Rows {
-			texts = append(texts, at(row, i))
+// shareOut gives each study the warnings that start with its name, and returns the rest.
+func shareOut(warnings []doc.Item, studies []*study) (general []doc.Item) {
+	byID := map[string]*study{}
+	for _, s := range studies {
+		byID[s.ID] = s
+	}
+	for _, warning := range warnings {
+		if id, text, named := strings.Cut(warning.Text, ": "); named && byID[id] != nil {
+			warning.Text = text
+			byID[id].warnings = append(byID[id].warnings, warning)
+		} else {
+			general = append(general, warning)
 		}
-		return at(t.Header, i), texts
 	}
-	var out doc.Table
-	out.Corner, out.Names = column(0)
-	for i := 1; i < len(t.Header); i++ {
-		title, texts := column(i)
-		out.Bands = append(out.Bands, doc.Band{Columns: []doc.Column{{
-			Title: title,
-			Prose: slices.ContainsFunc(texts, func(s string) bool { return !isFigure(s) }),
-			Cells: each(texts, func(s string) doc.Cell { return doc.Cell{Text: s} }),
-		}}})
-	}
-	return out
-}
-
-func isFigure(s string) bool {
-	const longest = 20
-	return s == "" || len(s) <= longest && strings.ContainsAny(s[:1], "0123456789+-~")
-}
-
-func at(texts []string, i int) string {
-	if i < len(texts) {
-		return texts[i]
-	}
-	return ""
+	return general
 }
 
 func rounds(row *results.Row) int {

@@ -28,7 +28,7 @@ func writeCSV(w io.Writer, runs []*results.Run) error {
 	for _, run := range runs {
 		for _, row := range run.Rows {
 			l := &line{Row: &row}
-			keys := each([]string{run.Dir, row.Study, row.Arm, row.Placement, l.describe(slices.Sorted(maps.Keys(row.Params)))}, csvText)
+			keys := each([]string{run.Name, row.Study, row.Arm, row.Placement, l.describe(slices.Sorted(maps.Keys(row.Params)))}, csvText)
 			if row.Error != "" {
 				records = append(records, slices.Concat(keys, csvMetric(&results.Row{}, "", results.Unavailable(row.Error))))
 				continue
@@ -42,7 +42,7 @@ func writeCSV(w io.Writer, runs []*results.Run) error {
 }
 
 func csvMetric(row *results.Row, name string, m results.Metric) []string {
-	figure, published := row.Published[name]
+	number, published := row.Published[name]
 	return slices.Concat(
 		[]string{
 			csvText(name), csvText(string(m.Source)), csvText(m.Unit),
@@ -50,7 +50,7 @@ func csvMetric(row *results.Row, name string, m results.Metric) []string {
 			csvNumber(len(m.Samples) > 0, float64(len(m.Samples))), csvNumber(m.Running > 0, m.Running),
 		},
 		csvComparison(row.VersusBaseline[name]), csvComparison(row.VersusLocal[name]), csvComparison(row.PenaltyChange[name]),
-		[]string{csvNumber(published, figure.Value), csvText(cmp.Or(m.Reason, m.Note))},
+		[]string{csvNumber(published, number.Value), csvText(cmp.Or(m.Reason, m.Note))},
 	)
 }
 

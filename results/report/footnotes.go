@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cacheprof/cacheprof/internal/results/figure"
 	"github.com/cacheprof/cacheprof/results"
 )
 
@@ -58,16 +59,21 @@ func (s *study) shown() []string {
 func caveats(lines []*line, shown []string) []string {
 	type caveat struct {
 		kind, metric, text string
-		placement          string // if the metric is available under others
+		where              string // if other rows have the metric
 	}
 	var all []caveat
 	for _, name := range metricNames(lines) {
 		running, hidden := 1.0, !slices.Contains(shown, name)
-		elsewhere := slices.ContainsFunc(lines, func(l *line) bool { return l.metric(name).Available() })
+		has := map[string]bool{} // by placement
+		for _, l := range lines {
+			if l.metric(name).Available() {
+				has[l.Placement] = true
+			}
+		}
 		for _, l := range lines {
 			switch m := l.metric(name); {
 			case m.Source != "" && !m.Available():
-				all = append(all, caveat{"Unavailable", name, m.Reason, known(elsewhere, l.Placement)})
+				all = append(all, caveat{"Unavailable", name, m.Reason, known(len(has) > 0, l.Placement+known(has[l.Placement], " in part"))})
 			case hidden:
 			case m.Source == results.Projected:
 				all = append(all, caveat{projectedMark + " Projected, not measured, and never part of a verdict", name, m.Note, ""})
@@ -79,14 +85,14 @@ func caveats(lines []*line, shown []string) []string {
 			}
 		}
 		if running < 1 && !hidden {
-			all = append(all, caveat{"Multiplexed", name, "scaled up from as little as " + amount(running, results.Share) + " of the time", ""})
+			all = append(all, caveat{"Multiplexed", name, "scaled up from as little as " + figure.Precise(running, results.Share) + " of the time", ""})
 		}
 	}
 
 	var notes []string
 	for _, kind := range groupBy(all, func(c caveat) string { return c.kind }) {
 		for _, same := range groupBy(kind, func(c caveat) string { return c.text }) {
-			lead := join(" under ", same[0].kind, join(", ", distinct(same, func(c caveat) string { return c.placement })...))
+			lead := join(" under ", same[0].kind, join(", ", distinct(same, func(c caveat) string { return c.where })...))
 			metrics := join(", ", distinct(same, func(c caveat) string { return c.metric })...)
 			notes = append(notes, join(": ", lead+" ("+metrics+")", same[0].text))
 		}
@@ -109,7 +115,7 @@ func pageNotes(lines []*line) []string {
 		}
 		if total > 0 {
 			parts = append(parts, placed[0].Placement+" "+strings.Join(each(slices.Sorted(maps.Keys(pages)), func(node int) string {
-				return fmt.Sprintf("%s on node %d", amount(pages[node]/total, results.Share), node)
+				return fmt.Sprintf("%s on node %d", figure.Precise(pages[node]/total, results.Share), node)
 			}), ", "))
 		}
 	}

@@ -7,8 +7,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/cacheprof/cacheprof/internal/doc"
 	"github.com/cacheprof/cacheprof/results"
-	"github.com/cacheprof/cacheprof/results/report/internal/doc"
 )
 
 // A fact is one thing that is known of several runs.

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"html/template"
 	"io"
-	"os"
-	"path/filepath"
+	"io/fs"
 
 	"github.com/google/pprof/profile"
 
+	"github.com/cacheprof/cacheprof/internal/infile"
 	"github.com/cacheprof/cacheprof/internal/pproffile"
 	"github.com/cacheprof/cacheprof/results"
 	"github.com/cacheprof/cacheprof/results/internal/flamegraph"
@@ -79,20 +79,17 @@ func (b *flameBudget) flame(dir string, l *line, base *profile.Profile) (*profil
 	return p, markup, err
 }
 
-// readProfile trusts nothing in name, which came from a results file: it must
-// be a regular file within dir, even after following links.
+// readProfile trusts nothing in name, which came from a results file.
 func readProfile(dir, name string) (*profile.Profile, error) {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
+	if dir == "" {
+		return nil, fmt.Errorf("these results came without the folder that holds %s", name)
+	}
+	file, err := infile.Within(dir, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s is missing from the results folder", name)
+	} else if err != nil {
 		return nil, err
 	}
-	defer root.Close()
-	info, err := root.Stat(name)
-	if errors.Is(err, os.ErrNotExist) {
-		return nil, fmt.Errorf("%s is missing from the results folder", name)
-	}
-	if err != nil || !info.Mode().IsRegular() || name != filepath.Clean(name) {
-		return nil, fmt.Errorf("%s is not a plain file within the results folder", name)
-	}
-	return pproffile.Read(filepath.Join(dir, name))
+	defer file.Close()
+	return pproffile.ReadFrom(file, name)
 }

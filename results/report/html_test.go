@@ -3,6 +3,7 @@ package report
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -34,7 +35,7 @@ func writeProfile(t *testing.T, path string, leaves ...string) {
 func saved(t *testing.T, run *results.Run) string {
 	t.Helper()
 	dir := t.TempDir()
-	run.Rows[0].Profile, run.Rows[1].Profile = "a.pb.gz", "b.pb.gz"
+	run.Rows[0].Profile, run.Rows[1].Profile = "a.pb.gz", "./b.pb.gz"
 	writeProfile(t, filepath.Join(dir, "a.pb.gz"), "visible", "deform", "sum")
 	writeProfile(t, filepath.Join(dir, "b.pb.gz"), "visible", "deform")
 	run.Dir = dir
@@ -118,12 +119,21 @@ func TestProfilesStayWithinTheFolder(t *testing.T) {
 
 	for name, want := range map[string]string{
 		secret: "not a plain file", "../secret.pb.gz": "not a plain file", "link": "not a plain file", "pipe": "not a plain file",
-		"gone": "gone is missing", "damaged": "cannot read the profile",
+		"/dev/zero": "not a plain file",
+		"gone":      "gone is missing", "damaged": "cannot read the profile",
 	} {
 		run := compareRun()
 		run.Dir, run.Rows[0].Profile = dir, name
 		if page := printed(t, HTML, run); strings.Contains(page, "</flame-graph>") || !strings.Contains(page, want) {
 			t.Errorf("%s: want no graph, and a note with %q", name, want)
 		}
+	}
+}
+
+func TestAStudysWarningsStandWithIt(t *testing.T) {
+	run := labRun(false)
+	run.Warnings = []string{"numa: times drifted", "other work: much"}
+	if page := printed(t, HTML, run); !regexp.MustCompile(`(?s)>other work: much<.*<h2.*>times drifted<`).MatchString(page) {
+		t.Error(page)
 	}
 }

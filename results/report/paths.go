@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/cacheprof/cacheprof/internal/results/figure"
 	"github.com/cacheprof/cacheprof/internal/results/stacks"
 	"github.com/cacheprof/cacheprof/results"
 )
@@ -19,12 +20,13 @@ func (c *composer) paths(s *study) {
 		c.Text(pathsSummary(l.Paths))
 		t := results.Table{Header: []string{"", l.baseline.label, "change", "interval"}}
 		var sections []string
-		for i, change := range slices.Concat(l.Paths.Functions, l.Paths.Paths) {
+		changes := slices.Concat(l.Paths.Functions, l.Paths.Paths)
+		for i, where := range stacks.Abbreviate(each(changes, func(c results.CodeChange) []string { return c.Path })) {
 			kind := " by function, without callees"
 			if i >= len(l.Paths.Functions) {
 				kind = " by call path, with callees"
 			}
-			t.Rows, sections = append(t.Rows, pathCells(change)), append(sections, change.Event+kind)
+			t.Rows, sections = append(t.Rows, pathCells(where, changes[i])), append(sections, changes[i].Event+kind)
 		}
 		table := plainTable(t)
 		table.Sections = sections
@@ -40,11 +42,11 @@ func pathsSummary(c *results.CodeChanges) string {
 }
 
 // pathCells reads like "main > scan", "120 ms", "+31 ms (+26%)" and "+22.1 ms to +40 ms".
-func pathCells(c results.CodeChange) []string {
+func pathCells(where string, c results.CodeChange) []string {
 	return []string{
-		stacks.Abbreviate(c.Path),
-		stacks.Amount(c.Base, c.Unit),
-		fmt.Sprintf("%s (%s)", stacks.Signed(c.Delta, c.Unit), stacks.Growth(c.Delta/math.Abs(c.Base))),
-		stacks.Signed(c.Low, c.Unit) + " to " + stacks.Signed(c.High, c.Unit),
+		where,
+		figure.Amount(c.Base, c.Unit),
+		fmt.Sprintf("%s (%s)", figure.Signed(c.Delta, c.Unit), figure.Growth(c.Delta/math.Abs(c.Base))),
+		figure.Signed(c.Low, c.Unit) + " to " + figure.Signed(c.High, c.Unit),
 	}
 }

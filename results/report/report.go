@@ -5,19 +5,19 @@
 package report
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
+	"github.com/cacheprof/cacheprof/internal/doc"
 	"github.com/cacheprof/cacheprof/results"
 )
 
 // A Format is a way to print results.
 type Format string
 
-// The formats.
+// The formats. There may be more in later versions.
 const (
 	Text      Format = "text"  // 100 columns
 	Email     Format = "email" // 72 columns
@@ -28,47 +28,50 @@ const (
 	HTML      Format = "html" // one offline page, with the profiles as flame graphs
 )
 
-// Formats lists the formats.
-func Formats() []Format { return []Format{Text, Markdown, Email, CSV, JSON, Benchstat, HTML} }
+// printers is the one list of formats: the command's flag, help and completions follow it.
+var printers = []struct {
+	format    Format
+	extension string // of its files, if that is not its name
+	write     func(io.Writer, []*results.Run) error
+}{
+	{Text, "txt", func(w io.Writer, runs []*results.Run) error { return compose(runs, false).WriteText(w, doc.Terminal) }},
+	{Markdown, "md", func(w io.Writer, runs []*results.Run) error { return compose(runs, false).WriteMarkdown(w) }},
+	{Email, "", func(w io.Writer, runs []*results.Run) error { return compose(runs, false).WriteText(w, 72) }},
+	{CSV, "", writeCSV},
+	{JSON, "", writeJSON},
+	{Benchstat, "", writeBenchstat},
+	{HTML, "htm", writeHTML},
+}
 
-// Write prints one run, or several side by side.
+// Formats lists the formats.
+func Formats() (formats []Format) {
+	for _, p := range printers {
+		formats = append(formats, p.format)
+	}
+	return formats
+}
+
+// ParseFormat reads a format's name, or the extension of its files without the dot, in any letter case.
+func ParseFormat(name string) (Format, error) {
+	var names []string
+	for _, p := range printers {
+		if strings.EqualFold(name, string(p.format)) || name != "" && strings.EqualFold(name, p.extension) {
+			return p.format, nil
+		}
+		names = append(names, string(p.format))
+	}
+	return "", fmt.Errorf("unknown format %q; choose from %s", name, strings.Join(names, ", "))
+}
+
+// Write prints one run, or several side by side. Only [HTML] reads any file: the profiles in each run's Dir.
 func Write(w io.Writer, format Format, runs ...*results.Run) error {
 	if len(runs) == 0 {
 		return errors.New("no results to report")
 	}
-	switch format {
-	case Text:
-		return compose(runs, false).WriteText(w, 100)
-	case Email:
-		return compose(runs, false).WriteText(w, 72)
-	case Markdown:
-		return compose(runs, false).WriteMarkdown(w)
-	case HTML:
-		return writeHTML(w, runs)
-	case CSV:
-		return writeCSV(w, runs)
-	case JSON:
-		return writeJSON(w, runs)
-	case Benchstat:
-		return writeBenchstat(w, runs)
+	for _, p := range printers {
+		if p.format == format {
+			return p.write(w, runs)
+		}
 	}
 	return fmt.Errorf("unknown format %q", format)
-}
-
-// writeJSON writes a results file, or an array of them.
-func writeJSON(w io.Writer, runs []*results.Run) error {
-	if len(runs) == 1 {
-		return runs[0].Write(w)
-	}
-	var files []json.RawMessage
-	for _, run := range runs {
-		var file bytes.Buffer
-		if err := run.Write(&file); err != nil {
-			return err
-		}
-		files = append(files, file.Bytes())
-	}
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(files)
 }

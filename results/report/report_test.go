@@ -27,7 +27,7 @@ func printed(t testing.TB, format Format, runs ...*results.Run) string {
 
 func TestGolden(t *testing.T) {
 	vm, sockets := labRun(false), labRun(true)
-	vm.Dir, sockets.Dir = "vm", "sockets"
+	vm.Name, sockets.Name = "vm", "sockets"
 	for name, got := range map[string]string{
 		"vm.txt":      printed(t, Text, vm),
 		"vm.md":       printed(t, Markdown, vm),
@@ -104,8 +104,9 @@ func TestTextFitsItsWidth(t *testing.T) {
 func TestNamesStayText(t *testing.T) {
 	for _, run := range []*results.Run{compareRun(), statRun(), sweepRun()} {
 		everywhere(run, hostile)
-		for _, format := range []Format{Text, Email, Markdown, CSV, Benchstat, HTML} {
-			if out := printed(t, format, run, run) + printed(t, format, run); strings.ContainsAny(out, "\x1b\u202e") {
+		for _, format := range Formats() {
+			// JSON is for programs, which want a name as it is.
+			if out := printed(t, format, run, run) + printed(t, format, run); format != JSON && strings.ContainsAny(out, "\x1b\u202e") {
 				t.Errorf("%s has a control character", format)
 			}
 		}
@@ -116,10 +117,15 @@ func TestNamesStayText(t *testing.T) {
 }
 
 func TestProjectionsLookDifferentInEveryFormat(t *testing.T) {
-	for format, mark := range map[Format]string{
+	marks := map[Format]string{
 		Text: "~449.8 ms", Email: "~449.8 ms", Markdown: `_\~449.8 ms_`, HTML: `class="projected">~449.8 ms`,
 		CSV: "time,projected,", JSON: `"source": "projected"`, Benchstat: " projected-sec/op",
-	} {
+	}
+	for _, format := range Formats() {
+		mark := marks[format]
+		if mark == "" {
+			t.Fatalf("say how %s marks a projected figure", format)
+		}
 		if !strings.Contains(printed(t, format, labRun(false)), mark) {
 			t.Errorf("%s lacks %q", format, mark)
 		}
@@ -145,6 +151,24 @@ func TestAFailedRowShowsNoFigures(t *testing.T) {
 	out := printed(t, Text, run)
 	if strings.Contains(out, "449.8 ms") || !strings.Contains(out, "No result (baseline, remote): pages on the wrong node") {
 		t.Error(out)
+	}
+}
+
+func TestAMetricThatOneRowLacksIsNotCalledUnavailableInAll(t *testing.T) {
+	run := labRun(false)
+	run.Rows[1].Metrics[results.SlowLoads] = results.Unavailable("too short")
+	if out := printed(t, Text, run); !strings.Contains(out, "Unavailable under local in part (slow-loads): too short") {
+		t.Error(out)
+	}
+}
+
+func TestEveryFormatIsDocumented(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/formats.md")
+	check(t, err)
+	for _, format := range Formats() {
+		if !strings.Contains(string(manual), "| `"+string(format)+"` |") {
+			t.Errorf("docs/formats.md has no row for %s", format)
+		}
 	}
 }
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/cacheprof/cacheprof/internal/doc"
 	"github.com/cacheprof/cacheprof/results"
-	"github.com/cacheprof/cacheprof/results/report/internal/doc"
 )
 
 // sideBySide sets runs next to each other. It computes no ratio between them:
@@ -17,7 +17,7 @@ func (c *composer) sideBySide(runs []*results.Run) {
 	host := hostFacts(runs)
 	c.Heading(2, "Runs")
 	c.Table(factTable(append([]fact{
-		{"folder", each(runs, func(run *results.Run) string { return run.Dir })},
+		{"results", each(runs, func(run *results.Run) string { return run.Name })},
 		{"started", each(runs, started)},
 		{"command", each(runs, func(run *results.Run) string { return run.Command })},
 	}, host...), len(runs)))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jedib0t/go-pretty/v6/text"
 
+	"github.com/cacheprof/cacheprof/internal/doc"
 	"github.com/cacheprof/cacheprof/results"
 )
 
@@ -18,10 +19,11 @@ const maxLabel = 22
 // A study is a declaration with the rows and claims that belong to it.
 type study struct {
 	results.Study
-	dir     string
-	lines   []*line // each baseline, followed by the rows compared with it
-	claims  []results.Claim
-	varying []string // the parameters that differ between rows
+	dir      string
+	lines    []*line // each baseline, followed by the rows compared with it
+	claims   []results.Claim
+	warnings []doc.Item // on a page
+	varying  []string   // the parameters that differ between rows
 }
 
 // A line is a row with what a table needs to know of its neighbours.
@@ -164,14 +166,14 @@ func (l *line) versusBaseline(name string) results.Comparison {
 
 // publishedRatio is the published figure over the baseline's.
 func (l *line) publishedRatio(name string) (ratio float64, ok bool) {
-	figure, ok := l.Published[name]
+	number, ok := l.Published[name]
 	base := l.baseline.Published[name]
-	return figure.Value / base.Value, ok && l != l.baseline && base.Value > 0 && base.Unit == figure.Unit
+	return number.Value / base.Value, ok && l != l.baseline && base.Value > 0 && base.Unit == number.Unit
 }
 
 // customary is the order in which perf users expect metrics. Others follow by name.
 var customary = []string{
-	results.Time, results.NsPerTuple, results.Tuples, "task-clock", "cycles", "instructions", "ipc",
+	results.Time, results.NsPerTuple, results.Tuples, "task-clock", "cycles", "instructions", results.IPC,
 	"LLC-loads", results.LLCLoadMisses, results.LLCMissRatio,
 }
 

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
+	"github.com/cacheprof/cacheprof/internal/doc"
+	"github.com/cacheprof/cacheprof/internal/results/figure"
 	"github.com/cacheprof/cacheprof/results"
-	"github.com/cacheprof/cacheprof/results/report/internal/doc"
 )
 
 // A missKind is one way to tell that a load waited for memory. Their ratios
@@ -64,7 +66,7 @@ func metricBand(lines []*line, name string) doc.Band {
 		if !m.HasInterval() || m.Low == m.High || m.Source == results.Projected {
 			return doc.Cell{}
 		}
-		return doc.Cell{Text: amount(m.Low, m.Unit) + " to " + amount(m.High, m.Unit)}
+		return doc.Cell{Text: figure.Precise(m.Low, m.Unit) + " to " + figure.Precise(m.High, m.Unit)}
 	}))
 	return band
 }
@@ -85,7 +87,7 @@ func missBand(lines []*line, kind missKind) doc.Band {
 			if !misses.Available() || !tuples.Available() || tuples.Value <= 0 {
 				return doc.Cell{}
 			}
-			return sourced(significant(misses.Value/tuples.Value, 3), misses.Source)
+			return sourced(figure.Significant(misses.Value/tuples.Value, 3), misses.Source)
 		}),
 		column("count", lines, func(l *line) doc.Cell {
 			if l.metric(results.Tuples).Available() {
@@ -102,17 +104,17 @@ func publishedBand(lines []*line) doc.Band {
 	for _, name := range inCustomaryOrder(keys(lines, func(l *line) map[string]results.Figure { return l.Published })) {
 		title := cmp.Or(map[string]string{results.LLCMissRatio: "LLC miss"}[name], name)
 		band.Columns = append(band.Columns, column(title, lines, func(l *line) doc.Cell {
-			figure, ok := l.Published[name]
+			number, ok := l.Published[name]
 			if !ok {
 				return doc.Cell{}
 			}
-			s := scaleFor(figure.Value, figure.Unit)
-			return doc.Cell{Text: strconv.FormatFloat(figure.Value/s.size, 'g', 6, 64) + s.suffix}
+			s := figure.StepFor(number.Value, number.Unit, 4)
+			return doc.Cell{Text: strconv.FormatFloat(number.Value/s.Size, 'g', 6, 64) + s.Suffix}
 		}))
 		if name == results.Time {
 			band.Columns = append(band.Columns, column("change", lines, func(l *line) doc.Cell {
 				if ratio, ok := l.publishedRatio(name); ok {
-					return doc.Cell{Text: percent(ratio) + "%"}
+					return doc.Cell{Text: figure.Change(ratio) + "%"}
 				}
 				return doc.Cell{}
 			}))
@@ -168,4 +170,36 @@ func sources(lines []*line, names ...string) string {
 		all = filter(all, func(source string) bool { return source != string(results.Projected) })
 	}
 	return join(", ", all...)
+}
+
+func plainTable(t results.Table) doc.Table {
+	column := func(i int) (title string, texts []string) {
+		for _, row := range t.Rows {
+			texts = append(texts, at(row, i))
+		}
+		return at(t.Header, i), texts
+	}
+	var out doc.Table
+	out.Corner, out.Names = column(0)
+	for i := 1; i < len(t.Header); i++ {
+		title, texts := column(i)
+		out.Bands = append(out.Bands, doc.Band{Columns: []doc.Column{{
+			Title: title,
+			Prose: slices.ContainsFunc(texts, func(s string) bool { return !isFigure(s) }),
+			Cells: each(texts, func(s string) doc.Cell { return doc.Cell{Text: s} }),
+		}}})
+	}
+	return out
+}
+
+func isFigure(s string) bool {
+	const longest = 20
+	return s == "" || len(s) <= longest && strings.ContainsAny(s[:1], "0123456789+-~")
+}
+
+func at(texts []string, i int) string {
+	if i < len(texts) {
+		return texts[i]
+	}
+	return ""
 }

@@ -5,8 +5,9 @@ import (
 	"math"
 	"strings"
 
+	"github.com/cacheprof/cacheprof/internal/doc"
+	"github.com/cacheprof/cacheprof/internal/results/figure"
 	"github.com/cacheprof/cacheprof/results"
-	"github.com/cacheprof/cacheprof/results/report/internal/doc"
 )
 
 // maxSentences is the most comparisons worth putting in words. Beyond it the table says more.
@@ -80,7 +81,7 @@ func ruledOut(c results.Comparison) string {
 }
 
 // size is how far a ratio is from 1, in either direction.
-func size(ratio float64) string { return percent(1 + math.Abs(ratio-1))[1:] + "%" }
+func size(ratio float64) string { return figure.Change(1 + math.Abs(ratio-1))[1:] + "%" }
 
 func sentence(s string) string {
 	if s == "" || strings.HasSuffix(s, ".") {

@@ -5,31 +5,34 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jedib0t/go-pretty/v6/table"
-	"github.com/jedib0t/go-pretty/v6/text"
+	"github.com/cacheprof/cacheprof/internal/doc"
+	"github.com/cacheprof/cacheprof/internal/probes/host"
 )
 
-// Memory returns the report's measurements as text for a terminal.
-func (r Report) Memory() string {
-	var sections []string
-	if len(r.Caches) > 0 {
-		var levels []string
-		for _, c := range r.Caches {
-			levels = append(levels, c.Level+" "+c.Latency.format("%.1f ns"))
-		}
-		sections = append(sections, "Cache latency: "+strings.Join(levels, ", "))
+// Document has the checks, and then the measurements.
+func (r Report) Document() *doc.Document {
+	d := host.Document(r.Checks)
+	r.addMemory(d)
+	return d
+}
+
+func (r Report) addMemory(d *doc.Document) {
+	var levels, reasons []string
+	for _, c := range r.Caches {
+		levels = append(levels, c.Level+" "+c.Latency.format("%.1f ns"))
 	}
-	if len(r.Routes) > 0 {
-		sections = append(sections,
-			"Memory latency in ns, by the kernel's clock\n"+r.matrix(func(r Route) string { return r.Latency.format("%.0f") }),
-			"Memory bandwidth of one thread in GB/s\n"+r.matrix(func(r Route) string { return r.Bandwidth.format("%.1f") }))
+	if len(levels) > 0 {
+		d.Text("Cache latency: " + strings.Join(levels, ", "))
 	}
+	d.Table(r.matrix("Memory latency in ns, by the kernel's clock", func(r Route) string { return r.Latency.format("%.0f") }))
+	d.Table(r.matrix("Memory bandwidth of one thread in GB/s", func(r Route) string { return r.Bandwidth.format("%.1f") }))
 	for _, route := range r.Routes {
-		if why := fmt.Sprintf("Unavailable: %s.", route.Latency.Reason); route.Latency.Reason != "" && !slices.Contains(sections, why) {
-			sections = append(sections, why)
+		if why := fmt.Sprintf("Unavailable: %s.", route.Latency.Reason); route.Latency.Reason != "" && !slices.Contains(reasons, why) {
+			reasons = append(reasons, why)
 		}
 	}
-	return strings.Join(append(sections, r.advice()), "\n\n") + "\n"
+	d.Notes(reasons...)
+	d.Notes(strings.Split(r.advice(), "\n")...)
 }
 
 // sameLatency is the ratio below which two nodes cannot be told apart.
@@ -57,24 +60,18 @@ func (f Figure) format(verb string) string {
 }
 
 // matrix relies on the routes being in order, with the same destinations from every node.
-func (r Report) matrix(cell func(Route) string) string {
-	header, rows := table.Row{""}, []table.Row{}
-	var columns []table.ColumnConfig
+func (r Report) matrix(caption string, cell func(Route) string) doc.Table {
+	t, to := doc.Table{Caption: caption}, 0
 	for i, route := range r.Routes {
 		if i == 0 || route.From != r.Routes[i-1].From {
-			rows = append(rows, table.Row{fmt.Sprintf("from node %d", route.From)})
+			t.Names, to = append(t.Names, fmt.Sprintf("from node %d", route.From)), 0
 		}
-		if len(rows) == 1 {
-			header = append(header, fmt.Sprintf("to %d", route.To))
-			columns = append(columns, table.ColumnConfig{Number: len(header), Align: text.AlignRight, AlignHeader: text.AlignRight})
+		if len(t.Names) == 1 {
+			t.Bands = append(t.Bands, doc.Band{Columns: []doc.Column{{Title: fmt.Sprintf("to %d", route.To)}}})
 		}
-		rows[len(rows)-1] = append(rows[len(rows)-1], cell(route))
+		column := &t.Bands[to].Columns[0]
+		column.Cells = append(column.Cells, doc.Cell{Text: cell(route)})
+		to++
 	}
-	t := table.NewWriter()
-	t.Style().Options, t.Style().Format.Header = table.OptionsNoBordersAndSeparators, text.FormatDefault
-	t.SuppressTrailingSpaces()
-	t.SetColumnConfigs(columns)
-	t.AppendHeader(header)
-	t.AppendRows(rows)
-	return t.Render()
+	return t
 }

@@ -2,9 +2,12 @@ package selftest
 
 import (
 	"errors"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/cacheprof/cacheprof/internal/doc"
 )
 
 func TestMemoryText(t *testing.T) {
@@ -20,21 +23,29 @@ func TestMemoryText(t *testing.T) {
 	const want = `Cache latency: L1 1.2 ns
 
 Memory latency in ns, by the kernel's clock
-              to 0  to 1         to 8
- from node 0    90   144  unavailable
- from node 1   143    91  unavailable
+             to 0  to 1         to 8
+from node 0    90   144  unavailable
+from node 1   143    91  unavailable
 
 Memory bandwidth of one thread in GB/s
-              to 0  to 1         to 8
- from node 0  12.0   8.5  unavailable
- from node 1   8.0  12.1  unavailable
+             to 0  to 1         to 8
+from node 0  12.0   8.5  unavailable
+from node 1   8.0  12.1  unavailable
 
 Unavailable: node 8 is full.
 
 Latency ratio, remote over local: 1.60.
 To project this host's remote memory elsewhere: cacheprof lab numa --latency-ratio 1.60
 `
-	if diff := cmp.Diff(want, report.Memory()); diff != "" {
+	var (
+		d   doc.Document
+		got strings.Builder
+	)
+	report.addMemory(&d)
+	if err := d.WriteText(&got, doc.Terminal); err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(want, got.String()); diff != "" {
 		t.Error(diff)
 	}
 }

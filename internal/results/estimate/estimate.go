@@ -4,6 +4,7 @@ package estimate
 import (
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/aclements/go-moremath/stats"
 	"gonum.org/v1/gonum/stat/distuv"
@@ -49,8 +50,16 @@ func mean(xs []float64) (centre, margin float64) {
 
 // studentT is the t that is exceeded, in either direction, with probability alpha.
 func studentT(freedom float64) float64 {
-	return distuv.StudentsT{Sigma: 1, Nu: freedom}.Quantile(1 - alpha/2)
+	t, known := quantiles.Load(freedom)
+	if !known {
+		t = distuv.StudentsT{Sigma: 1, Nu: freedom}.Quantile(1 - alpha/2)
+		quantiles.Store(freedom, t)
+	}
+	return t.(float64)
 }
+
+// quantiles spares studentT a search that costs more than all the rest of an estimate.
+var quantiles sync.Map
 
 // pairwise applies f to the rounds that a and b share.
 func pairwise(a, b []float64, f func(a, b float64) float64) []float64 {

@@ -82,8 +82,9 @@ func (f family) test(arm, baseline side, level float64) {
 		delta, deviation := stat.MeanStdDev(differences, nil)
 		// Small counts of samples can agree by chance in every round. None is finer than one sample.
 		deviation = max(deviation, f.period)
-		t := -distuv.StudentsT{Sigma: 1, Nu: n - 1}.Quantile(level * p.weight / f.total / 2)
-		if margin := t * stat.StdErr(deviation, n); math.Abs(delta) > margin {
+		noise := distuv.StudentsT{Sigma: stat.StdErr(deviation, n), Nu: n - 1}
+		if tail := level * p.weight / f.total / 2; noise.CDF(-math.Abs(delta)) < tail {
+			margin := -noise.Quantile(tail)
 			deltas[p] = delta
 			changes[p] = results.CodeChange{
 				Event: f.event.Name, Unit: f.event.Unit, Path: p.path,

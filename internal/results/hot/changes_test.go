@@ -5,11 +5,11 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"gonum.org/v1/gonum/stat/distuv"
 
-	"github.com/cacheprof/cacheprof/internal/results/stacks"
 	"github.com/cacheprof/cacheprof/internal/testbed/folded"
 	"github.com/cacheprof/cacheprof/results"
 )
@@ -89,7 +89,7 @@ func TestAChangeIsFoundAndCovered(t *testing.T) {
 	random, found, covered := rand.New(rand.NewPCG(3, 4)), 0, 0
 	for range trials {
 		for _, change := range e.run(random).Functions {
-			if change.Event == "cpu-clock" && stacks.Abbreviate(change.Path) == "f1" {
+			if change.Event == "cpu-clock" && strings.Join(change.Path, " > ") == "f1" {
 				found++
 				if change.Low < truth && truth < change.High {
 					covered++
@@ -121,7 +121,7 @@ func TestChangesNameTheCulprit(t *testing.T) {
 
 	var got []string
 	for _, change := range slices.Concat(changes.Functions, changes.Paths) {
-		got = append(got, fmt.Sprintf("%s: %.0f, %+.0f, %+.0f to %+.0f", stacks.Abbreviate(change.Path), change.Base, change.Delta, change.Low, change.High))
+		got = append(got, fmt.Sprintf("%s: %.0f, %+.0f, %+.0f to %+.0f", strings.Join(change.Path, " > "), change.Base, change.Delta, change.Low, change.High))
 	}
 	want := []string{
 		"hash: 200, +200, +200 to +200", "old: 50, -50, -50 to -50", "new: 0, +20, +20 to +20",

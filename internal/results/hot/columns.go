@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/cacheprof/cacheprof/internal/results/figure"
 	"github.com/cacheprof/cacheprof/internal/results/stacks"
 )
 
@@ -28,7 +29,7 @@ func levelColumns(counts *stacks.Counts) []column {
 			if sum == 0 {
 				return fmt.Sprintf("0 %6s", ""), false
 			}
-			return fmt.Sprintf("%s %6s", stacks.Amount(sum, event.Unit), stacks.Percent(sum/whole)), false
+			return fmt.Sprintf("%s %6s", figure.Amount(sum, event.Unit), figure.Percent(sum/whole)), false
 		}})
 	}
 	for _, ratio := range counts.Ratios() {
@@ -53,7 +54,7 @@ func changeColumns(counts, base *stacks.Counts) []column {
 				return fmt.Sprintf("0 %6s", ""), false
 			}
 			growth, doubtful := ratioCell(stacks.ChangeOf(event, before), own)
-			return fmt.Sprintf("%s %6s", stacks.Signed(delta, event.Unit), growth), doubtful
+			return fmt.Sprintf("%s %6s", figure.Signed(delta, event.Unit), growth), doubtful
 		}})
 	}
 	for _, ratio := range counts.Ratios() {
@@ -64,6 +65,9 @@ func changeColumns(counts, base *stacks.Counts) []column {
 			columns = append(columns, column{heading: ratio.Name, meaning: ratio.Meaning, cell: func(own []int) (string, bool) {
 				from, fromDoubtful := ratioCell(before, own)
 				to, toDoubtful := ratioCell(ratio, own)
+				if none := ratio.Format(math.NaN()); from == none && to == none {
+					return from, false
+				}
 				return fmt.Sprintf("%s -> %6s", from, to), fromDoubtful || toDoubtful
 			}})
 		}

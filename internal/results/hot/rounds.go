@@ -11,9 +11,12 @@ import (
 // Rounds gathers one arm's profiles. It keeps their sum, and of each round only
 // a number for each stack and event. The zero value is empty.
 type Rounds struct {
-	sum    *profile.Profile
-	table  stacks.Table
-	rounds []*stacks.Counts
+	// The sum is parts[0] and those that wait to be merged into it. They wait until
+	// they are as large, or each round would cost as much as all before it.
+	parts   []*profile.Profile
+	waiting int // samples
+	table   stacks.Table
+	rounds  []*stacks.Counts
 }
 
 // Add takes the next round's profile, which must have the events of the first. It neither keeps nor changes p.
@@ -24,19 +27,35 @@ func (r *Rounds) Add(p *profile.Profile) error {
 		delete(sample.NumLabel, "pid")
 		delete(sample.NumUnit, "pid")
 	}
-	parts := []*profile.Profile{next}
-	if r.sum != nil {
+	if len(r.parts) > 0 {
 		next.Comments = nil
-		parts = []*profile.Profile{r.sum, next}
+		if _, err := profile.Merge([]*profile.Profile{eventsOf(r.parts[0]), eventsOf(next)}); err != nil {
+			return fmt.Errorf("adding the profile of round %d to the earlier ones: %w", len(r.rounds)+1, err)
+		}
 	}
-	sum, err := profile.Merge(parts)
-	if err != nil {
-		return fmt.Errorf("adding the profile of round %d to the earlier ones: %w", len(r.rounds)+1, err)
+	r.parts, r.rounds = append(r.parts, next), append(r.rounds, r.table.Add(p))
+	if r.waiting += len(next.Sample); r.waiting >= len(r.parts[0].Sample) {
+		r.merge()
 	}
-	r.sum = sum
-	r.rounds = append(r.rounds, r.table.Add(p))
 	return nil
 }
 
+func eventsOf(p *profile.Profile) *profile.Profile {
+	return &profile.Profile{SampleType: p.SampleType, PeriodType: p.PeriodType}
+}
+
+func (r *Rounds) merge() {
+	sum, _ := profile.Merge(r.parts) // Only a difference in events can fail it.
+	r.parts, r.waiting = []*profile.Profile{sum}, 0
+}
+
 // Profile returns the sum of the rounds so far, with the first one's comments, or nil if there are none.
-func (r *Rounds) Profile() *profile.Profile { return r.sum }
+func (r *Rounds) Profile() *profile.Profile {
+	if len(r.parts) == 0 {
+		return nil
+	}
+	if len(r.parts) > 1 {
+		r.merge()
+	}
+	return r.parts[0]
+}

@@ -30,3 +30,27 @@ func TestTheSumDoesNotGrowWithRounds(t *testing.T) {
 		t.Errorf("the sum is\n%v", sum)
 	}
 }
+
+// Allocations stand for time here, as they don't vary with the machine's load.
+func TestWorkGrowsNoFasterThanRounds(t *testing.T) {
+	work := func(rounds int) float64 {
+		return testing.AllocsPerRun(1, func() {
+			var r Rounds
+			for round := range rounds {
+				all := folded.Stacks{}
+				for i := range 10 {
+					all[fmt.Sprintf("main;round%d;f%d", round, i)] = []int64{1}
+				}
+				if err := r.Add(folded.Profile("cycles", all)); err != nil {
+					t.Fatal(err)
+				}
+			}
+			if got := len(r.Profile().Sample); got != 10*rounds {
+				t.Errorf("the sum of %d rounds has %d samples", rounds, got)
+			}
+		})
+	}
+	if growth := work(200) / work(20); growth > 12 {
+		t.Errorf("ten times the rounds take %.0f times the work", growth)
+	}
+}

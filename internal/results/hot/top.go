@@ -138,8 +138,12 @@ func (p *page) table(heading string, places []*place) {
 	row(heading, func(c column) string { return c.heading })
 	figures("[total]", p.all)
 	shown := min(len(places), cmp.Or(p.limit, len(places)))
-	for _, place := range places[:shown] {
-		figures(stacks.Abbreviate(place.path), place.stacks)
+	paths := make([][]string, shown)
+	for i := range paths {
+		paths[i] = places[i].path
+	}
+	for i, name := range stacks.Abbreviate(paths) {
+		figures(name, places[i].stacks)
 	}
 	_ = aligned.Flush() // A strings.Builder takes everything.
 	if shown < len(places) {

@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/cacheprof/cacheprof/internal/results/figure"
+	"github.com/cacheprof/cacheprof/results"
 )
 
 const (
@@ -12,14 +15,6 @@ const (
 	// NoiseSigmas is the number of standard errors of sampling under which a change is in doubt.
 	// It is more than two because a reader looks at many frames.
 	NoiseSigmas = 3
-)
-
-// The names of the well-known ratios, which are those of the same metrics in results.
-const (
-	MissRatio     = "llc-miss-ratio"
-	SlowLoadRatio = "slow-load-ratio"
-	RemoteShare   = "remote-share"
-	IPC           = "ipc"
 )
 
 // clocks are the events that stand for time on a CPU, best first.
@@ -66,9 +61,9 @@ func (r Ratio) Format(value float64) string {
 	case math.IsNaN(value):
 		return "-"
 	case r.Kind == Change:
-		return Growth(value)
+		return figure.Growth(value)
 	case r.Kind == Proportion:
-		return Percent(value)
+		return figure.Percent(value)
 	case math.IsInf(value, 0):
 		return "high"
 	}
@@ -88,22 +83,22 @@ func (c *Counts) Ratios() []Ratio {
 			ratios = append(ratios, Ratio{name, over.Name + " / " + under.Name, kind, over, under})
 		}
 	}
-	add(MissRatio, Proportion, c.named("LLC-load-misses"), c.named("LLC-loads"))
-	add(SlowLoadRatio, Proportion, c.named("slow-loads"), c.named("timed-loads"))
+	add(results.LLCMissRatio, Proportion, c.named("LLC-load-misses"), c.named("LLC-loads"))
+	add(results.SlowLoadRatio, Proportion, c.named("slow-loads"), c.named("timed-loads"))
 	if local, remote := c.named("local-dram-loads"), c.named("remote-dram-loads"); local != nil && remote != nil {
-		add(RemoteShare, Proportion, remote, plus(local, remote))
+		add(results.RemoteShare, Proportion, remote, plus(local, remote))
 	}
-	add(IPC, Quotient, c.named("instructions"), c.named("cycles", "cpu-cycles"))
+	add(results.IPC, Quotient, c.named("instructions"), c.named("cycles", "cpu-cycles"))
 
 	// Where no pair of counters gives the remote share, the event with the most labelled samples does.
 	var best *Ratio
 	samples := func(column *Column) float64 { return column.Total() / column.Period }
 	for i, located := range c.located {
 		if samples(located) > 0 && (best == nil || samples(located) > samples(best.Under)) {
-			best = &Ratio{RemoteShare, located.Name + " on another node's memory", Proportion, c.remote[i], located}
+			best = &Ratio{results.RemoteShare, located.Name + " on another node's memory", Proportion, c.remote[i], located}
 		}
 	}
-	if best != nil && !slices.ContainsFunc(ratios, func(r Ratio) bool { return r.Name == RemoteShare }) {
+	if best != nil && !slices.ContainsFunc(ratios, func(r Ratio) bool { return r.Name == results.RemoteShare }) {
 		ratios = append(ratios, *best)
 	}
 	return ratios

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/cacheprof/cacheprof/internal/plain"
+	"github.com/cacheprof/cacheprof/internal/results/figure"
 	"github.com/cacheprof/cacheprof/internal/results/stacks"
 )
 
@@ -44,7 +45,7 @@ func (g *Graph) pageData() object {
 		"stacks":   g.packStacks(order),
 		"columns": each(columns, func(c *stacks.Column) object {
 			return object{
-				"period": c.Period, "steps": stacks.Steps(c.Unit),
+				"period": c.Period, "steps": figure.Steps(c.Unit),
 				"values": each(order, func(stack int) float64 { return c.Values[stack] }),
 			}
 		}),

@@ -12,6 +12,7 @@ import (
 
 	"github.com/cacheprof/cacheprof/internal/plain"
 	"github.com/cacheprof/cacheprof/internal/results/stacks"
+	"github.com/cacheprof/cacheprof/results"
 )
 
 // Options is flame.Options, which explains it.
@@ -109,7 +110,7 @@ func (g *Graph) pickScale(name string) (scale, error) {
 			continue
 		}
 		// With one node, nothing is remote: any other colour tells more.
-		allLocal := s.name == stacks.RemoteShare && len(s.ratio.Over.Values) == 0
+		allLocal := s.name == results.RemoteShare && len(s.ratio.Over.Values) == 0
 		if name == "" && !allLocal || strings.EqualFold(name, s.name) {
 			return s, nil
 		}

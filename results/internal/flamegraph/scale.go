@@ -8,6 +8,7 @@ import (
 
 	"github.com/cacheprof/cacheprof/internal/plain"
 	"github.com/cacheprof/cacheprof/internal/results/stacks"
+	"github.com/cacheprof/cacheprof/results"
 )
 
 // swatch is the colour of a frame and of its name.
@@ -52,13 +53,13 @@ func (s scale) suits(w width) bool { return s.event == "" || s.event == w.event 
 func ratioScale(ratio stacks.Ratio) scale {
 	palette, bounds := heat, []float64{0.4, 0.8, 1.25, 2, 3, 5, 10} // for a rate
 	switch ratio.Name {
-	case stacks.MissRatio:
+	case results.LLCMissRatio:
 		bounds = []float64{0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75}
-	case stacks.SlowLoadRatio:
+	case results.SlowLoadRatio:
 		bounds = []float64{0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.2}
-	case stacks.RemoteShare:
+	case results.RemoteShare:
 		bounds = []float64{0.05, 0.15, 0.3, 0.45, 0.6, 0.75, 0.9}
-	case stacks.IPC:
+	case results.IPC:
 		palette, bounds = slices.Clone(heat), []float64{0.25, 0.5, 0.75, 1, 1.5, 2, 3}
 		slices.Reverse(palette) // Code that waits has a low IPC.
 	}

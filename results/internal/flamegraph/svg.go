@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/cacheprof/cacheprof/internal/plain"
+	"github.com/cacheprof/cacheprof/internal/results/figure"
 	"github.com/cacheprof/cacheprof/internal/results/stacks"
 )
 
@@ -35,7 +36,7 @@ func (g *Graph) WriteSVG(w io.Writer) error {
 	}
 
 	subtitle := fmt.Sprintf("Width: %s, %s in all. Colour: %s (%s).",
-		g.width.name, stacks.Amount(p.total, g.width.values.Unit), g.scale.name, g.scale.meaning)
+		g.width.name, figure.Amount(p.total, g.width.values.Unit), g.scale.name, g.scale.meaning)
 	if g.inverted {
 		subtitle += " Inverted: callers are below."
 	}
@@ -98,9 +99,9 @@ func (p *picture) frame(node stacks.Node, x, span float64) {
 func (p *picture) tooltip(name string, own []int) string {
 	lines := []string{name}
 	for _, w := range p.widths {
-		lines = append(lines, w.name+": "+stacks.Amount(w.values.Sum(own), w.values.Unit))
+		lines = append(lines, w.name+": "+figure.Amount(w.values.Sum(own), w.values.Unit))
 		if w == p.width {
-			lines[len(lines)-1] += " (" + stacks.Percent(w.values.Sum(own)/p.total) + ")"
+			lines[len(lines)-1] += " (" + figure.Percent(w.values.Sum(own)/p.total) + ")"
 		}
 	}
 	for _, s := range p.scales {

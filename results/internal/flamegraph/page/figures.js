@@ -1,5 +1,5 @@
 // @ts-check
-// Ratios, their colours and their words, by the same rules as results/internal/stacks.
+// Ratios, their colours and their words, by the same rules as the Go packages stacks and figure.
 
 /** @param {Profile} profile @param {Pick<Scale, "kind" | "over" | "under">} ratio @param {number[]} sums */
 function measure(profile, ratio, sums) {

@@ -14,6 +14,9 @@ const (
 	maxLabel = 24
 )
 
+// Terminal is the width of text for a terminal.
+const Terminal = 100
+
 // WriteText prints d for a terminal or an e-mail, in lines of at most width columns.
 func (d *Document) WriteText(w io.Writer, width int) error {
 	var parts []string
