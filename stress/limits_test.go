@@ -1,0 +1,118 @@
+//go:build stress
+
+package stress
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+// wantDoneOrToldWhy accepts a failure only if it names its cause.
+func (r *run) wantDoneOrToldWhy(cause string) (done bool) {
+	r.site.Helper()
+	told := regexp.MustCompile("(?i)" + cause).MatchString(r.stderr.String() + r.stdout.String())
+	if status := r.ProcessState.ExitCode(); status != 0 && (status != 1 || !told) {
+		r.fail("it does not say %q\n%s", cause, &r.stdout)
+	}
+	return r.ProcessState.Success()
+}
+
+// shrink puts a file system with so many pages free on one of the site's folders.
+func (s *site) shrink(folder string, pages int) {
+	path := s.path(folder)
+	must(s, unix.Mount("none", path, "tmpfs", 0, fmt.Sprint("nr_blocks=", pages+1)))
+	// A size of 0 would mean no limit, so one page goes to a file that has no name.
+	filler, err := os.OpenFile(path, os.O_WRONLY|unix.O_TMPFILE, 0o600)
+	must(s, err)
+	_, err = filler.WriteString("full")
+	must(s, err)
+	s.Cleanup(func() {
+		s.inspect()
+		must(s, filler.Close(), unix.Unmount(path, unix.MNT_DETACH))
+	})
+}
+
+func TestFullDisk(t *testing.T) {
+	const cause = "no space left"
+	inputs := commandInputs(t)
+	for _, command := range commands {
+		if !strings.Contains(command.arguments, " -o ") {
+			t.Run(command.name+"/standard output", func(t *testing.T) {
+				full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
+				must(t, err)
+				defer full.Close()
+				r := newSite(t, inputs...).command("%s", command.arguments)
+				if r.Stdout = full; r.finish().wantDoneOrToldWhy(cause) {
+					r.fail("it did not notice")
+				}
+			})
+			continue
+		}
+		for _, pages := range []int{0, 1, 3, 12} {
+			t.Run(fmt.Sprintf("%s/%d pages", command.name, pages), func(t *testing.T) {
+				s := newSite(t, inputs...)
+				s.shrink("out", pages)
+				if r := s.command("%s", command.arguments).finish(); r.wantDoneOrToldWhy(cause) && pages == 0 {
+					r.fail("it did not notice")
+				}
+			})
+		}
+	}
+	// These run out during initdb, and at two stages of the set-up.
+	for _, megabytes := range []int{8, 42, 60} {
+		t.Run(fmt.Sprintf("pg/scratch of %d MiB", megabytes), func(t *testing.T) {
+			s := newSite(t, inputs...)
+			s.shrink("tmp", megabytes<<20/os.Getpagesize())
+			if r := s.command("pg --study numa --rows 2000000 -o out/pg").finish(); r.wantDoneOrToldWhy(cause) {
+				r.fail("it did not notice")
+			}
+		})
+	}
+}
+
+func (r *run) limitFiles(limit int) *run {
+	prlimit := exec.Command("prlimit", fmt.Sprintf("--nofile=%d", limit))
+	r.Path, r.Args = prlimit.Path, append(prlimit.Args, r.Args...)
+	return r
+}
+
+func TestFileLimit(t *testing.T) {
+	const cause = "too many open files|ulimit -n"
+	inputs := commandInputs(t)
+	for _, command := range commands {
+		t.Run(command.name, func(t *testing.T) {
+			// Every limit fails at another place. The run ends at the first that is enough.
+			enough := false
+			for limit := 8; !enough; limit += 1 + limit/16 {
+				if limit > 256 {
+					t.Fatal("256 files are not enough")
+				}
+				t.Run(fmt.Sprint(limit), func(t *testing.T) {
+					s := newSite(t, inputs...)
+					r := s.command("%s", command.arguments).limitFiles(limit).finish()
+					if !r.wantDoneOrToldWhy(cause) || regexp.MustCompile(cause).MatchString(r.stderr.String()+r.stdout.String()) {
+						return
+					}
+					enough = true
+					t.Logf("%d files are enough", limit)
+					if command.name == "record" {
+						s.wantShare("out/p.pb.gz", "counted", 0.2)
+					}
+				})
+			}
+		})
+	}
+	for _, command := range []string{"stat", "record"} {
+		t.Run(command+" of 1000 threads", func(t *testing.T) {
+			s := newSite(t, inputs...)
+			w := s.startWorkload("gather 1000 await 0")
+			s.command("%s -o /dev/null --duration 100ms -p %d", command, w.Process.Pid).limitFiles(256).finish().wantDoneOrToldWhy("ulimit -n")
+		})
+	}
+}
