@@ -37,3 +37,18 @@ check-generated: generate
 
 tools:
 	scripts/install-tools.sh $(TOOLS)
+
+# Each part can run alone, and takes flags, as in: make stress-fuzz STRESS='-each 10m'
+STRESS_PARTS = load limits signals scale guest long sanitizers race fuzz
+stress-load: TESTS = Load
+stress-limits: TESTS = FullDisk|FileLimit
+stress-signals: TESTS = Signals
+stress-scale: TESTS = Scale
+stress-guest: TESTS = Guest
+stress-long: TESTS = LongRecording
+stress-sanitizers: TESTS = Sanitizers
+stress-race: TESTS = Race
+stress-fuzz: TESTS = Fuzz
+.PHONY: stress $(STRESS_PARTS:%=stress-%)
+stress $(STRESS_PARTS:%=stress-%): tools
+	go test -tags=stress,netgo,osusergo -count=1 -timeout 3h -v ./stress -run '^Test($(TESTS))' $(STRESS)

@@ -30,7 +30,7 @@ interleaved placement, as far as the host has them.`,
 	var options compare.Options
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&options.Names, "name", "n", nil, "call the next command `NAME` in the results")
-	flags.BoolVar(&options.Profile, "profile", false, "also profile each command in each round, in a run of its own")
+	flags.BoolVar(&shared.profile, "profile", false, "also profile each command in each round, in a run of its own")
 	flags.IntVarP(&options.Warmup, "warmup", "w", 0, "run each command `N` times before measuring")
 	flags.StringVarP(&options.Setup, "setup", "s", "", "run `COMMAND` once before the rounds")
 	flags.StringArrayVarP(&options.Prepare, "prepare", "p", nil, "run `COMMAND` before every run; give it once, or once for each command")

@@ -24,6 +24,8 @@ type experimentFlags struct {
 	events     []string
 	cpu        int
 	dir        string
+	// profile is for the commands that have --profile to set.
+	profile bool
 }
 
 func addExperimentFlags(cmd *cobra.Command, defaults experiment.Budget) *experimentFlags {
@@ -43,7 +45,7 @@ func addExperimentFlags(cmd *cobra.Command, defaults experiment.Budget) *experim
 }
 
 func (f *experimentFlags) plan(cmd *cobra.Command) (experiment.Plan, error) {
-	plan := experiment.Plan{CPU: f.cpu, Budget: f.budget}
+	plan := experiment.Plan{CPU: f.cpu, ProfileEveryRound: f.profile, Budget: f.budget}
 	changed := cmd.Flags().Changed
 	switch {
 	case changed("rounds") && (plan.Rounds < 1 || plan.Rounds > experiment.MaxRounds):

@@ -43,7 +43,7 @@ are made in $TMPDIR, or else /var/tmp, and removed at the end. No other cluster 
 	flags.StringArrayVar(&options.Vary, "vary", nil, "make an arm of each value in `[BUILD:]NAME=A,B`")
 	flags.StringSliceVar(&options.Caches, "cache", nil, "where queries find their data, as a list of `STATE`: hot (the default), warm or cold")
 	flags.IntVar(&options.Runs, "runs", 0, "run each query `N` times in a round (default: as many as take 0.3 s)")
-	flags.BoolVar(&options.ProfileEveryRound, "profile", false, "profile every round, not just one, to tell which functions changed")
+	flags.BoolVar(&shared.profile, "profile", false, "profile every round, not just one, to tell which functions changed")
 	flags.StringVar(&options.User, "user", "", "as root, run the servers as `USER` (default: whoever ran sudo, or nobody)")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {

@@ -289,6 +289,7 @@ func TestPgRefusesBadInput(t *testing.T) {
 	for args, words := range map[string]string{
 		"--query missing.sql":                       "missing.sql: no such file",
 		"--query ok.sql --build a=.":                "has no bin/postgres",
+		"--query ok.sql --user no-such-one":         "no such user",
 		"--query ok.sql --user root":                "refuses to run as root",
 		"--query ok.sql --placement node:1000":      "1000",
 		"--query ok.sql --setup meta.sql":           `meta.sql:2: \connect`,

@@ -2,6 +2,7 @@
 package compare
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +12,6 @@ import (
 
 	"github.com/cacheprof/cacheprof/agent"
 	"github.com/cacheprof/cacheprof/internal/experiment"
-	"github.com/cacheprof/cacheprof/internal/probes/host"
 	"github.com/cacheprof/cacheprof/probes/numa"
 	"github.com/cacheprof/cacheprof/results"
 )
@@ -33,7 +33,6 @@ type Options struct {
 	// Shell runs the commands. "none" splits the measured ones into words instead.
 	Shell         string
 	IgnoreFailure bool
-	Profile       bool
 }
 
 // A Comparison is ready to run.
@@ -74,11 +73,6 @@ func New(o Options) (*Comparison, error) {
 
 // Run measures the commands into the session.
 func (c *Comparison) Run(ctx context.Context, session *experiment.Session) error {
-	if c.Profile {
-		if err := host.CheckBPF(); err != nil {
-			return fmt.Errorf("--profile: %w", err)
-		}
-	}
 	study := results.Study{ID: "compare", Title: "Commands run in turn, round after round"}
 	for i, name := range c.Names {
 		study.Notes = append(study.Notes, name+": "+c.Commands[i])
@@ -89,7 +83,7 @@ func (c *Comparison) Run(ctx context.Context, session *experiment.Session) error
 	if len(study.Charts) > 0 && len(c.Commands) > 1 {
 		study.Charts = append(study.Charts, results.Chart{Kind: results.Intervals})
 	}
-	err := session.Measure(ctx, experiment.Experiment{Study: study, Trials: c.trials, Plan: c.Plan, ProfileEveryRound: c.Profile})
+	err := session.Measure(ctx, experiment.Experiment{Study: study, Trials: c.trials, Plan: c.Plan})
 	// The clean-up runs after an interrupt too.
 	return errors.Join(err, c.enter(context.WithoutCancel(ctx), stage{}))
 }
@@ -129,7 +123,7 @@ func (c *Comparison) trial(params map[string]string) (experiment.Trial, error) {
 		}
 		return eachArm(ctx, c, st, arms, round, c.measure)
 	}
-	if c.Profile {
+	if c.ProfileEveryRound {
 		trial.Profile = func(ctx context.Context, round experiment.Round) ([]*profile.Profile, error) {
 			return eachArm(ctx, c, st, arms, round, c.record)
 		}
@@ -151,7 +145,7 @@ func eachArm[T any](ctx context.Context, c *Comparison, st stage, arms []arm, ro
 		if err == nil {
 			outputs[i], err = run(ctx, arms[i].command, round.Binding)
 		}
-		if err != nil {
+		if err = cmp.Or(ctx.Err(), err); err != nil {
 			return nil, err
 		}
 	}

@@ -26,9 +26,6 @@ type Experiment struct {
 	Study  results.Study
 	Trials []Trial
 	Plan
-	// ProfileEveryRound follows each round with a profiled one, which gives
-	// intervals by code path. Otherwise one profiled round ends the experiment.
-	ProfileEveryRound bool
 	// LatencyRatio, of remote to local memory, is for projecting the placements
 	// that the host lacks from the samples' ResidentTime. Zero projects nothing.
 	LatencyRatio float64
@@ -50,7 +47,7 @@ type Trial struct {
 	// Measure returns a sample for each of Arms.
 	Measure func(context.Context, Round) ([]Sample, error)
 	// Profile, if not nil, does the same work apart from the timed rounds, and
-	// returns a profile for each of Arms.
+	// returns a profile for each of Arms. It is not called if the process may not record.
 	Profile func(context.Context, Round) ([]*profile.Profile, error)
 }
 
@@ -83,7 +80,7 @@ func (s *Session) Measure(ctx context.Context, e Experiment) error {
 	load := host.WatchLoad()
 	err = s.runRounds(ctx, &e, runnable, bar)
 	s.Warn(load.Warning())
-	if err == nil && !e.ProfileEveryRound && e.Trials[0].Profile != nil {
+	if err == nil && !e.ProfileEveryRound && e.Trials[0].Profile != nil && s.CanProfile() {
 		bar.say("profiling", 1)
 		if err := profileRound(ctx, runnable, 0); err != nil && ctx.Err() == nil {
 			s.Warn(fmt.Sprintf("profiles are missing: %v", err))
@@ -128,25 +125,4 @@ func (s *Session) runRounds(ctx context.Context, e *Experiment, cells []*cell, b
 			return nil
 		}
 	}
-}
-
-func profileRound(ctx context.Context, cells []*cell, number int) error {
-	profiles := make([][]*profile.Profile, len(cells))
-	for _, i := range rand.Perm(len(cells)) {
-		if c := cells[i]; c.trial.Profile != nil {
-			var err error
-			profiles[i], err = c.trial.Profile(ctx, c.round(number))
-			if err := errors.Join(err, ctx.Err()); err != nil {
-				return err
-			}
-		}
-	}
-	for i, c := range cells {
-		for arm, p := range profiles[i] {
-			if err := c.profiles[arm].Add(p); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/cacheprof/cacheprof/internal/probes/host"
 	"github.com/cacheprof/cacheprof/probes/events"
 	"github.com/cacheprof/cacheprof/probes/numa"
 )
@@ -16,6 +17,9 @@ type Plan struct {
 	CPU int
 	// Events are those that the user named, and so must work.
 	Events []events.Event
+	// ProfileEveryRound follows each round with a profiled one, which gives
+	// intervals by code path. Otherwise one profiled round ends the experiment.
+	ProfileEveryRound bool
 	Budget
 }
 
@@ -32,7 +36,7 @@ func (p Plan) Counted() []events.Event {
 
 // Check says why the host can measure nothing of the plan. Ask before a long set-up.
 func (p Plan) Check() error {
-	err := p.checkEvents()
+	err := p.checkRequired()
 	if err != nil {
 		return err
 	}
@@ -48,7 +52,13 @@ func (p Plan) Check() error {
 	return err
 }
 
-func (p Plan) checkEvents() error {
+// checkRequired refuses what the user asked for by name, if the host cannot give it.
+func (p Plan) checkRequired() error {
+	if p.ProfileEveryRound {
+		if err := host.CheckBPF(); err != nil {
+			return fmt.Errorf("--profile: %w", err)
+		}
+	}
 	for _, event := range p.Events {
 		if err := event.Check(); err != nil {
 			return fmt.Errorf("%s: %w", event.Name, err)
@@ -57,9 +67,9 @@ func (p Plan) checkEvents() error {
 	return nil
 }
 
-// resolve checks the named events, and fills in the default placements.
+// resolve checks the plan, and fills in the default placements.
 func (e *Experiment) resolve() error {
-	if err := e.checkEvents(); err != nil {
+	if err := e.checkRequired(); err != nil {
 		return err
 	}
 	for _, event := range e.Events {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/cacheprof/cacheprof/internal/results/hot"
 	"github.com/cacheprof/cacheprof/probes/numa"
 	"github.com/cacheprof/cacheprof/results"
 )
@@ -69,16 +68,4 @@ func (s *Session) addRows(e *Experiment, cells []*cell) error {
 	}
 	s.Run.Studies = append(s.Run.Studies, e.Study)
 	return errors.Join(errs...)
-}
-
-func (s *Session) attachProfile(e *Experiment, row *results.Row, c *cell, arm int) (err error) {
-	merged := c.profiles[arm].Profile()
-	if merged == nil {
-		return nil
-	}
-	if base := c.baseline(arm); base != arm {
-		row.Paths = hot.Compare(&c.profiles[arm], &c.profiles[base])
-	}
-	row.Profile, err = s.saveProfile(s.profileName(e, row), merged)
-	return err
 }

@@ -6,14 +6,11 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/google/pprof/profile"
 	"github.com/kballard/go-shellquote"
 
 	"github.com/cacheprof/cacheprof/internal/outfile"
@@ -91,41 +88,4 @@ func (s *Session) Save() error {
 	}
 	s.undo()
 	return nil
-}
-
-var unsafeInFileNames = regexp.MustCompile(`[^A-Za-z0-9_+]+`)
-
-// profileName is ARM-PLACEMENT.pb.gz, with whatever else tells the row from the others.
-func (s *Session) profileName(e *Experiment, row *results.Row) string {
-	var words []string
-	if len(s.Run.Studies) > 0 {
-		words = append(words, e.Study.ID)
-	}
-	words = append(words, row.Arm)
-	for _, param := range slices.Sorted(maps.Keys(row.Params)) {
-		if e.varies(param) {
-			words = append(words, row.Params[param])
-		}
-	}
-	stem := strings.Trim(unsafeInFileNames.ReplaceAllString(strings.Join(words, "-"), "-"), "-")
-	stem = strings.TrimPrefix(stem[:min(len(stem), 60)]+"-"+strings.ReplaceAll(row.Placement, ":", ""), "-")
-
-	name := stem + ".pb.gz"
-	for n := 2; slices.ContainsFunc(s.Run.Rows, func(r results.Row) bool { return r.Profile == name }); n++ {
-		name = fmt.Sprintf("%s-%d.pb.gz", stem, n)
-	}
-	return name
-}
-
-func (e *Experiment) varies(param string) bool {
-	return slices.ContainsFunc(e.Trials, func(t Trial) bool {
-		return slices.ContainsFunc(t.Arms, func(a Arm) bool { return a.Params[param] != e.Trials[0].Arms[0].Params[param] })
-	})
-}
-
-func (s *Session) saveProfile(name string, p *profile.Profile) (string, error) {
-	if err := outfile.Write(filepath.Join(s.Dir, name), p.Write); err != nil {
-		return "", err
-	}
-	return name, nil
 }

@@ -18,7 +18,6 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/cacheprof/cacheprof/internal/experiment"
-	"github.com/cacheprof/cacheprof/internal/probes/host"
 	"github.com/cacheprof/cacheprof/internal/workload"
 	"github.com/cacheprof/cacheprof/probes/numa"
 	"github.com/cacheprof/cacheprof/results"
@@ -40,16 +39,12 @@ func Run(ctx context.Context, session *experiment.Session, name string, o Option
 	if err != nil {
 		return err
 	}
-	noProfiles := host.CheckBPF()
-	if noProfiles != nil {
-		session.Warn(fmt.Sprintf("there are no profiles: %v", noProfiles))
-	}
 
 	var errs []error
 	for _, r := range runs {
 		// One study that can't run here is no reason to go without the others.
 		if ctx.Err() == nil {
-			if err := r.measure(ctx, session, noProfiles == nil); err != nil {
+			if err := r.measure(ctx, session); err != nil {
 				errs = append(errs, fmt.Errorf("%s: %w", r.ID, err))
 			}
 		}
@@ -109,7 +104,7 @@ func prepare(name string, o Options) ([]*studyRun, error) {
 	return runs, nil
 }
 
-func (r *studyRun) measure(ctx context.Context, session *experiment.Session, withProfiles bool) error {
+func (r *studyRun) measure(ctx context.Context, session *experiment.Session) error {
 	if len(r.Placements) == 0 {
 		r.Placements = r.placements
 	}
@@ -121,7 +116,7 @@ func (r *studyRun) measure(ctx context.Context, session *experiment.Session, wit
 		if err := r.Scratch.Fits(t.plan.DiskBytes); err != nil {
 			return err
 		}
-		e.Trials = append(e.Trials, r.declare(t, withProfiles && !r.isMap))
+		e.Trials = append(e.Trials, r.declare(t, !r.isMap))
 		if note := strings.TrimSpace(t.plan.Note + " " + t.note); !slices.Contains(e.Study.Notes, note) {
 			e.Study.Notes = append(e.Study.Notes, note)
 		}
@@ -137,7 +132,7 @@ func (r *studyRun) measure(ctx context.Context, session *experiment.Session, wit
 		r.conclude(session.Run, measured)
 	}
 	if err == nil && r.calls != nil {
-		if err = r.countCalls(ctx, session, withProfiles); ctx.Err() != nil {
+		if err = r.countCalls(ctx, session, session.CanProfile()); ctx.Err() != nil {
 			session.Run.Interrupted, err = true, errors.New("interrupted")
 		}
 	}

@@ -18,7 +18,6 @@ import (
 	"github.com/cacheprof/cacheprof/internal/experiment"
 	"github.com/cacheprof/cacheprof/internal/postgres/cluster"
 	"github.com/cacheprof/cacheprof/internal/postgres/script"
-	"github.com/cacheprof/cacheprof/internal/probes/host"
 	"github.com/cacheprof/cacheprof/results"
 )
 
@@ -39,8 +38,7 @@ type Options struct {
 	// Runs is how often a round runs each query, or 0 for as often as fills roundShare.
 	Runs int
 	// User runs the servers, if this process is root's.
-	User              string
-	ProfileEveryRound bool
+	User string
 	// Progress is told of the steps before the rounds.
 	Progress io.Writer
 }
@@ -142,18 +140,11 @@ func (c *Comparison) readFiles() error {
 }
 
 func (c *Comparison) measure(ctx context.Context, described results.Study) error {
-	noProfiles := host.CheckBPF()
-	if noProfiles != nil {
-		c.session.Warn(fmt.Sprintf("there are no profiles: %v", noProfiles))
-	}
-	e := experiment.Experiment{Study: described, Plan: c.Plan, ProfileEveryRound: c.ProfileEveryRound}
+	e := experiment.Experiment{Study: described, Plan: c.Plan}
 	var trials []*trial
 	for _, state := range c.caches {
 		t := &trial{Comparison: c, cache: state, runs: slices.Repeat([]int{c.Runs}, len(c.queries))}
 		declared := t.declare()
-		if noProfiles != nil {
-			declared.Profile = nil
-		}
 		if state == hot && c.withEngine() {
 			if err := t.addEngine(&declared); err != nil {
 				return err

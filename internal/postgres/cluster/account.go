@@ -5,8 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/user"
+	"os/exec"
 	"strconv"
+	"strings"
 	"syscall"
 )
 
@@ -28,24 +29,34 @@ func chooseAccount(name string) (account, error) {
 	if sudoer := os.Getenv("SUDO_USER"); sudoer != "root" {
 		name = cmp.Or(name, sudoer)
 	}
-	u, err := user.Lookup(cmp.Or(name, "nobody"))
+	name = cmp.Or(name, "nobody")
+	ids, err := lookUp(name)
 	if err != nil {
-		return account{}, fmt.Errorf("%w; name the servers' user with --user", err)
+		return account{}, fmt.Errorf("cannot look up user %s: %w; name the servers' user with --user", name, err)
 	}
-	if u.Uid == "0" {
+	if ids[0] == 0 {
 		return account{}, errors.New("PostgreSQL refuses to run as root; name another user with --user")
 	}
-	groups, err := u.GroupIds()
-	if err != nil {
-		return account{}, err
-	}
-	var ids []uint32
-	for _, text := range append([]string{u.Uid, u.Gid}, groups...) {
-		id, err := strconv.ParseUint(text, 10, 32)
-		if err != nil {
-			return account{}, err
+	return account{"user " + name, &syscall.Credential{Uid: ids[0], Gid: ids[1], Groups: ids[2:]}}, nil
+}
+
+// lookUp returns a user's ID, their group's, and those of all their groups. It asks
+// id(1), because a static binary would know no user from LDAP or another directory.
+func lookUp(name string) (ids []uint32, err error) {
+	for _, flag := range []string{"-u", "-g", "-G"} {
+		output, err := exec.Command("id", flag, "--", name).Output()
+		if _, ran := errors.AsType[*exec.ExitError](err); ran {
+			return nil, errors.New("there is no such user")
+		} else if err != nil {
+			return nil, err
 		}
-		ids = append(ids, uint32(id))
+		for text := range strings.SplitSeq(strings.TrimSpace(string(output)), " ") {
+			id, err := strconv.ParseUint(text, 10, 32)
+			if err != nil {
+				return nil, err
+			}
+			ids = append(ids, uint32(id))
+		}
 	}
-	return account{"user " + u.Username, &syscall.Credential{Uid: ids[0], Gid: ids[1], Groups: ids[2:]}}, nil
+	return ids, nil
 }

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"strings"
+	"syscall"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -56,6 +57,9 @@ func (s *Server) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 // isStarting reports whether a failure to connect may pass.
 func isStarting(err error) bool {
 	const cannotConnectNow = "57P03"
+	if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
+		return false
+	}
 	refusal, ok := errors.AsType[*pgconn.PgError](err)
 	return !ok || refusal.Code == cannotConnectNow
 }
