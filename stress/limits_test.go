@@ -39,7 +39,7 @@ func (s *site) shrink(folder string, pages int) {
 }
 
 func TestFullDisk(t *testing.T) {
-	const cause = "no space left"
+	const cause = "no space left|free disk space"
 	inputs := commandInputs(t)
 	for _, command := range commands {
 		if !strings.Contains(command.arguments, " -o ") {

@@ -88,6 +88,7 @@ func disturb(r *run, signal syscall.Signal, usual time.Duration) time.Duration {
 		s.orphansAllowed = true
 		s.Cleanup(func() { time.Sleep(50 * time.Millisecond); os.Remove(s.path("tmp/set-up")) })
 	case status.Signaled() && status.Signal() == signal, status.ExitStatus() == 128+int(signal):
+	case status.ExitStatus() == 128+int(unix.SIGTERM): // That is how stat and record end a command, whose status they pass on.
 	case status.ExitStatus() == 2 && signal == unix.SIGQUIT: // It came before main, and Go's runtime answered it.
 	case status.ExitStatus() != 0 && status.ExitStatus() != 1:
 		r.fail("that is no status for %v", signal)
