@@ -1,3 +1,8 @@
+PREFIX ?= /usr/local
+
+# Without the C library's name services, the same objects link statically for a release.
+export GOFLAGS += -trimpath -tags=netgo,osusergo
+
 # Programs that the tests need and Debian lacks: a newer PostgreSQL, and golangci-lint.
 TOOLS ?= /opt/cacheprof-test
 export CACHEPROF_TEST_PG_PREFIX ?= $(TOOLS)
@@ -7,13 +12,30 @@ C_SOURCES = $(shell git ls-files '*.c' '*.h')
 CGO_SOURCES = $(shell git ls-files '*.c' ':!bpf' ':!*testdata*')
 COMPILERS = x86_64 aarch64 powerpc64le
 
-.PHONY: build run test lint generate check-generated tools
+.PHONY: build run install uninstall dist bench test lint generate check-generated tools
 
 build:
 	go build -o bin/cacheprof ./cmd/cacheprof
 
 run: build
 	bin/cacheprof lab numa
+
+# After "make", "sudo make install" builds nothing, so root needs no Go.
+bin/cacheprof: $(shell find * -type f '(' -name '*.go' -o -name '*.[cho]' -o -name go.sum ')')
+	$(MAKE) build
+
+install: bin/cacheprof
+	packaging/install.sh bin/cacheprof bin/cacheprof "$(DESTDIR)$(PREFIX)"
+
+uninstall:
+	cd "$(DESTDIR)$(PREFIX)" && rm -rf bin/cacheprof share/doc/cacheprof share/man/man1/cacheprof.1 share/man/man1/cacheprof-*.1 \
+		share/bash-completion/completions/cacheprof share/zsh/site-functions/_cacheprof share/fish/vendor_completions.d/cacheprof.fish
+
+dist: build
+	packaging/dist.sh bin/cacheprof dist amd64 arm64 ppc64le
+
+bench: tools
+	go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./bench
 
 test: tools
 	go test -count=1 -timeout 30m ./...

@@ -27,8 +27,24 @@ func main() {
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "cacheprof",
-		Short:         "Find the code that waits for memory, and test changes under NUMA placements",
+		Use:   "cacheprof",
+		Short: "Find the code that waits for memory, and test changes under NUMA placements",
+		Long: `Cacheprof shows which code paths miss the cache, whether that memory is local or remote, and
+whether a change is really faster under local, remote and interleaved NUMA placement.
+Profiles need root. Every figure names its source, or says why this host can't measure it.
+
+The exit status is 0 when done, 1 on failure and 2 for wrong usage.
+stat and record pass on the status of a command that failed.`,
+		Example: `  # What can this host measure?
+  sudo cacheprof doctor
+
+  # Does prefetching pay on this CPU?
+  sudo cacheprof lab numa
+
+  # Where does a program wait for memory?
+  sudo cacheprof record -- ./bench
+  cacheprof flame cacheprof.pb.gz -o bench.html`,
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -36,7 +52,8 @@ func newRootCommand() *cobra.Command {
 		newLabCommand(), newLabWorkerCommand(), newScanCommand(),
 		newStatCommand(), newRecordCommand(), newTopCommand(), newFlameCommand(),
 		newCompareCommand(), newPgCommand(), newReportCommand(),
-		newDoctorCommand(), newSelftestCommand(),
+		newDoctorCommand(), newSelftestCommand(), newManCommand(),
 	)
+	addCompletion(root)
 	return root
 }

@@ -14,10 +14,15 @@ import (
 
 const module = "github.com/cacheprof/cacheprof"
 
-// Cacheprof builds the command and returns its path.
+// Cacheprof builds the command and returns its path. It is linked as users get it:
+// as by make install for this host, and as in the packages for the others.
 func Cacheprof(t testing.TB, arch Arch) string {
 	t.Helper()
-	return GoBuild(t, arch, module+"/cmd/cacheprof")
+	verb := []string{"build"}
+	if arch != Native {
+		verb = append(verb, "-ldflags=-extldflags=-static")
+	}
+	return goTool(t, arch, module+"/cmd/cacheprof", "", verb...)
 }
 
 // GoBuild builds a main package with cgo and returns the program's path.
