@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -13,6 +16,8 @@ import (
 const (
 	statusFailed = 1
 	statusUsage  = 2
+	// statusNoReader is what a shell shows for any program whose output pipe was closed, as by head.
+	statusNoReader = 128 + int(syscall.SIGPIPE)
 )
 
 // usageError is a mistake in the command line that cobra cannot see for itself.
@@ -43,6 +48,10 @@ func execute(ctx context.Context, root *cobra.Command) int {
 	}
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
+	}
+	// Only the bare error is silent: one that is joined or explained has more to say.
+	if write, ok := err.(*fs.PathError); ok && write.Path == os.Stdout.Name() && errors.Is(write, syscall.EPIPE) { //nolint:errorlint // See above.
+		return statusNoReader
 	}
 	root.PrintErrln("cacheprof:", plain.Lines(err.Error()))
 	if _, ok := errors.AsType[usageError](err); ok || !accepted {

@@ -18,11 +18,22 @@ import (
 )
 
 func main() {
-	// A signal only cancels the context, so that a command keeps what it has measured.
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	ctx, stop := catchSignals()
 	status := execute(ctx, newRootCommand())
 	stop()
 	os.Exit(status)
+}
+
+// catchSignals turns a signal into the end of a context, so that a command keeps what it has measured.
+func catchSignals() (context.Context, context.CancelFunc) {
+	// A closed pipe then only fails the write. Ignoring the signal would pass that on to the measured commands.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	endings := []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGQUIT}
+	if !signal.Ignored(syscall.SIGHUP) { // It is under nohup.
+		endings = append(endings, syscall.SIGHUP)
+	}
+	return signal.NotifyContext(context.Background(), endings...)
 }
 
 func newRootCommand() *cobra.Command {
