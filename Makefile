@@ -1,4 +1,5 @@
 PREFIX ?= /usr/local
+DIST ?= dist
 
 # Without the C library's name services, the same objects link statically for a release.
 export GOFLAGS += -trimpath -tags=netgo,osusergo
@@ -32,7 +33,7 @@ uninstall:
 		share/bash-completion/completions/cacheprof share/zsh/site-functions/_cacheprof share/fish/vendor_completions.d/cacheprof.fish
 
 dist: build
-	packaging/dist.sh bin/cacheprof dist amd64 arm64 ppc64le
+	packaging/dist.sh bin/cacheprof "$(DIST)" amd64 arm64 ppc64le
 
 bench: tools
 	go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./bench

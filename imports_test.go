@@ -9,6 +9,8 @@ import (
 	"github.com/cacheprof/cacheprof/internal/testbed"
 )
 
+const module = "github.com/cacheprof/cacheprof/"
+
 // layers run from the top down. A package may import its own part, and the layers below.
 // Whatever is in none is a helper, which any package may import and which imports no layer.
 var layers = [][]string{
@@ -33,7 +35,6 @@ func layerOf(pkg string) (depth int, part string) {
 }
 
 func TestImportsPointDown(t *testing.T) {
-	const module = "github.com/cacheprof/cacheprof/"
 	list := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...")
 	checked := 0
 	for line := range strings.Lines(testbed.Capture(t, list).Succeeded(t).Stdout) {
