@@ -15,7 +15,7 @@ func TestBashCompletes(t *testing.T) {
 		source <(cacheprof completion bash)
 		COMP_LINE="cacheprof $2" COMP_POINT=${#COMP_LINE} COMP_WORDS=($COMP_LINE) COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
 		__start_cacheprof
-		echo "${COMPREPLY[@]}"`
+		eval echo "${COMPREPLY[@]}"`
 	for typed, want := range map[string]string{
 		"rec":                          "record",
 		"record --placem":              "--placement",
