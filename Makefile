@@ -2,7 +2,8 @@ PREFIX ?= /usr/local
 DIST ?= dist
 
 # Without the C library's name services, the same objects link statically for a release.
-export GOFLAGS += -trimpath -tags=netgo,osusergo
+TAGS = netgo,osusergo
+export GOFLAGS += -trimpath -tags=$(TAGS)
 
 # Programs that the tests need and Debian lacks: a newer PostgreSQL, and golangci-lint.
 TOOLS ?= /opt/cacheprof-test
@@ -42,8 +43,8 @@ test: tools
 	go test -count=1 -timeout 30m ./...
 
 lint: tools
-	go vet ./...
-	$(TOOLS)/bin/golangci-lint run
+	go vet -tags=stress,$(TAGS) ./...
+	$(TOOLS)/bin/golangci-lint run --build-tags=stress,$(TAGS)
 	clang-format --dry-run -Werror $(C_SOURCES)
 	set -e; for target in $(COMPILERS); do \
 		for source in $(CGO_SOURCES); do \
@@ -56,7 +57,7 @@ generate: tools
 
 check-generated: generate
 	go mod tidy -diff
-	git diff --exit-code --stat -- bpf
+	git diff --exit-code --stat -- internal/bpf
 
 tools:
 	scripts/install-tools.sh $(TOOLS)
@@ -74,4 +75,4 @@ stress-race: TESTS = Race
 stress-fuzz: TESTS = Fuzz
 .PHONY: stress $(STRESS_PARTS:%=stress-%)
 stress $(STRESS_PARTS:%=stress-%): tools
-	go test -tags=stress,netgo,osusergo -count=1 -timeout 3h -v ./stress -run '^Test($(TESTS))' $(STRESS)
+	go test -tags=stress,$(TAGS) -count=1 -timeout 3h -v ./stress -run '^Test($(TESTS))' $(STRESS)

@@ -9,6 +9,7 @@ import (
 	"github.com/cacheprof/cacheprof/internal/lab"
 	"github.com/cacheprof/cacheprof/internal/postgres"
 	"github.com/cacheprof/cacheprof/probes/events"
+	"github.com/cacheprof/cacheprof/results/report"
 )
 
 // addCompletion adds the completion command, and teaches it the values that several commands' flags take.
@@ -17,6 +18,7 @@ func addCompletion(root *cobra.Command) {
 		"placement": completeList(func() []string { return []string{"local", "remote", "interleave", "default"} }),
 		"cache":     completeList(func() []string { return []string{"hot", "warm", "cold"} }),
 		"study":     completeList(postgres.Studies),
+		"format":    completeList(formatNames),
 		"event":     completeList(eventNames),
 	}
 	for _, cmd := range root.Commands() {
@@ -57,6 +59,13 @@ func completeStudy(_ *cobra.Command, args []string, _ string) (offers []string, 
 		offers = append(offers, cobra.CompletionWithDesc("all", "Every study, in one report"))
 	}
 	return offers, cobra.ShellCompDirectiveNoFileComp
+}
+
+func formatNames() (names []string) {
+	for _, format := range report.Formats() {
+		names = append(names, string(format))
+	}
+	return names
 }
 
 func eventNames() []string {
