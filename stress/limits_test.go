@@ -83,7 +83,7 @@ func (r *run) limitFiles(limit int) *run {
 }
 
 func TestFileLimit(t *testing.T) {
-	const cause = "too many open files|ulimit -n"
+	const cause = "too many open files|ulimit -H?n|insufficient file descriptors"
 	inputs := commandInputs(t)
 	for _, command := range commands {
 		t.Run(command.name, func(t *testing.T) {
@@ -96,7 +96,7 @@ func TestFileLimit(t *testing.T) {
 				t.Run(fmt.Sprint(limit), func(t *testing.T) {
 					s := newSite(t, inputs...)
 					r := s.command("%s", command.arguments).limitFiles(limit).finish()
-					if !r.wantDoneOrToldWhy(cause) || regexp.MustCompile(cause).MatchString(r.stderr.String()+r.stdout.String()) {
+					if !r.wantDoneOrToldWhy(cause) || strings.Contains(r.stderr.String()+r.stdout.String(), "too many open files") {
 						return
 					}
 					enough = true
@@ -112,7 +112,7 @@ func TestFileLimit(t *testing.T) {
 		t.Run(command+" of 1000 threads", func(t *testing.T) {
 			s := newSite(t, inputs...)
 			w := s.startWorkload("gather 1000 await 0")
-			s.command("%s -o /dev/null --duration 100ms -p %d", command, w.Process.Pid).limitFiles(256).finish().wantDoneOrToldWhy("ulimit -n")
+			s.command("%s -o /dev/null --duration 100ms -p %d", command, w.Process.Pid).limitFiles(256).finish().wantDoneOrToldWhy(cause)
 		})
 	}
 }
