@@ -307,6 +307,13 @@ func TestPgRefusesBadInput(t *testing.T) {
 	b.shell("rmdir closed; test ! -e out")
 }
 
+func TestPgIsInterruptedWhileItReadsAPipe(t *testing.T) {
+	result, _ := inScratchFolder(t, `mkfifo q.sql; cacheprof pg --query q.sql & exec 3>q.sql; kill $!; wait $!`)
+	if result.Status != 1 || !strings.Contains(result.Stderr, "interrupted") {
+		t.Errorf("got %+v", result)
+	}
+}
+
 // inRoundThree returns files whose query, with --runs 1, runs a shell command in the third round and then spins.
 func inRoundThree(command string) map[string]string {
 	return map[string]string{"setup.sql": "create sequence runs", "q.sql": `do $$ begin

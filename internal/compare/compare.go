@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"slices"
 
 	"github.com/google/pprof/profile"
 
@@ -91,15 +92,15 @@ func (c *Comparison) Run(ctx context.Context, session *experiment.Session) error
 func (c *Comparison) trial(params map[string]string) (experiment.Trial, error) {
 	var trial experiment.Trial
 	var arms []arm
-	uses := map[string]int{}
 	for i, command := range c.Commands {
 		name := command
 		if i < len(c.Names) {
 			name = expand(c.Names[i], params)
 		}
 		// A command compared with itself shows how noisy the host is.
-		if uses[name]++; uses[name] > 1 {
-			name = fmt.Sprintf("%s (%d)", name, uses[name])
+		isTaken := func(a experiment.Arm) bool { return a.Name == name }
+		for n, stem := 2, name; slices.ContainsFunc(trial.Arms, isTaken); n++ {
+			name = fmt.Sprintf("%s (%d)", stem, n)
 		}
 		a := arm{command: expand(command, params)}
 		if len(c.Prepare) > 0 {

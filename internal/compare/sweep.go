@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"math/big"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -17,15 +18,18 @@ type Parameter struct {
 	Values []string
 }
 
+// decimal is narrower than what package big reads, where 1e-999999 takes minutes to step through.
+var decimal = regexp.MustCompile(`^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d\d?)?$`)
+
 // Scan returns the parameter that runs from first to last in steps. All three
 // are decimal numbers, added exactly, so that 0.1 reaches 0.3.
 func Scan(name, first, last, step string) (Parameter, error) {
 	var numbers []*big.Rat
 	for _, text := range []string{first, last, step} {
-		n, ok := new(big.Rat).SetString(text)
-		if !ok || strings.Contains(text, "/") {
-			return Parameter{}, fmt.Errorf("parameter %s: %q is not a decimal number", name, text)
+		if !decimal.MatchString(text) {
+			return Parameter{}, fmt.Errorf("parameter %s: %q is not a decimal number, with an exponent of two digits at most", name, text)
 		}
+		n, _ := new(big.Rat).SetString(text)
 		numbers = append(numbers, n)
 	}
 	value, end, stride := numbers[0], numbers[1], numbers[2]

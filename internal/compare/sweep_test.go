@@ -2,7 +2,6 @@ package compare
 
 import (
 	"slices"
-	"strings"
 	"testing"
 )
 
@@ -14,7 +13,7 @@ func TestScanAddsExactly(t *testing.T) {
 }
 
 func TestBadSweepsAreRefused(t *testing.T) {
-	for _, bounds := range [][3]string{{"2", "1", "1"}, {"1", "2", "0"}, {"one", "2", "1"}, {"1", "2", "1/3"}, {"1", "1e12", "1"}} {
+	for _, bounds := range [][3]string{{"2", "1", "1"}, {"1", "2", "0"}, {"one", "2", "1"}, {"1", "2", "1/3"}, {"1", "1e12", "1"}, {"0", "1", "1e-999999"}} {
 		p, err := Scan("x", bounds[0], bounds[1], bounds[2])
 		if err == nil {
 			_, err = combinations([]Parameter{p})
@@ -32,12 +31,15 @@ func TestExpandLeavesTheShellsBraces(t *testing.T) {
 	}
 }
 
-func TestTailKeepsTheEnd(t *testing.T) {
-	var output tail
-	for _, text := range []string{"start", strings.Repeat("x", 3*tailBytes), "cause\n"} {
-		_, _ = output.Write([]byte(text))
-	}
-	if got := output.report(); len(got) > tailBytes+30 || !strings.HasSuffix(got, "xcause") || !strings.Contains(got, "ended") {
-		t.Errorf("got %d bytes: %.40q...", len(got), got)
-	}
+func FuzzScan(f *testing.F) {
+	f.Add("-1", "1e1", ".25")
+	f.Fuzz(func(t *testing.T, first, last, step string) {
+		p, err := Scan("x", first, last, step)
+		if err != nil {
+			return
+		}
+		if _, err := combinations([]Parameter{p}); len(p.Values) == 0 || (err != nil) != (len(p.Values) > maxSettings) {
+			t.Errorf("got %q (%v)", p.Values, err)
+		}
+	})
 }

@@ -21,6 +21,9 @@ import (
 	"github.com/cacheprof/cacheprof/results"
 )
 
+// ErrInterrupted is the error of a command whose context has ended.
+var ErrInterrupted = errors.New("interrupted")
+
 // An Experiment says what to compare.
 type Experiment struct {
 	Study  results.Study
@@ -87,7 +90,7 @@ func (s *Session) Measure(ctx context.Context, e Experiment) error {
 		}
 	}
 	if ctx.Err() != nil {
-		s.Run.Interrupted, err = true, errors.New("interrupted")
+		s.Run.Interrupted, err = true, ErrInterrupted
 	}
 	if runnable[0].rounds() == 0 {
 		return err

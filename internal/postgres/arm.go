@@ -13,6 +13,8 @@ import (
 // maxArms bounds the servers of a round, and the copies of the data on disk.
 const maxArms = 64
 
+var errManyArms = fmt.Errorf("that makes more than %d arms; give fewer builds, or vary fewer values", maxArms)
+
 // A build is one installation of PostgreSQL, and what is known of the data that its set-up made.
 type build struct {
 	name, prefix string
@@ -36,6 +38,9 @@ func (a *arm) settings() []string { return slices.Concat(a.build.settings, a.var
 func parseBuilds(flags []string) ([]*build, error) {
 	if len(flags) == 0 {
 		return []*build{{name: "postgres"}}, nil
+	}
+	if len(flags) > maxArms {
+		return nil, errManyArms
 	}
 	var builds []*build
 	for _, flag := range flags {
@@ -136,7 +141,7 @@ func multiply(arms []*arm, s setting) (more []*arm, err error) {
 		}
 	}
 	if len(more) > maxArms {
-		return nil, fmt.Errorf("that makes more than %d arms; vary fewer values", maxArms)
+		return nil, errManyArms
 	}
 	return more, nil
 }

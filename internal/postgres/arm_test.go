@@ -3,6 +3,7 @@ package postgres
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -29,4 +30,25 @@ func TestArmsAreBuildsTimesTheirVariedValues(t *testing.T) {
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}
+}
+
+func FuzzArms(f *testing.F) {
+	f.Add("/opt/head\nnew=/opt/x", "new:jit=on", "huge_pages=off, on\nnew:my.depth=1,2")
+	f.Fuzz(func(t *testing.T, builds, set, vary string) {
+		lines := func(text string) []string { return strings.FieldsFunc(text, func(r rune) bool { return r == '\n' }) }
+		c, err := New(Options{Study: "numa", Builds: lines(builds), Set: lines(set), Vary: lines(vary)})
+		if err != nil {
+			return
+		}
+		if len(c.arms) == 0 || len(c.arms) > maxArms {
+			t.Errorf("got %d arms", len(c.arms))
+		}
+		for _, a := range c.arms {
+			for _, setting := range a.settings() {
+				if strings.HasPrefix(strings.ToLower(setting), "data_directory=") {
+					t.Errorf("%s may set %s", a.name, setting)
+				}
+			}
+		}
+	})
 }

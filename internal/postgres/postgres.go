@@ -97,7 +97,15 @@ func (c *Comparison) Run(ctx context.Context, session *experiment.Session) (err 
 	if c.Study != "" {
 		described = c.loadStudy()
 	}
-	if err := errors.Join(c.readFiles(), c.Check(), c.locateBuilds()); err != nil {
+	// A file may be a pipe that never ends, and nothing interrupts a read.
+	read := make(chan error, 1)
+	go func() { read <- c.readFiles() }()
+	select {
+	case <-ctx.Done():
+		return experiment.ErrInterrupted
+	case err = <-read:
+	}
+	if err := errors.Join(err, c.Check(), c.locateBuilds()); err != nil {
 		return err
 	}
 	scratch, err := cluster.NewScratch(ctx, c.User)
@@ -109,7 +117,7 @@ func (c *Comparison) Run(ctx context.Context, session *experiment.Session) (err 
 		return errors.New("the scratch folder is in memory, so nothing can be cold; set TMPDIR to a folder on a disk, or choose --cache hot,warm")
 	}
 	if err := c.makeClusters(ctx, scratch); ctx.Err() != nil {
-		return errors.New("interrupted")
+		return experiment.ErrInterrupted
 	} else if err != nil {
 		return err
 	}
