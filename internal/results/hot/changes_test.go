@@ -10,6 +10,7 @@ import (
 
 	"gonum.org/v1/gonum/stat/distuv"
 
+	"github.com/cacheprof/cacheprof/internal/results/stacks"
 	"github.com/cacheprof/cacheprof/internal/testbed/folded"
 	"github.com/cacheprof/cacheprof/results"
 )
@@ -33,31 +34,40 @@ func (e experiment) mean(function int) float64 {
 	return e.samples * math.Pow(float64(function+1), -e.skew) / sum
 }
 
-func (e experiment) run(random *rand.Rand) *results.CodeChanges {
-	means, names := make([]float64, e.functions), make([]string, e.functions)
+// prepare returns a function that runs the experiment once. It makes each round's counts
+// without a profile, which would take most of the time.
+func (e experiment) prepare(random *rand.Rand) func() *results.CodeChanges {
+	numbered, means := folded.Stacks{}, make([]float64, e.functions)
 	for i := range means {
-		means[i], names[i] = e.mean(i), fmt.Sprintf("main;stage%d;f%d", i%5, i)
+		means[i], numbered[fmt.Sprintf("main;stage%d;f%d", i%5, i)] = e.mean(i), []int64{int64(i + 1)}
+	}
+	var table stacks.Table
+	stackOf := make([]int, e.functions)
+	for stack, number := range table.Add(folded.Profile("number", numbered)).Events[0].Values {
+		stackOf[int(number)-1] = stack
 	}
 	tails := distuv.StudentsT{Sigma: 0.02, Nu: 3, Src: random}
-	var arms [2]Rounds
-	for round := range e.rounds {
-		drift := 0.9 + 0.2*float64(round)/float64(e.rounds-1)
-		for arm := range arms {
-			all, process := folded.Stacks{}, drift*(1+tails.Rand())
-			for i, mean := range means {
-				if arm == 1 && i == 1 {
-					mean *= 1 + e.slowdown
+	draw := func(mean float64) float64 { return distuv.Poisson{Lambda: max(mean, 1e-9), Src: random}.Rand() }
+
+	return func() *results.CodeChanges {
+		arms := [2]Rounds{{table: table}, {table: table}}
+		for round := range e.rounds {
+			drift := 0.9 + 0.2*float64(round)/float64(e.rounds-1)
+			for arm := range arms {
+				clock := &stacks.Column{Name: "cpu-clock", Period: period, Values: make(map[int]float64, e.functions)}
+				loads := &stacks.Column{Name: "slow-loads", Period: 1, Values: make(map[int]float64, e.functions)}
+				process := drift * (1 + tails.Rand())
+				for i, mean := range means {
+					if arm == 1 && i == 1 {
+						mean *= 1 + e.slowdown
+					}
+					clock.Values[stackOf[i]], loads.Values[stackOf[i]] = period*draw(mean*process*(1+tails.Rand())), draw(mean/10)
 				}
-				draw := func(mean float64) int64 { return int64(distuv.Poisson{Lambda: max(mean, 1e-9), Src: random}.Rand()) }
-				all[names[i]] = []int64{period * draw(mean*process*(1+tails.Rand())), draw(mean / 10)}
+				arms[arm].rounds = append(arms[arm].rounds, &stacks.Counts{Events: []*stacks.Column{clock, loads}})
 			}
-			p := folded.Profile("cpu-clock/nanoseconds slow-loads", all)
-			p.Comments = []string{"cpu-clock: mean period 1000000"}
-			// This is Add without the sum of the profiles, which Compare has no use for.
-			arms[arm].rounds = append(arms[arm].rounds, arms[arm].table.Add(p))
 		}
+		return Compare(&arms[1], &arms[0])
 	}
-	return Compare(&arms[1], &arms[0])
 }
 
 func TestIdenticalArmsRarelyDiffer(t *testing.T) {
@@ -69,9 +79,9 @@ func TestIdenticalArmsRarelyDiffer(t *testing.T) {
 		{functions: 60, rounds: 5, samples: 5000},
 		{functions: 150, rounds: 10, samples: 1000, skew: 1},
 	} {
-		random, alarms := rand.New(rand.NewPCG(1, 2)), 0
+		run, alarms := e.prepare(rand.New(rand.NewPCG(1, 2))), 0
 		for range trials {
-			if changes := e.run(random); len(changes.Functions)+len(changes.Paths) > 0 {
+			if changes := run(); len(changes.Functions)+len(changes.Paths) > 0 {
 				alarms++
 			}
 		}
@@ -86,9 +96,9 @@ func TestAChangeIsFoundAndCovered(t *testing.T) {
 	const trials = 200
 	e := experiment{functions: 100, rounds: 10, samples: 2000, skew: 1, slowdown: 0.3}
 	truth := period * e.mean(1) * e.slowdown
-	random, found, covered := rand.New(rand.NewPCG(3, 4)), 0, 0
+	run, found, covered := e.prepare(rand.New(rand.NewPCG(3, 4))), 0, 0
 	for range trials {
-		for _, change := range e.run(random).Functions {
+		for _, change := range run().Functions {
 			if change.Event == "cpu-clock" && strings.Join(change.Path, " > ") == "f1" {
 				found++
 				if change.Low < truth && truth < change.High {

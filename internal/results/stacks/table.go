@@ -78,18 +78,24 @@ func (t *Table) Import(other *Table) []int {
 
 // locate returns the frames at one address, the outermost first.
 func (t *Table) locate(location *profile.Location) []int32 {
-	file, unnamed := "", fmt.Sprintf("%#x", location.Address)
-	if m := location.Mapping; m != nil && m.File != "" {
+	file, m := "", location.Mapping
+	if m != nil && m.File != "" {
 		file = shorten(path.Base(m.File[max(0, len(m.File)-maxFileName):]))
-		unnamed = fmt.Sprintf("%s+%#x", file, location.Address-m.Start+m.Offset)
+	}
+	frame := func(name string) int32 {
+		if name == "" && file == "" {
+			name = fmt.Sprintf("%#x", location.Address)
+		} else if name == "" {
+			name = fmt.Sprintf("%s+%#x", file, location.Address-m.Start+m.Offset)
+		}
+		return t.frame(Frame{shorten(name), file})
 	}
 	if len(location.Line) == 0 {
-		return []int32{t.frame(Frame{unnamed, file})}
+		return []int32{frame("")}
 	}
 	var frames []int32
 	for _, line := range slices.Backward(location.Line) {
-		name := cmp.Or(line.Function.Name, line.Function.SystemName, unnamed)
-		frames = append(frames, t.frame(Frame{shorten(name), file}))
+		frames = append(frames, frame(cmp.Or(line.Function.Name, line.Function.SystemName)))
 	}
 	return frames
 }
