@@ -43,18 +43,21 @@ func (r *Run) Write(w io.Writer) error {
 
 // Read reads a results file, which may be a pipe, or the one in a folder. It refuses
 // one that is damaged, of a newer format or beyond the limits in docs/formats.md.
-func Read(path string) (*Run, error) {
-	var (
-		file *os.File
-		name = path
-	)
-	info, err := os.Stat(path)
-	if err == nil && info.IsDir() {
-		file, err = infile.Within(path, FileName)
-		path = filepath.Join(path, FileName)
-	} else {
-		file, err = os.Open(path)
+func Read(name string) (*Run, error) {
+	path, dir := name, ""
+	open := os.Open
+	switch info, err := os.Stat(name); {
+	case err != nil:
+	case info.IsDir():
+		path, dir = filepath.Join(name, FileName), name
+		open = func(string) (*os.File, error) { return infile.Within(dir, FileName) }
+	case info.Mode().IsRegular():
+		// The profiles of /dev/stdin are not in /dev.
+		if target, err := filepath.EvalSymlinks(name); err == nil {
+			dir = filepath.Dir(target)
+		}
 	}
+	file, err := open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s does not exist; name a results file, or a folder that -o made", path)
 	} else if err != nil {
@@ -66,10 +69,7 @@ func Read(path string) (*Run, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	run.Name = name
-	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
-		run.Dir = filepath.Dir(path)
-	}
+	run.Name, run.Dir = name, dir
 	return run, nil
 }
 

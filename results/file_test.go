@@ -140,6 +140,14 @@ func TestAPipeHasNoFolder(t *testing.T) {
 	}
 }
 
+func TestProfilesLieBesideTheFileAndNotALinkToIt(t *testing.T) {
+	file := must(os.Open(format1))
+	defer file.Close()
+	if run, err := Read(fmt.Sprint("/dev/fd/", file.Fd())); err != nil || filepath.Base(run.Dir) != "testdata" {
+		t.Errorf("got %+v, %v", run, err)
+	}
+}
+
 func TestEveryFieldIsDocumented(t *testing.T) {
 	manual := string(must(os.ReadFile("../docs/formats.md")))
 	var visit func(reflect.Type)
