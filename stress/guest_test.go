@@ -123,16 +123,16 @@ try lab cacheprof lab numa --cpu 1 --rows 20000 --rounds 5 --variant tuned --pla
 		said := g.read("stderr")
 		switch path := filepath.Join(g.dir, "out/p.pb.gz"); {
 		case name == "compare" || name == "lab":
-			if status != 1 || !strings.Contains(said, "CPU 1") {
+			if status != 1 || !strings.Contains(said, "offline") {
 				g.Error("it does not say that its CPU has gone")
 			}
 		case status != 0:
 			g.Error("it failed")
 		case name == "record" || name == "record-onlined":
-			// Time on a CPU that has no sampler must at least be counted, or be warned of.
+			// Time on a CPU that has no sampler must at least be counted.
 			total := sum(g, path, "cpu-clock", "")
 			g.Logf("%.0f ms, of which %.0f ms are lost", total/1e6, sum(g, path, "cpu-clock", "[lost]")/1e6)
-			if total < 850e6 && !strings.Contains(said, "line") {
+			if total < 850e6 {
 				g.Error("the workload spun for 900 ms")
 			}
 		case name != "stat" && !strings.Contains(said, "offline"):

@@ -48,7 +48,7 @@ func TestLongRecording(t *testing.T) {
 		testbed.Capture(t, server.Client("pgbench", "--client=4", "--time=60")).Succeeded(t)
 		open, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", r.Process.Pid))
 		must(t, err)
-		resident, descriptors = append(resident, r.memory().VmRSS), append(descriptors, len(open))
+		resident, descriptors = append(resident, memory(r.Process.Pid).VmRSS), append(descriptors, len(open))
 		t.Logf("minute %d: %s, %d descriptors", len(resident), humanize.IBytes(resident[len(resident)-1]), len(open))
 	}
 	time.Sleep(time.Second) // The last backends end after their client.

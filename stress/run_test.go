@@ -38,7 +38,7 @@ type run struct {
 
 	// These are known once it has ended.
 	elapsed    time.Duration
-	peakMemory uint64
+	peakMemory uint64 // of the process or of a child, such as the lab's worker
 	bpfObjects map[bpfObject]bool
 }
 
@@ -87,7 +87,9 @@ var bpfID = regexp.MustCompile(`(?m)^(map|prog)_id:\s+(\d+)`)
 
 // observe reads the peak from /proc, since the one that wait reports starts at the parent's.
 func (r *run) observe() {
-	r.peakMemory = max(r.peakMemory, r.memory().VmHWM)
+	for _, pid := range append(children(r.Process.Pid), r.Process.Pid) {
+		r.peakMemory = max(r.peakMemory, memory(pid).VmHWM)
+	}
 	descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fdinfo/*", r.Process.Pid))
 	for _, path := range descriptors[:min(len(descriptors), 100)] {
 		info, _ := os.ReadFile(path)
@@ -99,8 +101,8 @@ func (r *run) observe() {
 }
 
 // memory is all zeros once the process has gone.
-func (r *run) memory() procfs.ProcStatus {
-	process, _ := procfs.NewProc(r.Process.Pid)
+func memory(pid int) procfs.ProcStatus {
+	process, _ := procfs.NewProc(pid)
 	status, _ := process.NewStatus()
 	return status
 }

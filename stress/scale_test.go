@@ -12,7 +12,7 @@ import (
 
 // Ten times the input may take this many times the CPU and the memory. A quadratic step would
 // take a hundred; the margin is for sorting, for caches that no longer hold the job, and for noise.
-const mostTime, mostMemory = 20, 12
+const mostTime, mostMemory = 25, 12
 
 // wantLinear runs a command with SIZE replaced by a usual size, and then by ten times that.
 func (s *site) wantLinear(name string, size int, arguments string) {

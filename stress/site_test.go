@@ -44,7 +44,7 @@ func newSite(t *testing.T, inputs ...string) *site {
 	dir, err := os.MkdirTemp("", "stress") //nolint:usetesting // The servers' user must be able to enter it.
 	must(t, err)
 	t.Cleanup(func() { os.RemoveAll(dir) })
-	s := &site{T: t, dir: dir, elders: children()}
+	s := &site{T: t, dir: dir, elders: children(os.Getpid())}
 	must(t, os.Chmod(dir, 0o755), os.Mkdir(s.path("out"), 0o755), os.Mkdir(s.path("tmp"), 0o755))
 	for _, input := range inputs {
 		must(t, os.Symlink(input, s.path(filepath.Base(input))))
@@ -122,7 +122,7 @@ func (s *site) clearUp() {
 
 // orphans reaps the new children that have ended, and returns the others.
 func (s *site) orphans() []int {
-	return slices.DeleteFunc(children(), func(pid int) bool {
+	return slices.DeleteFunc(children(os.Getpid()), func(pid int) bool {
 		if slices.Contains(s.elders, pid) {
 			return true
 		}
@@ -131,11 +131,13 @@ func (s *site) orphans() []int {
 	})
 }
 
-func children() (pids []int) {
-	processes, _ := procfs.AllProcs()
-	for _, process := range processes {
-		if stat, err := process.Stat(); err == nil && stat.PPID == os.Getpid() {
-			pids = append(pids, process.PID)
+func children(parent int) (pids []int) {
+	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", parent))
+	for _, list := range lists {
+		text, _ := os.ReadFile(list) // The thread may have ended.
+		for word := range strings.FieldsSeq(string(text)) {
+			pid, _ := strconv.Atoi(word)
+			pids = append(pids, pid)
 		}
 	}
 	return pids
