@@ -24,7 +24,8 @@ func TestMain(m *testing.M) {
 		}
 		log.Fatal(err)
 	}
-	err := errors.Join(unix.Mount("none", "/dev/shm", "tmpfs", 0, ""), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0), os.Unsetenv("SUDO_UID"))
+	_, err := os.Stat("/proc/thread-self/children") // Without it, no leaked process would be seen.
+	err = errors.Join(err, unix.Mount("none", "/dev/shm", "tmpfs", 0, ""), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0), os.Unsetenv("SUDO_UID"))
 	if err != nil {
 		log.Fatal(err)
 	}
