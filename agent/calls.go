@@ -9,8 +9,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cacheprof/cacheprof/agent/internal/spaces"
-	"github.com/cacheprof/cacheprof/agent/internal/symbols"
 	"github.com/cacheprof/cacheprof/internal/bpf"
 	"github.com/cacheprof/cacheprof/internal/probes/counters"
 	"github.com/cacheprof/cacheprof/internal/probes/host"
@@ -59,57 +57,18 @@ func (c *callCounts) attach(ctx context.Context, target Target, scopes []counter
 	return nil
 }
 
-// A function is a place for a probe.
-type function struct {
-	object *spaces.Object
-	symbols.Probe
-}
-
 func (c *callCounts) probe(ctx context.Context, target Target) error {
 	c.collector.mu.Lock()
 	defer c.collector.mu.Unlock()
 	c.column = c.collector.table.Column("calls", "count")
-	tracker := c.collector.spaces
-
-	var objects []*spaces.Object
-	for _, pid := range target.processes() {
-		for _, m := range tracker.Space(pid) {
-			objects = append(objects, m.Object)
-		}
+	functions, err := findAll(ctx, c.names, target, c.collector.spaces)
+	if err != nil {
+		return err
 	}
-	if command, ok := target.(*command); ok {
-		for _, path := range filesOf(ctx, command.cmd, tracker.Space(command.cmd.Process.Pid)) {
-			objects = append(objects, tracker.Open(path))
-		}
+	if len(functions) > maxProbes {
+		return fmt.Errorf("the names match more than %d functions, which is the limit; give fuller names", maxProbes)
 	}
-
-	var functions []function
-	for _, name := range c.names {
-		among := objects
-		if path, rest, ok := cutFile(name); ok {
-			object := tracker.Open(path)
-			if object.Err != nil {
-				return fmt.Errorf("cannot count %s: %w", name, object.Err)
-			}
-			name, among = rest, []*spaces.Object{object}
-		}
-		found, err := findFunctions(name, among)
-		if err != nil {
-			return err
-		}
-		functions = append(functions, found...)
-	}
-
-	// Two names for one function must not count it twice.
-	placed := map[function]bool{}
 	for _, f := range functions {
-		place := function{f.object, symbols.Probe{Offset: f.Offset}}
-		if placed[place] {
-			continue
-		}
-		if placed[place] = true; len(placed) > maxProbes {
-			return fmt.Errorf("the names match more than %d functions, which is the limit; give fuller names", maxProbes)
-		}
 		if err := c.counter.Probe(f.object.OpenPath(), f.Offset); err != nil {
 			return fmt.Errorf("cannot probe %s in %s: %w", f.Name, f.object.Path, host.ExplainBPF(err))
 		}
@@ -119,43 +78,6 @@ func (c *callCounts) probe(ctx context.Context, target Target) error {
 }
 
 const maxProbes = 256
-
-// cutFile splits FILE:FUNCTION. A C++ name has its colons in pairs.
-func cutFile(name string) (path, function string, ok bool) {
-	path, function, ok = strings.Cut(name, ":")
-	return path, function, ok && !strings.HasPrefix(function, ":")
-}
-
-func findFunctions(name string, objects []*spaces.Object) ([]function, error) {
-	var (
-		found  []function
-		tables []*symbols.Table
-		seen   = map[*spaces.Object]bool{}
-	)
-	for _, object := range objects {
-		if seen[object] || !object.IsFile() {
-			continue
-		}
-		seen[object] = true
-		table := symbols.New(object.ELF)
-		probes, err := table.Find(name)
-		if err != nil {
-			return nil, fmt.Errorf("cannot count %s: %w", name, err)
-		}
-		for _, probe := range probes {
-			found = append(found, function{object, probe})
-		}
-		tables = append(tables, table)
-	}
-	if len(found) > 0 {
-		return found, nil
-	}
-	advice := "it may have been inlined or stripped; for a file that is loaded later, write FILE:" + name
-	if near := symbols.Near(name, tables...); len(near) > 0 {
-		advice = "did you mean " + strings.Join(near, ", ") + "?"
-	}
-	return nil, fmt.Errorf("the target has no function %s: %s", name, advice)
-}
 
 // settle moves the kernel's counts into the table.
 func (c *callCounts) settle() (summary string, warnings []string, err error) {

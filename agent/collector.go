@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"errors"
 	"sync"
 	"time"
@@ -11,13 +10,14 @@ import (
 	"github.com/cacheprof/cacheprof/agent/internal/stacks"
 	"github.com/cacheprof/cacheprof/agent/internal/unwind"
 	"github.com/cacheprof/cacheprof/internal/bpf"
+	"github.com/cacheprof/cacheprof/internal/probes/host"
 	"github.com/cacheprof/cacheprof/internal/probes/topology"
 	"github.com/cacheprof/cacheprof/probes/events"
 )
 
 // How long a sample may wait in the ring. One with a data address must be read while its page is there.
 const (
-	usualPatience = 100 * time.Millisecond
+	usualPatience = 250 * time.Millisecond
 	shortPatience = 4 * time.Millisecond
 )
 
@@ -40,36 +40,34 @@ type collector struct {
 	userUnknown bool
 }
 
-func newCollector(evs []events.Event, frequency int, capped bool) (_ *collector, err error) {
-	layout := topology.Read()
-	c := &collector{table: stacks.NewTable(), sites: map[bpf.Site]stacks.Row{}}
-	c.nodes = newNodeFinder(layout, c.table)
+// newCollector has no samplers yet.
+func newCollector(capped bool) (*collector, error) {
+	// The ring comes first, so that the kernel's BTF is being read while the rest is set up.
+	ring, err := bpf.NewRing()
+	if err != nil {
+		return nil, host.ExplainBPF(err)
+	}
+	machine := topology.Read()
+	tracker, err := spaces.NewTracker(machine.CPUs())
+	if err != nil {
+		ring.Close()
+		return nil, err
+	}
+	c := &collector{ring: ring, spaces: tracker, table: stacks.NewTable(), sites: map[bpf.Site]stacks.Row{}}
+	c.nodes = newNodeFinder(machine, c.table)
 	if capped {
 		c.governor = &governor{thinning: 1}
 	}
-	defer func() {
-		if err != nil {
-			c.close()
-		}
-	}()
+	return c, nil
+}
 
-	// The first perf event waits for a grace period, which is time enough to read the kernel's BTF.
-	tracking := make(chan error)
-	go func() {
-		var err error
-		c.spaces, err = spaces.NewTracker(layout.CPUs())
-		tracking <- err
-	}()
-	c.ring, err = bpf.NewRing()
-	if err = cmp.Or(err, <-tracking); err != nil {
-		return nil, err
-	}
-
+// start adds a sampler for each event, and reads the ring until finish.
+func (c *collector) start(evs []events.Event, frequency int) error {
 	patience := usualPatience
 	for _, event := range evs {
 		s, err := newSampler(c.ring, c.table, event, frequency)
 		if err != nil {
-			return nil, err
+			return host.ExplainBPF(err)
 		}
 		c.samplers = append(c.samplers, s)
 		if event.HasAddress() && c.nodes.mustAsk() {
@@ -77,7 +75,7 @@ func newCollector(evs []events.Event, frequency int, capped bool) (_ *collector,
 		}
 	}
 	c.running.Go(func() { c.run(patience) })
-	return c, nil
+	return nil
 }
 
 func (c *collector) run(patience time.Duration) {
@@ -159,8 +157,7 @@ func (c *collector) row(pid int, comm [16]byte, pcs []uint64) stacks.Row {
 
 func (c *collector) add(pid int, types []ValueType, samples []Sample) {
 	var comm [16]byte
-	stat, _ := proctree.Stat(pid) // a process that has gone has no name
-	copy(comm[:], stat.Comm)
+	copy(comm[:], proctree.Stat(pid).Comm)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -189,14 +186,10 @@ func (c *collector) warnings() (warnings []string) {
 }
 
 func (c *collector) close() {
-	if c.ring != nil {
-		_ = c.finish() // Stop has reported it, or there is an earlier error
-		c.ring.Close()
-	}
+	_ = c.finish() // Stop has reported it, or there is an earlier error
+	c.ring.Close()
 	for _, s := range c.samplers {
 		s.close()
 	}
-	if c.spaces != nil {
-		c.spaces.Close()
-	}
+	c.spaces.Close()
 }

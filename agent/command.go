@@ -70,11 +70,12 @@ func cause(err error) error {
 }
 
 func (c *command) release() error {
+	family := proctree.OfNewborn(c.cmd.Process.Pid)
 	if err := unix.PtraceDetach(c.cmd.Process.Pid); err != nil {
 		return fmt.Errorf("cannot start %s: %w", c.cmd.Args[0], err)
 	}
 	c.pages = make(chan numa.Pages, 1)
-	go func() { c.pages <- largestPages(c.cmd.Process.Pid, c.done) }()
+	go func() { c.pages <- largestPages(family, c.done) }()
 	go func() {
 		_ = c.cmd.Wait() // its status is the outcome, not an error
 		close(c.done)
@@ -94,7 +95,9 @@ func (c *command) end() Outcome {
 	case <-c.done:
 	default:
 		outcome.Ended = true
-		c.terminate()
+		proctree.Terminate(c.cmd.Process.Pid, grace)
+		_ = c.cmd.Process.Kill() // in case no pidfd could be had
+		<-c.done
 	}
 	if status := c.cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
 		outcome.Status = 128 + int(status.Signal())
@@ -109,31 +112,6 @@ func (c *command) end() Outcome {
 
 // grace is how long a command has between SIGTERM and SIGKILL.
 const grace = 5 * time.Second
-
-// terminate ends the command's descendants too, since a shell passes no signal on.
-func (c *command) terminate() {
-	var family []int // pidfds, which never come to mean another process
-	for _, pid := range proctree.Family(c.cmd.Process.Pid) {
-		if pidfd, err := unix.PidfdOpen(pid, 0); err == nil {
-			defer unix.Close(pidfd)
-			family = append(family, pidfd)
-		}
-	}
-	signal := func(signal unix.Signal) {
-		for _, pidfd := range family {
-			_ = unix.PidfdSendSignal(pidfd, signal, nil, 0) // it may have gone
-		}
-	}
-
-	signal(unix.SIGTERM)
-	running := func(pidfd int) bool { return !hasExited(uintptr(pidfd)) }
-	for start := time.Now(); slices.ContainsFunc(family, running) && time.Since(start) < grace; {
-		time.Sleep(5 * time.Millisecond)
-	}
-	signal(unix.SIGKILL)
-	_ = c.cmd.Process.Kill() // in case no pidfd could be had
-	<-c.done
-}
 
 func (c *command) describePlacement(pages numa.Pages) string {
 	text := "placement: " + string(cmp.Or(c.binding.Placement, numa.Default))

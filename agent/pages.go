@@ -11,10 +11,9 @@ import (
 // largestPages says where the memory of a process and its descendants was when they had most of
 // it. It must look while they run, since nothing is left to ask after an exit. Asking for nodes
 // walks the page tables, so it watches the resident size, and asks only when that has grown.
-func largestPages(pid int, exited <-chan struct{}) numa.Pages {
+func largestPages(family *proctree.Family, exited <-chan struct{}) numa.Pages {
 	var (
 		largest         numa.Pages
-		follower        = proctree.Follow(pid)
 		start           = time.Now()
 		cost            time.Duration // of the last look
 		previous, asked int           // resident sizes
@@ -28,14 +27,14 @@ func largestPages(pid int, exited <-chan struct{}) numa.Pages {
 		case <-time.After(time.Millisecond + min(time.Since(start)/8, duty*cost)):
 		}
 		began := time.Now()
-		family := follower.Family()
-		resident := residentSize(family)
+		members := family.Members()
+		resident := residentSize(members)
 		cost = time.Since(began)
 
 		settled := resident == previous && resident > asked+asked/50
 		if settled || resident > asked+asked/4 {
 			asked = resident
-			if pages := familyPages(family); pages.Total() > largest.Total() {
+			if pages := familyPages(members); pages.Total() > largest.Total() {
 				largest = pages
 			}
 		}
@@ -45,8 +44,7 @@ func largestPages(pid int, exited <-chan struct{}) numa.Pages {
 
 func residentSize(pids []int) (pages int) {
 	for _, pid := range pids {
-		stat, _ := proctree.Stat(pid) // one that has gone has none
-		pages += stat.RSS
+		pages += proctree.Stat(pid).Resident
 	}
 	return pages
 }

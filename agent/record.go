@@ -52,35 +52,47 @@ func Record(ctx context.Context, target Target, options RecordOptions) (*Recordi
 }
 
 func record(ctx context.Context, target Target, options RecordOptions) (*Recording, error) {
+	if options.Frequency < 0 {
+		return nil, fmt.Errorf("the frequency %d is negative", options.Frequency)
+	}
 	if err := host.CheckBPF(); err != nil {
 		return nil, err
 	}
-	evs, omitted, err := chooseEvents(options.Events)
+	collector, err := newCollector(options.Frequency == 0)
 	if err != nil {
 		return nil, err
 	}
+	r := &Recording{collector: collector}
+	if err = r.prepare(target, options); err == nil {
+		err = r.start(ctx, target, r, options.Paused)
+	}
+	if err != nil {
+		r.close()
+		return nil, err
+	}
+	collector.ring.Seal()
+	r.started = time.Now()
+	return r, nil
+}
+
+func (r *Recording) prepare(target Target, options RecordOptions) error {
+	evs, omitted, err := chooseEvents(options.Events)
+	if err != nil {
+		return err
+	}
 	info := host.Describe()
-	r := &Recording{comments: slices.Concat([]string{
+	r.omitted, r.comments = omitted, slices.Concat([]string{
 		"target: " + target.String(),
 		fmt.Sprintf("host: %s, %s, Linux %s, %d CPUs, %d nodes", info.CPU, info.Arch, info.Kernel, info.CPUs, info.Nodes),
-	}, options.Comments), omitted: omitted}
-
+	}, options.Comments)
+	if len(options.Count) > 0 {
+		r.calls = &callCounts{names: options.Count, collector: r.collector}
+	}
 	frequency, warning := chooseFrequency(options.Frequency)
 	if warning != "" {
 		r.warnings = append(r.warnings, warning)
 	}
-	if r.collector, err = newCollector(evs, frequency, options.Frequency == 0); err != nil {
-		return nil, host.ExplainBPF(err)
-	}
-	if len(options.Count) > 0 {
-		r.calls = &callCounts{names: options.Count, collector: r.collector}
-	}
-	if err := r.start(ctx, target, r, options.Paused); err != nil {
-		r.close()
-		return nil, err
-	}
-	r.started = time.Now()
-	return r, nil
+	return r.collector.start(evs, frequency)
 }
 
 func (r *Recording) attach(ctx context.Context, scopes []counters.Scope) error {

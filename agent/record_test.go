@@ -1,16 +1,21 @@
 package agent_test
 
 import (
+	"context"
+	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/pprof/profile"
 
 	"github.com/cacheprof/cacheprof/agent"
+	"github.com/cacheprof/cacheprof/internal/testbed"
 	"github.com/cacheprof/cacheprof/probes/numa"
 )
 
@@ -45,7 +50,7 @@ func TestAddedStacksJoinTheSampledOnes(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	types, samples := []agent.ValueType{{Name: "loads", Unit: "count"}}, []agent.Sample{{PCs: work(500 * time.Millisecond), Values: []int64{21}}}
+	types, samples := []agent.ValueType{{Name: "loads", Unit: "count"}}, []agent.Sample{{PCs: work(200 * time.Millisecond), Values: []int64{21}}}
 	for range 2 {
 		if err := recording.Add(os.Getpid(), types, samples); err != nil {
 			t.Error(err)
@@ -94,5 +99,34 @@ func TestRecordingsLeakNoDescriptors(t *testing.T) {
 	}
 	if open[2] > open[0] {
 		t.Errorf("descriptors after each round: %v", open)
+	}
+}
+
+func TestADoneContextStartsNoCommand(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	witness := filepath.Join(t.TempDir(), "ran")
+	_, err := agent.Record(ctx, agent.Command(exec.Command("touch", witness), numa.Binding{}), agent.RecordOptions{})
+	if _, missing := os.Stat(witness); !errors.Is(err, context.Canceled) || missing == nil {
+		t.Errorf("Record gave %v, and the command's file %v", err, missing)
+	}
+}
+
+func TestADoneContextCostsOnlySourceLines(t *testing.T) {
+	program := testbed.CC(t, testbed.Native, "../cmd/cacheprof/testdata/paths.c", "-g", "-pthread")
+	recording, err := agent.Record(t.Context(), agent.Command(exec.Command(program, "spin", "100"), numa.Binding{}), agent.RecordOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	recording.Wait(t.Context())
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	p, outcome, err := recording.Stop(ctx)
+	if err != nil {
+		t.Fatal(err)
+	}
+	i := slices.IndexFunc(p.Function, func(f *profile.Function) bool { return f.Name == "spin_until" })
+	if i < 0 || p.Function[i].Filename != "" || !strings.Contains(strings.Join(outcome.Warnings, "\n"), "missing for "+program) {
+		t.Errorf("warnings %q, and the profile:\n%s", outcome.Warnings, p)
 	}
 }

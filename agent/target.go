@@ -32,18 +32,19 @@ type Target interface {
 
 // Process targets a running process, with its threads and its descendants, present and future.
 func Process(pid int) Target {
-	return &process{pid: pid, done: make(chan struct{})}
+	return &process{pid: pid, family: proctree.Of(pid), done: make(chan struct{})}
 }
 
 type process struct {
-	pid   int
-	pidfd *os.File
-	done  chan struct{}
+	pid    int
+	family *proctree.Family
+	pidfd  *os.File
+	done   chan struct{}
 }
 
 func (p *process) String() string          { return fmt.Sprintf("process %d", p.pid) }
 func (p *process) release() error          { return nil }
-func (p *process) processes() []int        { return proctree.Family(p.pid) }
+func (p *process) processes() []int        { return p.family.Members() }
 func (p *process) exited() <-chan struct{} { return p.done }
 
 func (p *process) hold() error {
@@ -57,21 +58,16 @@ func (p *process) hold() error {
 		return fmt.Errorf("open process %d: %w", p.pid, err)
 	}
 	p.pidfd = os.NewFile(uintptr(fd), "pidfd")
-	if hasExited(uintptr(fd)) {
+	if proctree.Exited(uintptr(fd)) {
 		p.pidfd.Close()
 		return fmt.Errorf("process %d has already exited", p.pid)
 	}
 	go func() {
-		if conn, err := p.pidfd.SyscallConn(); err == nil && conn.Read(hasExited) == nil {
+		if conn, err := p.pidfd.SyscallConn(); err == nil && conn.Read(proctree.Exited) == nil {
 			close(p.done)
 		}
 	}()
 	return nil
-}
-
-func hasExited(pidfd uintptr) bool {
-	ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}, 0)
-	return ready > 0
 }
 
 func (p *process) scopes() []counters.Scope {

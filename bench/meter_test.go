@@ -50,7 +50,9 @@ func start(t testing.TB, args []string, files ...*os.File) meter {
 func (m meter) cpu(t testing.TB) time.Duration {
 	const schedulerTime = 2 // as in clock_getcpuclockid
 	var now unix.Timespec
-	must(t, unix.ClockGettime(int32(^m.Pid<<3|schedulerTime), &now))
+	if err := unix.ClockGettime(int32(^m.Pid<<3|schedulerTime), &now); err != nil {
+		t.Error(err)
+	}
 	return time.Duration(now.Nano())
 }
 

@@ -68,9 +68,13 @@ func (p profiler) measure(t testing.TB, pid int, work func()) (c cost) {
 			t.Fatalf("%s did not attach: %+v", p.name, recorder.wait(t))
 		}
 	})
-	before := recorder.cpu(t)
+	warm := make(chan time.Duration, 1)
+	warming := time.AfterFunc(warmUp, func() { warm <- recorder.cpu(t) })
 	c.working = timed(work)
-	c.workingCPU = recorder.cpu(t) - before
+	if warming.Stop() {
+		t.Fatalf("the work took only %v; raise -length", c.working)
+	}
+	c.steadyCPU = recorder.cpu(t) - <-warm
 
 	var recording, reporting usage
 	c.finishing = timed(func() {

@@ -16,7 +16,7 @@ import (
 
 var (
 	rounds = flag.Int("rounds", 5, "how often each profiler records each workload")
-	length = flag.Int("length", 3, "the size of a workload, in about a second each")
+	length = flag.Int("length", 3, "the size of a workload, which takes about so many seconds; at least 2")
 )
 
 // A workload readies a process, and returns a function that makes it do a fixed amount of work.
@@ -42,7 +42,7 @@ func BenchmarkPostgreSQL(b *testing.B) {
 	pgbench("--initialize")
 	compare(b, func() (int, func()) {
 		return server.PID, func() {
-			pgbench("--no-vacuum", "--select-only", "--client=2", "--jobs=2", "--transactions="+strconv.Itoa(*length*12_000))
+			pgbench("--no-vacuum", "--select-only", "--client=2", "--jobs=2", "--transactions="+strconv.Itoa(*length*10_000))
 		}
 	})
 }
@@ -82,11 +82,14 @@ func compare(b *testing.B, prepare workload) {
 	}
 }
 
+// warmUp is the start of the work, in which a profiler reads the tables of files that it has not seen.
+const warmUp = time.Second
+
 // A cost is what one recording took.
 type cost struct {
 	attaching, working time.Duration
 	finishing          time.Duration // from the end of the work to a printed report
-	workingCPU         time.Duration // the profiler's, while the work ran
+	steadyCPU          time.Duration // the profiler's, from the end of the warm-up to that of the work
 	totalCPU           time.Duration // of recording and reporting
 	recordingPeak      int64         // resident KiB
 	reportingPeak      int64
@@ -104,7 +107,7 @@ func (c cost) figures(alone time.Duration, yardstick cost) map[string]float64 {
 		"readable-s":      c.finishing.Seconds(),
 		"added-s":         c.added().Seconds(),
 		"added-%-of-perf": percent(c.added(), yardstick.added()),
-		"cpu-%-of-busy":   percent(c.workingCPU, c.sampled),
+		"cpu-%-of-busy":   percent(c.steadyCPU, c.working-warmUp) * c.working.Seconds() / c.sampled.Seconds(),
 		"cpu-s":           c.totalCPU.Seconds(),
 		"record-MiB":      float64(c.recordingPeak) / 1024,
 		"report-MiB":      float64(c.reportingPeak) / 1024,

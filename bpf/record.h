@@ -74,7 +74,7 @@ static __always_inline void fill_header(struct header *header, u32 source)
 // so the agent comes by on a timer, and is only called early when the ring starts to fill.
 static __always_inline bool send(void *record, u64 size)
 {
-	u64 mark = bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 8;
+	u64 mark = bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 4;
 	u64 used = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
 	bool crosses = used < mark && used + size + 16 >= mark;
 

@@ -116,12 +116,22 @@ func TestMalformedFileCostsOnlyItsNames(t *testing.T) {
 	stacks.expect(t, nearlyAll, `broken.*;$`, `^broken\+0x\w+;__libc_start_main;`)
 }
 
-func TestFIFOAsDebugFile(t *testing.T) {
+// Each copy of the program names something else as its debug file. To open the FIFO would be to wait for ever.
+func TestNamesSurviveUnreadableDebugFiles(t *testing.T) {
 	stacks := recordShell(t, `
-		touch program.debug
-		objcopy --strip-debug --add-gnu-debuglink=program.debug "$1" program
-		rm program.debug
-		mkfifo program.debug
-		./program 200`, buildWorker(t, "work"))
+		mkfifo fifo
+		for kind in pipe link device sparse; do
+			touch $kind.debug
+			objcopy --strip-debug --add-gnu-debuglink=$kind.debug "$1" $kind
+			rm $kind.debug
+		done
+		mkfifo pipe.debug
+		ln -s fifo link.debug
+		ln -s /dev/zero device.debug
+		cp "$1" sparse.debug
+		truncate -s 1T sparse.debug
+		printf 'fifo\0ID' >altlink
+		objcopy --add-section .gnu_debugaltlink=altlink "$1" shared
+		for kind in pipe link device sparse shared; do ./$kind 40; done`, buildWorker(t, "work", "-Wl,--build-id=none"))
 	stacks.expect(t, 1, `work;`, fromEntry+`work;`)
 }

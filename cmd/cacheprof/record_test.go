@@ -112,6 +112,17 @@ func TestRecordCountsCalls(t *testing.T) {
 		calls.under("main.descend;main.descend").wantTotal(9900, 0)
 	})
 
+	t.Run("in a FIFO", func(t *testing.T) {
+		fifo := filepath.Join(t.TempDir(), "library.so")
+		if err := syscall.Mkfifo(fifo, 0o755); err != nil {
+			t.Fatal(err)
+		}
+		result := testbed.Run(t, "record", "-o", filepath.Join(t.TempDir(), "p"), "--count", fifo+":counted", "--", "true", fifo)
+		if result.Status != 1 || !strings.Contains(result.Stderr, "not a regular file") {
+			t.Errorf("%+v", result)
+		}
+	})
+
 	t.Run("of an unknown name", func(t *testing.T) {
 		result := testbed.Run(t, "record", "-o", filepath.Join(t.TempDir(), "p"), "--count", "conted", "--", program, "await", "0")
 		if result.Status != 1 || result.Stdout != "" || !strings.Contains(result.Stderr, "did you mean counted") {
@@ -199,10 +210,10 @@ func TestRecordLeavesNothingWhenKilled(t *testing.T) {
 }
 
 func TestRecordRefusesRatherThanLacksDescriptors(t *testing.T) {
-	const script = `ulimit -n "$1"; exec "$0" record -e cpu-clock -o "$2" -- true`
-	for limit := 20; limit < 32; limit++ {
+	const script = `ulimit -n "$1"; exec "$0" record -e cpu-clock --count malloc -o "$2" -- true`
+	for limit := 16; limit < 80; limit += 7 {
 		result := testbed.Capture(t, shell(script, testbed.Cacheprof(t, testbed.Native), strconv.Itoa(limit), filepath.Join(t.TempDir(), "p")))
-		if result.Status > 1 || strings.Contains(result.Stderr, "unavailable") {
+		if result.Status > 1 || strings.Contains(result.Stderr, "unavailable") || result.Status == 1 && !strings.Contains(result.Stderr, "raise ulimit") {
 			t.Errorf("with %d descriptors: %+v", limit, result)
 		}
 	}

@@ -61,6 +61,10 @@ func (r *Ring) NewCallCounter(filter Filter) (*CallCounter, error) {
 		}
 		c.links = append(c.links, attached)
 	}
+	if err := checkDescriptors(); err != nil { // for the probes, and the files that they go in
+		c.Close()
+		return nil, err
+	}
 	return c, nil
 }
 

@@ -1,6 +1,7 @@
 package bpf
 
 import (
+	"errors"
 	"fmt"
 	"os"
 
@@ -31,8 +32,31 @@ func readKernelTypes(btfPath string) (types kernelTypes, err error) {
 	return types, nil
 }
 
+// checkDescriptors makes sure of enough for loading a collection. Short of them, cilium's probes
+// would report, and remember, that the kernel lacks some feature.
+func checkDescriptors() error {
+	const needed = 16
+	for range needed {
+		fd, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
+		if err != nil {
+			return fmt.Errorf("cannot load a BPF program: %w; raise ulimit -n", err)
+		}
+		defer unix.Close(fd)
+	}
+	return nil
+}
+
+// Seal ends the loading of programs on the ring, and frees the kernel's types, which would
+// otherwise be most of the work of each garbage collection.
+func (r *Ring) Seal() {
+	r.kernelTypes = func() (kernelTypes, error) { return kernelTypes{}, errors.New("the ring is sealed") }
+}
+
 // load puts a collection into the kernel, sharing this ring's maps.
 func (r *Ring) load(spec *ebpf.CollectionSpec, constants map[string]any, objects any) error {
+	if err := checkDescriptors(); err != nil {
+		return err
+	}
 	var namespace unix.Stat_t
 	if err := unix.Stat("/proc/self/ns/pid", &namespace); err != nil {
 		return fmt.Errorf("find this process's PID namespace: %w", err)

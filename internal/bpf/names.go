@@ -9,6 +9,9 @@ import (
 
 // KernelNames returns the name of the kernel's function at each address, or "".
 func KernelNames(addresses []uint64) ([]string, error) {
+	if err := checkDescriptors(); err != nil {
+		return nil, err
+	}
 	var objects nameObjects
 	if err := loadNameObjects(&objects, nil); err != nil {
 		return nil, err

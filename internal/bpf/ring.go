@@ -34,6 +34,9 @@ func NewRing() (*Ring, error) {
 }
 
 func newRing(btfPath string) (_ *Ring, err error) {
+	if err := checkDescriptors(); err != nil {
+		return nil, err
+	}
 	r := &Ring{kernelTypes: sync.OnceValues(func() (kernelTypes, error) { return readKernelTypes(btfPath) })}
 	go r.kernelTypes() //nolint:errcheck // This is only a head start.
 	defer func() {
@@ -49,8 +52,12 @@ func newRing(btfPath string) (_ *Ring, err error) {
 	if r.ring, err = ebpf.NewMap(spec.Maps["ring"]); err != nil {
 		return nil, err
 	}
+	cpus, err := ebpf.PossibleCPU()
+	if err != nil {
+		return nil, err
+	}
 	scratches := spec.Maps["scratches"]
-	scratches.MaxEntries = uint32(ebpf.MustPossibleCPU())
+	scratches.MaxEntries = uint32(cpus)
 	if r.scratches, err = ebpf.NewMap(scratches); err != nil {
 		return nil, err
 	}
@@ -88,7 +95,7 @@ func (r *Ring) Wait(patience time.Duration) bool {
 		waited := false
 		err = conn.Read(func(uintptr) (done bool) {
 			// The call for help may have come before the wait.
-			done, waited = waited || r.produced().Load()-r.consumed().Load() >= uint64(r.ring.MaxEntries())/16, true
+			done, waited = waited || r.produced().Load()-r.consumed().Load() >= uint64(r.ring.MaxEntries())/8, true
 			return done
 		})
 		return err == nil || os.IsTimeout(err)

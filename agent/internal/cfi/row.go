@@ -35,12 +35,11 @@ type Row struct {
 	// Signal marks a signal's frame, whose "caller" was interrupted.
 	Signal bool
 
-	outermost      bool
-	readsRegisters bool // some saved rule does
-	returnColumn   uint8
-	cfa            rule // the canonical frame address: the caller's stack pointer
-	saved          []rule
-	table          *Table
+	outermost    bool
+	returnColumn uint8
+	cfa          rule // the canonical frame address: the caller's stack pointer
+	saved        []rule
+	table        *Table
 }
 
 // Outermost reports whether the function declares that it has no caller.
@@ -85,7 +84,6 @@ func (t *Table) Row(addr uint64) *Row {
 	for _, r := range b.columns {
 		if r.how > undefined {
 			row.saved = append(row.saved, r)
-			row.readsRegisters = row.readsRegisters || r.how >= inRegister
 		}
 	}
 	return row

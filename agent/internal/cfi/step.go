@@ -16,28 +16,21 @@ func (r *Row) CFA(regs *Registers, mem Memory) (uint64, bool) {
 // Step turns regs into the caller's, of which sp is the stack pointer, and
 // returns the return address.
 func (r *Row) Step(cfa uint64, sp int, regs *Registers, mem Memory) (returnAddress uint64, ok bool) {
-	if r.readsRegisters {
-		return r.stepFromCopy(cfa, sp, regs, mem)
-	}
-	return r.step(cfa, sp, regs, regs, mem)
-}
-
-// stepFromCopy lets every rule see the registers as they were. Few rows need it, and it is slow.
-func (r *Row) stepFromCopy(cfa uint64, sp int, regs *Registers, mem Memory) (uint64, bool) {
-	before := *regs
-	return r.step(cfa, sp, &before, regs, mem)
-}
-
-func (r *Row) step(cfa uint64, sp int, before, regs *Registers, mem Memory) (uint64, bool) {
-	regs[sp] = cfa
-	for _, s := range r.saved {
-		// An epilogue pops registers without saying so. Their slots are then
-		// below the stack pointer, and they hold the caller's values again.
-		if value, ok := r.value(s, cfa, before, mem); ok {
-			regs[s.column] = value
-		} else if s.column == r.returnColumn {
+	var values [Columns]uint64
+	for i, s := range r.saved {
+		if values[i], ok = r.value(s, cfa, regs, mem); ok {
+			continue
+		}
+		if s.column == r.returnColumn {
 			return 0, false
 		}
+		// An epilogue pops registers without saying so. Their slots are then
+		// below the stack pointer, and they hold the caller's values again.
+		values[i] = regs[s.column]
+	}
+	regs[sp] = cfa
+	for i, s := range r.saved {
+		regs[s.column] = values[i]
 	}
 	return regs[r.returnColumn], true
 }

@@ -26,6 +26,8 @@ const (
 // is run again for every row.
 const maxCommonSize = 1024
 
+const usualEntrySize = 40
+
 // Table is one section of call frame information.
 type Table struct {
 	data      []byte
@@ -56,6 +58,7 @@ type common struct {
 // come before any damage.
 func Parse(data []byte, addr uint64, format Format) *Table {
 	t := &Table{data: data, addr: addr, format: format, commons: map[uint64]*common{}}
+	t.functions = make([]function, 0, len(data)/usualEntrySize)
 	for offset := uint64(0); ; {
 		body := t.entry(offset)
 		if body.done() {

@@ -47,6 +47,7 @@ type File struct {
 	frames            func() []*cfi.Table
 	goTable           func() *gotab.Table
 	symbols           func() []Symbol
+	symbolTables      func() []symbolTable
 }
 
 // Open reads the headers of a file, which stays the caller's. The target knows it as path, under
@@ -107,6 +108,7 @@ func parse(src *untrusted.File, path string) (*File, error) {
 	f.BuildID = f.readBuildID()
 	f.frames = sync.OnceValue(f.readFrames)
 	f.goTable = sync.OnceValue(f.readGoTable)
+	f.symbolTables = sync.OnceValue(f.readSymbolTables)
 	f.symbols = sync.OnceValue(f.readSymbols)
 	return f, nil
 }

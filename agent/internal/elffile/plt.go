@@ -59,7 +59,7 @@ func (f *File) PLTSlot(addr uint64) (uint64, bool) {
 
 // Imports returns a function that names what the loader puts in a slot.
 func (f *File) Imports() func(slot uint64) string {
-	symbols, names := f.symbolTable(elf.SHT_DYNSYM)
+	dynamic := f.readSymbolTable(elf.SHT_DYNSYM)
 	slots := map[uint64]elf.Rela64{}
 	for r := range f.relocations() {
 		if elf.R_SYM64(r.Info) != 0 || f.isIndirect(r) {
@@ -72,8 +72,8 @@ func (f *File) Imports() func(slot uint64) string {
 			if s, ok := f.SymbolAt(uint64(r.Addend)); ok {
 				return s.Name()
 			}
-		} else if at := int(elf.R_SYM64(r.Info)) * elf.Sym64Size; at+4 <= len(symbols) {
-			return string(NameAt(names, uint64(binary.LittleEndian.Uint32(symbols[at:]))))
+		} else if at := int(elf.R_SYM64(r.Info)) * elf.Sym64Size; at+4 <= len(dynamic.entries) {
+			return string(NameAt(dynamic.names, uint64(binary.LittleEndian.Uint32(dynamic.entries[at:]))))
 		}
 		return ""
 	}

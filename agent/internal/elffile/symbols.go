@@ -76,7 +76,7 @@ func (f *File) Symbols() []Symbol { return f.symbols() }
 // Retain opens the debug file and reads the symbols now, in case the target's
 // mounts go away or the file is rewritten before they are needed. Call it when
 // the file is first seen in a sample: most mapped files never are.
-func (f *File) Retain() { f.symbols() }
+func (f *File) Retain() { f.symbolTables() }
 
 // SymbolAt returns the function that holds addr. It never settles for a
 // neighbour: in a stripped file, the nearest name is some other function's.
@@ -123,31 +123,40 @@ func compareAliases(a, b Symbol) int {
 	return cmp.Or(hidden(a)-hidden(b), underscores(x)-underscores(y), len(x)-len(y), cmp.Compare(x, y))
 }
 
-func (f *File) readSymbols() []Symbol {
-	if debug := f.Debug(); debug != nil && len(debug.Symbols()) > 0 {
-		return debug.Symbols()
-	}
-	symbols := f.functionsIn(elf.SHT_SYMTAB)
-	if len(symbols) == 0 {
-		symbols = f.functionsIn(elf.SHT_DYNSYM)
-	}
-	slices.SortFunc(symbols, func(a, b Symbol) int { return cmp.Compare(a.Addr, b.Addr) })
-	return symbols
-}
+// A symbolTable is the bytes of one, and of the names that it refers to.
+type symbolTable struct{ entries, names []byte }
 
-func (f *File) symbolTable(kind elf.SectionType) (entries, names []byte) {
+func (f *File) readSymbolTable(kind elf.SectionType) symbolTable {
 	table := f.elf.SectionByType(kind)
 	if table == nil || int(table.Link) >= len(f.elf.Sections) {
-		return nil, nil
+		return symbolTable{}
 	}
-	return f.contents(table), f.contents(f.elf.Sections[table.Link])
+	return symbolTable{f.contents(table), f.contents(f.elf.Sections[table.Link])}
+}
+
+// readSymbolTables returns the fullest table first.
+func (f *File) readSymbolTables() (tables []symbolTable) {
+	if debug := f.Debug(); debug != nil {
+		tables = append(tables, debug.readSymbolTable(elf.SHT_SYMTAB))
+	}
+	return append(tables, f.readSymbolTable(elf.SHT_SYMTAB), f.readSymbolTable(elf.SHT_DYNSYM))
+}
+
+func (f *File) readSymbols() []Symbol {
+	for _, table := range f.symbolTables() {
+		if symbols := f.functionsIn(table); len(symbols) > 0 {
+			slices.SortFunc(symbols, func(a, b Symbol) int { return cmp.Compare(a.Addr, b.Addr) })
+			return symbols
+		}
+	}
+	return nil
 }
 
 // functionsIn does what debug/elf's Symbols does, without making a string of
 // every name: libLLVM has tens of thousands, and a profile uses a few.
-func (f *File) functionsIn(kind elf.SectionType) []Symbol {
-	var symbols []Symbol
-	data, names := f.symbolTable(kind)
+func (f *File) functionsIn(table symbolTable) []Symbol {
+	data, names := table.entries, table.names
+	symbols := make([]Symbol, 0, len(data)/elf.Sym64Size)
 	for ; len(data) >= elf.Sym64Size; data = data[elf.Sym64Size:] {
 		s := Symbol{
 			names: &names,

@@ -12,13 +12,13 @@ type Cache[File, Value any] [1 << slotBits]struct {
 	value  Value
 }
 
-// Get returns the value of an instruction, and asks find for it unless it is in its slot. The file
-// must not be nil.
-func (c *Cache[File, Value]) Get(file *File, offset uint64, find func() Value) Value {
+// Claim returns the slot of an instruction, whose file is not nil. If that was another's until
+// now, the caller must fill it.
+func (c *Cache[File, Value]) Claim(file *File, offset uint64) (value *Value, filled bool) {
 	const goldenRatio = 0x9e3779b97f4a7c15
 	slot := &c[offset*goldenRatio>>(64-slotBits)]
-	if slot.file != file || slot.offset != offset {
-		slot.file, slot.offset, slot.value = file, offset, find()
+	if filled = slot.file == file && slot.offset == offset; !filled {
+		slot.file, slot.offset = file, offset
 	}
-	return slot.value
+	return &slot.value, filled
 }

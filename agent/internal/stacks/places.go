@@ -64,7 +64,11 @@ func (p *Places) AppendUser(frames []Frame, space spaces.Space, addresses []uint
 		if m.Object.ELF != nil { // otherwise its functions cannot be told apart
 			offset = address - m.Start + m.Offset
 		}
-		frames = append(frames, p.recent.Get(m.Object, offset, func() Frame { return p.userFrame(m, offset) }))
+		frame, known := p.recent.Claim(m.Object, offset)
+		if !known {
+			*frame = p.userFrame(m, offset)
+		}
+		frames = append(frames, *frame)
 	}
 	return frames
 }

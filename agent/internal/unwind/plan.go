@@ -2,6 +2,7 @@ package unwind
 
 import (
 	"bytes"
+	"debug/elf"
 
 	"github.com/cacheprof/cacheprof/agent/internal/cfi"
 	"github.com/cacheprof/cacheprof/agent/internal/elffile"
@@ -15,6 +16,7 @@ const maxEntrySize = 128
 type plan struct {
 	undo       func(*thread) outcome
 	trampoline bool
+	shortcut   cfi.Shortcut // does the same as undo, where it applies
 }
 
 var (
@@ -44,7 +46,11 @@ func newPlan(at place) *plan {
 	case row != nil && row.Outermost():
 		return &outermostPlan
 	case row != nil:
-		return &plan{trampoline: row.Signal, undo: func(t *thread) outcome { return t.followRow(row) }}
+		p := &plan{trampoline: row.Signal, undo: func(t *thread) outcome { return t.followRow(row) }}
+		if machine != elf.EM_PPC64 { // where the back chain overrules the row
+			p.shortcut = row.Shortcut()
+		}
+		return p
 	case inSigreturn(file, addr):
 		return &signalPlan
 	case file.InPLT(addr):
@@ -73,6 +79,15 @@ func inSigreturn(file *elffile.File, addr uint64) bool {
 	return size > 0 && bytes.Contains(file.Bytes(addr-size+1, 2*size), []byte(sigreturnCode))
 }
 
+func (t *thread) follow(p *plan) outcome {
+	if !t.roughSP {
+		if pc, ok := p.shortcut.Step(spRegister, &t.regs, t.stack.base, t.stack.data); ok {
+			return t.returnTo(pc)
+		}
+	}
+	return p.undo(t)
+}
+
 func (t *thread) followRow(row *cfi.Row) outcome {
 	cfa, ok := t.frameAddress(row)
 	if !ok {
@@ -82,10 +97,14 @@ func (t *thread) followRow(row *cfi.Row) outcome {
 		return stuck
 	}
 	t.roughSP = false
-	switch {
-	case row.Signal:
+	if row.Signal {
 		return interrupted
-	case t.pc == 0 && nullReturnEndsStack:
+	}
+	return t.returnTo(t.pc)
+}
+
+func (t *thread) returnTo(pc uint64) outcome {
+	if t.pc = pc; pc == 0 && nullReturnEndsStack {
 		return outermost
 	}
 	return called

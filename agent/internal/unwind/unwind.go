@@ -45,9 +45,10 @@ type Mapping struct {
 // Unwinder remembers how to undo the frames that it has seen. The zero value
 // is ready for use, by one goroutine at a time.
 type Unwinder struct {
-	plans  map[place]*plan
-	recent recent.Cache[elffile.File, *plan]
-	thread thread // kept here so that a sample allocates nothing
+	plans   map[place]*plan
+	recent  recent.Cache[elffile.File, *plan]
+	touched byte   // keeps touch from being optimised away
+	thread  thread // kept here so that a sample allocates nothing
 }
 
 // place is an instruction, in whichever processes it is mapped.
@@ -93,6 +94,7 @@ func (u *Unwinder) Unwind(pcs []uint64, s *Sample, find func(addr uint64) (Mappi
 	t.load(s.Regs)
 	t.stack = segment{t.regs[spRegister], s.Stack}
 	t.goroutine = segment{s.Goroutine.Base, s.Goroutine.Stack}
+	u.touched = touch(s.Stack)
 
 	var m Mapping
 	guessed := false // the current frame
@@ -112,7 +114,11 @@ func (u *Unwinder) Unwind(pcs []uint64, s *Sample, find func(addr uint64) (Mappi
 		}
 		p := &chainPlan
 		if at := (place{m.File, addr - m.Start + m.Offset}); at.file != nil {
-			p = u.recent.Get(at.file, at.offset, func() *plan { return u.plan(at) })
+			slot, known := u.recent.Claim(at.file, at.offset)
+			if !known {
+				*slot = u.plan(at)
+			}
+			p = *slot
 		}
 		if p.trampoline {
 			addr = t.pc // the kernel made this return address: no call comes before it
@@ -120,7 +126,7 @@ func (u *Unwinder) Unwind(pcs []uint64, s *Sample, find func(addr uint64) (Mappi
 		pcs = append(pcs, addr)
 
 		pc, sp := t.pc, t.regs[spRegister]
-		result := p.undo(t)
+		result := t.follow(p)
 		t.pc &= addressMask
 		if result == outermost {
 			return pcs, true
@@ -148,6 +154,16 @@ func (u *Unwinder) plan(at place) *plan {
 		u.plans[at] = p
 	}
 	return p
+}
+
+// touch brings a stack into this CPU's cache. Its loads overlap, while the unwinder must have each
+// return address before it knows where the next one is.
+func touch(stack []byte) (sum byte) {
+	const cacheLine = 64
+	for i := 0; i < len(stack); i += cacheLine {
+		sum += stack[i]
+	}
+	return sum
 }
 
 // segment is a copy of the memory at base.
