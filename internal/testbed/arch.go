@@ -30,7 +30,9 @@ var platforms = map[Arch]platform{
 	AMD64: {
 		triplet: "x86_64-linux-gnu", debian: "amd64", kernelFlavor: "amd64",
 		userEmulator: "qemu-x86_64", console: "ttyS0",
-		machine: []string{"qemu-system-x86_64", "-machine", "q35", "-cpu", "max"},
+		// Opening a perf event makes this kernel patch itself by way of a breakpoint. With a thread for each
+		// CPU, QEMU 7.2 can keep its translation of that breakpoint, and the other CPU traps on it for ever.
+		machine: []string{"qemu-system-x86_64", "-machine", "q35", "-cpu", "max", "-accel", "tcg,thread=single"},
 	},
 	ARM64: {
 		triplet: "aarch64-linux-gnu", debian: "arm64", kernelFlavor: "arm64",

@@ -54,9 +54,6 @@ func (g Guest) Run(t testing.TB, script string) Result {
 
 	machine := platforms[g.Arch].machine
 	args := slices.Concat(machine[1:], g.memoryArgs(), []string{
-		// With a thread for each CPU, QEMU 7.2 can keep its translation of code that another CPU has just patched.
-		// Opening a perf event patches the kernel, which then traps for ever on a breakpoint that is gone.
-		"-accel", "tcg,thread=single",
 		"-smp", "2,sockets=2", "-nodefaults", "-no-reboot", "-display", "none", "-nic", "none",
 		"-kernel", filepath.Join(kernel, "image"), "-initrd", in("initramfs"),
 		"-append", "quiet panic=-1 cryptomgr.notests console=" + platforms[g.Arch].console,
