@@ -16,7 +16,8 @@ import (
 
 // A Run is the content of one results file.
 type Run struct {
-	Format      int       `json:"format"` // set by Write
+	Format      int       `json:"format"`            // set by Write
+	Version     string    `json:"version,omitempty"` // of the cacheprof that measured it
 	Host        Host      `json:"host"`
 	Command     string    `json:"command,omitempty"`
 	Started     time.Time `json:"started,omitzero"`

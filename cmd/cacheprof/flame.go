@@ -8,6 +8,7 @@ import (
 	"github.com/google/pprof/profile"
 	"github.com/spf13/cobra"
 
+	"github.com/cacheprof/cacheprof/results"
 	"github.com/cacheprof/cacheprof/results/flame"
 )
 
@@ -16,6 +17,8 @@ var flameWriters = map[string]func(io.Writer, *profile.Profile, flame.Options) e
 	".htm":  flame.WriteHTML,
 	".svg":  flame.WriteSVG,
 }
+
+var flameColors = []string{results.LLCMissRatio, results.SlowLoadRatio, results.RemoteShare, results.IPC, "change", "binary"}
 
 func newFlameCommand() *cobra.Command {
 	var (
@@ -56,7 +59,8 @@ below. An SVG is a still picture with tooltips.`,
 	flags.StringVarP(&output, "output", "o", "", "write to `FILE`, which ends in .html or .svg")
 	flags.StringVar(&basePath, "base", "", "colour by the change from this `PROFILE`")
 	flags.StringVar(&options.Width, "width", "", "the `EVENT` that frames are as wide as (default: the profile's main one)")
-	flags.StringVar(&options.Color, "color", "", "colour by `RATIO`: llc-miss-ratio, slow-load-ratio, remote-share, ipc, change or binary")
+	flags.StringVar(&options.Color, "color", "", "colour by `RATIO`: "+strings.Join(flameColors, ", ")+", or 'EVENT rate'")
+	_ = cmd.RegisterFlagCompletionFunc("color", cobra.FixedCompletions(flameColors, cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
 	flags.BoolVar(&options.Inverted, "inverted", false, "start from the functions in which events fell, with their callers below")
 	flags.StringVar(&options.Title, "title", "", "the heading's `TEXT` (default: the profile's name)")
 	return cmd

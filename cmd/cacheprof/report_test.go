@@ -15,7 +15,7 @@ const savedResults = "../../results/testdata/format1.json"
 func TestReportPrintsEachFormat(t *testing.T) {
 	for format, want := range map[string]string{
 		"text":      "-7.0%*",
-		"Email":     "-7.0%*",
+		"Email":     "cacheprof v1.0.0",
 		"markdown":  "| reorder | 410.0 ms |",
 		"csv":       "reorder,remote,table=large,time,kernel,s,0.41,",
 		"json":      `"ratio": 0.93`,
@@ -41,7 +41,7 @@ func TestReportSetsFoldersSideBySide(t *testing.T) {
 	}
 
 	out := testbed.Run(t, "report", savedResults, dir).Succeeded(t).Stdout
-	for _, want := range []string{"The hosts differ in kernel and governor.", "run 1: time", "run 2: time"} {
+	for _, want := range []string{"The hosts differ in kernel and governor.", "run 1: time", "run 2: time", "v1.0.0"} {
 		if !strings.Contains(out, want) {
 			t.Errorf("no %q in\n%s", want, out)
 		}

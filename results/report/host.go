@@ -56,6 +56,7 @@ func hostLine(run *results.Run) string {
 		known(h.LLCBytes > 0, cacheSize(h)+" LLC"),
 		known(h.Kernel != "", "Linux "+h.Kernel),
 		started(run),
+		known(run.Version != "", "cacheprof "+run.Version),
 	)
 }
 

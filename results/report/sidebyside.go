@@ -19,6 +19,7 @@ func (c *composer) sideBySide(runs []*results.Run) {
 	c.Table(factTable(append([]fact{
 		{"results", each(runs, func(run *results.Run) string { return run.Name })},
 		{"started", each(runs, started)},
+		{"cacheprof", each(runs, func(run *results.Run) string { return run.Version })},
 		{"command", each(runs, func(run *results.Run) string { return run.Command })},
 	}, host...), len(runs)))
 	if differing := each(filter(host, fact.differs), func(f fact) string { return f.name }); len(differing) > 0 {

@@ -1,6 +1,7 @@
 package sysfs
 
 import (
+	"errors"
 	"fmt"
 
 	"golang.org/x/sys/unix"
@@ -18,7 +19,9 @@ func Pin(cpus ...int) error {
 	for _, cpu := range cpus {
 		set.Set(cpu)
 	}
-	if err := unix.SchedSetaffinityDynamic(0, set); err != nil {
+	if err := unix.SchedSetaffinityDynamic(0, set); errors.Is(err, unix.EINVAL) {
+		return fmt.Errorf("CPU %s is offline, or outside this process's cpuset: see lscpu -e", FormatList(cpus))
+	} else if err != nil {
 		return fmt.Errorf("move to CPU %s: %w", FormatList(cpus), err)
 	}
 	return nil
