@@ -41,6 +41,7 @@ type instrument interface {
 type session struct {
 	target     Target
 	instrument instrument
+	cpus       cpuWatch
 
 	mu      sync.Mutex
 	since   time.Time // zero while disabled
@@ -58,7 +59,10 @@ func (s *session) start(ctx context.Context, target Target, instrument instrumen
 	if err := target.hold(); err != nil {
 		return err
 	}
-	err := s.attach(ctx)
+	scopes, err := s.attach(ctx)
+	if err == nil {
+		err = s.cpus.start(scopes)
+	}
 	if ctx.Err() != nil {
 		err = fmt.Errorf("stopped before measuring began: %w", context.Cause(ctx))
 	}
@@ -69,6 +73,7 @@ func (s *session) start(ctx context.Context, target Target, instrument instrumen
 		err = target.release()
 	}
 	if err != nil {
+		s.cpus.stop()
 		target.end()
 	}
 	return err
@@ -76,15 +81,15 @@ func (s *session) start(ctx context.Context, target Target, instrument instrumen
 
 // attach starts again if a thread was born meanwhile, because nothing tells whether that one has
 // inherited the events. A target that never stops forking gets the last attempt.
-func (s *session) attach(ctx context.Context) error {
+func (s *session) attach(ctx context.Context) ([]counters.Scope, error) {
 	const attempts = 4
 	scopes := s.target.scopes()
 	for range attempts {
 		if len(scopes) == 0 {
-			return fmt.Errorf("there is nothing to measure in %s", s.target)
+			return nil, fmt.Errorf("there is nothing to measure in %s", s.target)
 		}
 		if err := s.instrument.attach(ctx, scopes); err != nil {
-			return err
+			return nil, err
 		}
 		attached := map[counters.Scope]bool{}
 		for _, scope := range scopes {
@@ -99,7 +104,7 @@ func (s *session) attach(ctx context.Context) error {
 			break
 		}
 	}
-	return nil
+	return scopes, nil
 }
 
 // Enable starts or resumes measuring.
@@ -145,7 +150,9 @@ func (s *session) stop() (Outcome, error) {
 	defer s.mu.Unlock()
 	s.stopped = true
 
+	hotplugged := s.cpus.stop()
 	outcome := s.target.end()
+	outcome.Warnings = append(outcome.Warnings, hotplugged...)
 	if outcome.Elapsed = s.elapsed; s.elapsed == 0 {
 		outcome.Warnings = append(outcome.Warnings, "measuring was never enabled")
 	}

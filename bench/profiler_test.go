@@ -28,13 +28,14 @@ type profiler struct {
 // yardstick is the index of the profiler whose added time the others are set against.
 const yardstick = 1
 
-// perf gets cacheprof's default rate, and is spared copying the binaries into its cache.
+// perf gets cacheprof's default rate. It is spared two defaults that only slow it here: copying the
+// binaries into its cache, and following the host's BPF programs.
 func profilers(t testing.TB) []profiler {
 	cacheprof := testbed.Cacheprof(t, testbed.Native)
 	perf := func(name, callGraph string) profiler {
 		return profiler{
 			name:   name,
-			record: []string{"perf", "record", "-F", "1000", "--no-buildid-cache", "--call-graph", callGraph},
+			record: []string{"perf", "record", "-F", "1000", "--no-buildid-cache", "--no-bpf-event", "--call-graph", callGraph},
 			report: []string{"perf", "report", "--stdio", "--input"},
 			stacks: perfStacks,
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"slices"
 	"syscall"
 	"time"
@@ -71,6 +72,8 @@ func record(cmd *cobra.Command, job job, options agent.RecordOptions, output str
 	if err != nil {
 		return err
 	}
+	// A long recording makes little garbage, so the usual headroom would only double its memory.
+	defer time.AfterFunc(10*time.Second, func() { debug.SetGCPercent(20) }).Stop()
 	job.await(cmd, recording)
 	ctx, finished := untilHurried(cmd)
 	profile, outcome, err := recording.Stop(ctx)
@@ -94,7 +97,7 @@ func record(cmd *cobra.Command, job job, options agent.RecordOptions, output str
 // lasts at least a second, because timeout and sudo can deliver that one twice.
 func untilHurried(cmd *cobra.Command) (ctx context.Context, finished func()) {
 	ctx, cancel := context.WithCancelCause(context.WithoutCancel(cmd.Context()))
-	signalled, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	signalled, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGQUIT)
 	slow := time.AfterFunc(time.Second, func() {
 		cmd.PrintErrln("Finishing the profile. Interrupt to leave out the source lines that have not been read yet.")
 		<-signalled.Done()

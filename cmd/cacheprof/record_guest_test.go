@@ -9,13 +9,14 @@ import (
 	"github.com/cacheprof/cacheprof/internal/testbed"
 )
 
-// recordScript ends with a process on each CPU, one of them in a cgroup, watched from outside. It
+// recordScript naps at first because the agent can ask where pages are only while they exist. It
+// ends with a process on each CPU, one of them in a cgroup, watched from outside. It
 // keeps out of the kernel where it can, since an emulator is slow to list the kernel's symbols.
 const recordScript = `
 set -e
 record() { name=$1; shift; cacheprof record -o /out/$name "$@" 2>/out/$name.log || { cat /out/$name.log >&2; false; }; }
 
-record stacks -F 200 -e cpu-clock,page-faults:u --count counted --cpu 1 --placement interleave -- paths trap 200000 hold 1000 calls 400 nap 500
+record stacks -F 200 -e cpu-clock,page-faults:u --count counted --cpu 1 --placement interleave -- paths trap 200000 hold 1000 calls 400 nap 3000
 
 echo +pids >/sys/fs/cgroup/cgroup.subtree_control
 mkdir /sys/fs/cgroup/inside
@@ -38,7 +39,11 @@ wide cgroup --cgroup /inside
 func TestGuestRecord(t *testing.T) {
 	extras := map[testbed.Arch]string{
 		testbed.AMD64: `wide host -a -F 100 -e cpu-clock
-			record throttled -F 2000 -- sh -c 'echo 250 >/proc/sys/kernel/perf_event_max_sample_rate; paths spin 300'`,
+			record throttled -F 2000 -- sh -c 'echo 250 >/proc/sys/kernel/perf_event_max_sample_rate; paths spin 300'
+			cacheprof stat -a --control fd:3,4 2>/out/hotplug.log &
+			echo ping >&3 && read -t 100 ack <&4
+			for state in 0 1; do echo $state >/sys/devices/system/cpu/cpu1/online; paths nap 100; done
+			echo stop >&3 && wait $!`,
 		// The emulator counts instructions exactly only with one CPU online.
 		testbed.ARM64: `wide host -a
 			echo 0 >/sys/devices/system/cpu/cpu1/online
@@ -68,6 +73,9 @@ func TestGuestRecord(t *testing.T) {
 			checkGuestWideTargets(read)
 			switch arch {
 			case testbed.AMD64:
+				if said := log("hotplug"); !strings.Contains(said, "CPU 1 went offline") || strings.Contains(said+log("host"), "CPU 0 went") {
+					t.Errorf("only CPU 1 went offline, but:\n%s%s", said, log("host"))
+				}
 				idle := read("host", "cpu-clock")
 				idle.under("do_idle").wantShare(idle, 0.01, 1)
 				if throttled := read("throttled", "cpu-clock"); throttled.total() < 300e6 || !strings.Contains(log("throttled"), "throttled sampling to 250 Hz") {

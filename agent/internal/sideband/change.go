@@ -42,11 +42,15 @@ const headerSize = 8
 func decode(record []byte) (Change, bool) {
 	u32 := func(at int) uint32 { return binary.NativeEndian.Uint32(record[at:]) }
 	u64 := func(at int) uint64 { return binary.NativeEndian.Uint64(record[at:]) }
-	change := Change{Time: u64(len(record) - 8), PID: int(u32(8))}
+	const pathOffset, timeSize = 72, 8
+	if len(record) < headerSize+8+timeSize || u32(0) == unix.PERF_RECORD_MMAP2 && len(record) < pathOffset+timeSize {
+		return Change{}, false
+	}
+	change := Change{Time: u64(len(record) - timeSize), PID: int(u32(8))}
 
 	switch u32(0) {
 	case unix.PERF_RECORD_MMAP2:
-		path, _, _ := bytes.Cut(record[72:], []byte{0})
+		path, _, _ := bytes.Cut(record[pathOffset:], []byte{0})
 		change.Kind = Map
 		change.Mapping = Mapping{
 			Start: u64(16), End: u64(16) + u64(24), Offset: u64(32),

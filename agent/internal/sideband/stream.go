@@ -76,7 +76,9 @@ func (s *Stream) Watch(scopes []counters.Scope) error {
 				s.events = append(s.events, event)
 				err = unix.IoctlSetInt(event, unix.PERF_EVENT_IOC_SET_OUTPUT, r.owner)
 			}
-			if err != nil {
+			if errors.Is(err, unix.EMFILE) {
+				return fmt.Errorf("%w, as each thread takes one for each CPU: raise ulimit -Hn", err)
+			} else if err != nil {
 				return fmt.Errorf("follow the target's mappings: %w", err)
 			}
 		}

@@ -1,11 +1,11 @@
 package unwind
 
 import (
-	"encoding/binary"
 	"strings"
 
 	"github.com/cacheprof/cacheprof/agent/internal/cfi"
 	"github.com/cacheprof/cacheprof/agent/internal/elffile"
+	"github.com/cacheprof/cacheprof/agent/internal/prologue"
 )
 
 const maxScanSize = 64 << 10
@@ -22,59 +22,19 @@ func archPlan(file *elffile.File, addr uint64, row *cfi.Row) *plan {
 	if !ok || addr-symbol.Addr > maxScanSize || row != nil && !strings.HasPrefix(symbol.Name(), "__kernel_") {
 		return nil
 	}
-	frame := scanPrologue(file.Bytes(symbol.Addr, addr-symbol.Addr))
+	frame := prologue.Scan(file.Bytes(symbol.Addr, addr-symbol.Addr))
 	return &plan{undo: func(t *thread) outcome {
-		if !frame.linkSaved && !t.interrupted {
+		if !frame.LinkSaved && !t.interrupted {
 			return t.followChain()
 		}
 		sp := t.regs[spRegister]
-		for range frame.links {
+		for range frame.Links {
 			sp, _ = t.Word(sp)
 		}
-		if frame.linkSaved {
-			return t.returnVia(sp+uint64(frame.linkOffset), sp)
+		if frame.LinkSaved {
+			return t.returnVia(sp+uint64(frame.LinkOffset), sp)
 		}
 		t.regs[spRegister] = sp
 		return t.leaveFrameless()
 	}}
-}
-
-// frameState is what a function has done to the stack so far.
-type frameState struct {
-	links      int   // added to the back chain
-	size       int64 // of those frames
-	linkSaved  bool
-	linkOffset int64 // from the caller's stack pointer
-}
-
-// scanPrologue follows the ABI's idioms through code, ignoring branches.
-func scanPrologue(code []byte) frameState {
-	var now, body frameState
-	const none = 32
-	linkCopy := uint32(none) // the register that mflr last filled
-	for ; len(code) >= 4; code = code[4:] {
-		op := binary.LittleEndian.Uint32(code)
-		register, displacement := op>>21&31, int64(int16(op&^3))
-		switch {
-		case op&0xfc1fffff == 0x7c0802a6: // mflr
-			linkCopy = register
-		case op&0xfc1f0003 == 0xf8010000 && register == linkCopy: // std to d(r1)
-			now.linkSaved, now.linkOffset, linkCopy = true, displacement-now.size, none
-			body = now
-		case op&0xffff0003 == 0xf8210001 && now.links < 2, // stdu r1, d(r1)
-			op&0xffff07ff == 0x7c21016a && now.links == 0: // stdux r1, r1, rB
-			now.links++
-			now.size -= displacement
-			body = now
-		case op&0xffe00000 == 0x38200000, op == 0xe8210000, op&0xfc1f07ff == 0x7c010378: // addi, ld or mr to r1
-			now.links, now.size = 0, 0
-		case op&0xfc1fffff == 0x7c0803a6: // mtlr
-			now.linkSaved = false
-		case op == 0x4e800020, op&0xfc000003 == 0x48000000 && now.links == 0: // blr, or a tail call
-			if body.links > 0 {
-				now = body
-			}
-		}
-	}
-	return now
 }

@@ -18,8 +18,8 @@ import (
 const (
 	// maxFrames is more than fit in the largest copy, so it only ends loops.
 	maxFrames = 8192
-	// maxPlans bounds the cache of plans, at about 200 bytes each.
-	maxPlans = 1 << 16
+	// maxPlans bounds the cache of plans, at about 300 bytes each.
+	maxPlans = 1 << 14
 )
 
 // Sample is the state of a thread in user space.
