@@ -65,7 +65,7 @@ func TestLabReadaheadSaysWhenAFileCannotBeCold(t *testing.T) {
 		t.Fatalf("got %d rows", len(run.Rows))
 	}
 	for _, row := range run.Rows {
-		if cold := row.Params["cache"] == "cold"; cold != strings.Contains(row.Error, "cannot be made cold") || cold == row.Metrics[results.Time].Available() {
+		if cold := row.Params["cache"] == "cold"; cold != strings.Contains(row.Error, "cannot be made cold") || cold == row.Metrics[results.Time].Available() || cold != (row.Profile == "") {
 			t.Errorf("got %+v", row)
 		}
 	}

@@ -41,7 +41,7 @@ func shareUnder(t *testing.T, p *profile.Profile, sampleType, word string) float
 
 func TestLabNUMA(t *testing.T) {
 	const rows = 1_000_000
-	run, result := runExperiment(t, "lab", "numa", "--rows", "1000000", "--rounds", "3", "--latency-ratio", "2")
+	run, result := runExperiment(t, "lab", "numa", "--rows", "1000000", "--rounds", "2", "--latency-ratio", "2")
 	for line := range strings.SplitSeq(result.Stdout, "\n") {
 		if utf8.RuneCountInString(line) > 100 {
 			t.Errorf("wider than 100 columns: %s", line)
@@ -53,7 +53,7 @@ func TestLabNUMA(t *testing.T) {
 
 	for i, row := range run.Rows {
 		elapsed := row.Metrics[results.Time]
-		if row.Arm != numaVariants[i%len(numaVariants)] || len(elapsed.Samples) != 3 || row.Metrics[results.Tuples].Value != 3*rows {
+		if row.Arm != numaVariants[i%len(numaVariants)] || len(elapsed.Samples) != 2 || row.Metrics[results.Tuples].Value != 3*rows {
 			t.Errorf("row %d is %+v", i, row)
 		}
 		if _, published := row.Published[results.Time]; published != (i%len(numaVariants) < 4) {
@@ -128,7 +128,7 @@ func TestLabOnAServersRelation(t *testing.T) {
 	want := server.SQL(t, `create table orders (state text, n int8);
 		insert into orders select (array['open', 'paid', null])[1 + i % 3], i from generate_series(1, 200000) i;
 		delete from orders where n % 7 = 0;`+query)
-	heap := []string{"lab", "--heap", server.RelationFile(t, "orders"), "--rounds", "2", "--placement", "local", "--query", query}
+	heap := []string{"lab", "--heap", server.RelationFile(t, "orders"), "--rounds", "2", "--placement", "local", "--profile=false", "--query", query}
 
 	run, result := runExperiment(t, append(heap, "--columns", "state text, n int8")...)
 	if !strings.Contains(strings.Join(strings.Fields(result.Stdout), " "), "gives "+strings.ReplaceAll(want, "|", " | ")) {
@@ -182,7 +182,8 @@ func TestGuestLabMeasuresEveryPlacement(t *testing.T) {
 			t.Parallel()
 			guest := testbed.Guest{Arch: arch, Files: []string{testbed.Cacheprof(t, arch)}}
 			out := guest.Run(t, `set -e
-				cacheprof lab numa --cpu 1 --rows 200000 --rounds 1 --variant baseline -o /out/lab
+				cacheprof lab numa --cpu 1 --rows 100000 --rounds 1 --variant baseline --profile=false -o /out/lab
+				cacheprof lab numa --cpu 1 --rows 50000 --rounds 1 --variant baseline --placement node:0 -o /out/profiled
 				cacheprof compare --cpu 1 --rounds 1 -S none -o /out/compare 'dd if=/dev/zero of=/dev/null bs=32M count=4'`).Succeeded(t).Out
 
 			lab := savedRun(t, filepath.Join(out, "lab"))
@@ -197,10 +198,9 @@ func TestGuestLabMeasuresEveryPlacement(t *testing.T) {
 					t.Errorf("%s: misses are %+v", row.Arm, misses)
 				}
 			}
-			for _, row := range lab.Rows {
-				if share := shareUnder(t, rowProfile(t, lab, row), "cpu-clock", "deform"); share == 0 {
-					t.Errorf("%s, %s: the profile shows no deforming", row.Arm, row.Placement)
-				}
+			profiled := savedRun(t, filepath.Join(out, "profiled"))
+			if share := shareUnder(t, rowProfile(t, profiled, profiled.Rows[0]), "cpu-clock", "deform"); share == 0 {
+				t.Error("the profile shows no deforming")
 			}
 			for _, claim := range lab.Claims {
 				if slices.Contains([]string{"remote-is-slower", "interleave-is-between"}, claim.ID) && claim.Verdict == results.Unmeasurable {

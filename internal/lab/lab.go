@@ -29,6 +29,8 @@ type Options struct {
 	Input
 	// LatencyRatio, of remote to local memory, is for projecting the placements that the host lacks.
 	LatencyRatio float64
+	// Profile asks for a profile of each measured row.
+	Profile bool
 }
 
 // Run runs the named study, or "all", into the session and judges its claims.
@@ -116,7 +118,7 @@ func (r *studyRun) measure(ctx context.Context, session *experiment.Session) err
 		if err := r.Scratch.Fits(t.plan.DiskBytes); err != nil {
 			return err
 		}
-		e.Trials = append(e.Trials, r.declare(t, !r.isMap))
+		e.Trials = append(e.Trials, r.declare(t, r.Profile && !r.isMap))
 		if note := strings.TrimSpace(t.plan.Note + " " + t.note); !slices.Contains(e.Study.Notes, note) {
 			e.Study.Notes = append(e.Study.Notes, note)
 		}
@@ -132,7 +134,7 @@ func (r *studyRun) measure(ctx context.Context, session *experiment.Session) err
 		r.conclude(session.Run, measured)
 	}
 	if err == nil && r.calls != nil {
-		if err = r.countCalls(ctx, session, session.CanProfile()); ctx.Err() != nil {
+		if err = r.countCalls(ctx, session, r.Profile && session.CanProfile()); ctx.Err() != nil {
 			session.Run.Interrupted, err = true, errors.New("interrupted")
 		}
 	}

@@ -109,17 +109,16 @@ type Untimeable struct{ Reason error }
 
 func (u Untimeable) Error() string { return u.Reason.Error() }
 
-// A Cut divides a table into slices of at most Each pages, as even as they can be.
-type Cut struct{ Pages, Each int }
+// A Cut divides a table into slices that are as even as they can be.
+type Cut struct{ Pages, Slices int }
 
-// Slices returns how many there are.
-func (c Cut) Slices() int { return (c.Pages + c.Each - 1) / c.Each }
+// NewCut makes slices of at most so many pages each.
+func NewCut(pages, each int) Cut { return Cut{pages, (pages + each - 1) / each} }
 
 // Range returns the pages of a slice. After the last slice comes the first again.
 func (c Cut) Range(slice int) (first, end int) {
-	count := c.Slices()
-	slice %= count
-	return c.Pages * slice / count, c.Pages * (slice + 1) / count
+	slice %= c.Slices
+	return c.Pages * slice / c.Slices, c.Pages * (slice + 1) / c.Slices
 }
 
 // Lookup returns what an engine knows by a name in a recipe.

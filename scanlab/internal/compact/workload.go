@@ -22,9 +22,9 @@ func Plan(recipe workload.Compactions) (workload.Plan, error) {
 		Build: func(memory []byte) (workload.Workload, error) {
 			c := &compaction{
 				Compactions: recipe, accounts: accounts, query: query, memory: memory[:accounts.Bytes()],
-				cut: workload.Cut{Pages: accounts.Pages, Each: table.SlicePages},
+				cut: workload.NewCut(accounts.Pages, table.SlicePages),
 			}
-			return workload.Workload{Slices: c.cut.Slices(), Restore: c.restore, Start: c.start}, nil
+			return workload.Workload{Slices: c.cut.Slices, Restore: c.restore, Start: c.start}, nil
 		},
 	}, err
 }

@@ -11,9 +11,11 @@ enum vectors widest_vectors(void)
 	return VECTORS_BASE;
 }
 
-void time_loads(const uint8_t *memory, const uint32_t *offsets, uint64_t *ticks, int count,
-                bool flushed)
+void time_loads(const uint8_t *memory, size_t bytes, const uint32_t *offsets, uint64_t *ticks,
+                int count, bool flushed)
 {
+	for (size_t at = 0; !flushed && at < bytes; at += CACHE_LINE)
+		(void)*(const volatile uint8_t *)(memory + at);
 	for (int i = 0; flushed && i < count; i++)
 		flush_line(memory + offsets[i]);
 	for (int i = 0; i < count; i++)

@@ -19,7 +19,6 @@ import (
 	"math/big"
 	"math/rand/v2"
 	"runtime"
-	"slices"
 	"unsafe"
 
 	"github.com/cacheprof/cacheprof/internal/workload"
@@ -55,13 +54,13 @@ func NewScan(query sql.Query, options Options) (*Scan, error) {
 		return nil, errors.New("the query is empty")
 	case options.Skip && (len(query.Aggregates) > 1 || query.Aggregates[0].Column != sql.Star):
 		return nil, errors.New("only a lone count(*) can skip its tuples")
-	case options.Distance < 0 || options.Distance > maxDistance:
-		return nil, fmt.Errorf("a prefetch distance is 1 to %d tuples, not %d", maxDistance, options.Distance)
+	case options.Distance < 0 || options.Distance > MaxDistance:
+		return nil, fmt.Errorf("a prefetch distance is 1 to %d tuples, not %d", MaxDistance, options.Distance)
 	}
 	s := &Scan{c: (*C.struct_scan)(C.malloc(C.sizeof_struct_scan)), query: query, between: options.Between}
 	*s.c = C.struct_scan{
 		variant:  variant.code,
-		vectors:  uint32(widestVectors() - options.Narrower),
+		vectors:  uint32(WidestVectors() - options.Narrower),
 		distance: C.int(cmp.Or(options.Distance, variant.distance)),
 		skip:     C.bool(options.Skip),
 	}
@@ -81,79 +80,6 @@ func NewScan(query sql.Query, options Options) (*Scan, error) {
 		C.timed_scan_plan(s.c)
 	}
 	return s, nil
-}
-
-// alloc returns C memory that lasts as long as the scan.
-func alloc[T any](s *Scan, n int) []T {
-	var zero T
-	memory := &s.c.memory
-	return unsafe.Slice((*T)(C.context_alloc(memory, C.size_t(n)*C.size_t(unsafe.Sizeof(zero)))), n)
-}
-
-// store returns a value as a tuple would hold it in a column of that length.
-func (s *Scan) store(value sql.Value, length int) *C.uint8_t {
-	stored := binary.LittleEndian.AppendUint64(nil, uint64(value.Int))
-	if length == sql.Varlena {
-		stored = append(binary.LittleEndian.AppendUint32(nil, uint32(4+len(value.Text))<<2), value.Text...)
-	}
-	memory := alloc[byte](s, len(stored))
-	copy(memory, stored)
-	return (*C.uint8_t)(&memory[0])
-}
-
-func (s *Scan) setColumns(columns []sql.Column) {
-	out := alloc[C.struct_column](s, len(columns))
-	for i, column := range columns {
-		out[i] = C.struct_column{length: C.int16_t(column.Length), align: C.uint8_t(column.Align)}
-		if column.Missing != nil {
-			out[i].missing = s.store(*column.Missing, column.Length)
-		}
-	}
-	s.c.columns, s.c.column_count = unsafe.SliceData(out), C.int(len(out))
-}
-
-func (s *Scan) setFilter(query sql.Query) {
-	filter := query.Filter
-	kind := map[sql.Test]uint32{
-		sql.Always:    C.FILTER_NONE,
-		sql.Never:     C.FILTER_FALSE,
-		sql.IsNull:    C.FILTER_IS_NULL,
-		sql.IsNotNull: C.FILTER_IS_NOT_NULL,
-	}[filter.Test]
-	if filter.Test == sql.Equals {
-		kind = map[sql.Kind]uint32{
-			sql.Integer:    C.FILTER_INTEGER,
-			sql.Text:       C.FILTER_TEXT,
-			sql.PaddedText: C.FILTER_PADDED_TEXT,
-		}[query.Columns[filter.Column].Kind]
-	}
-	s.c.filter = C.struct_filter{
-		kind:        kind,
-		column:      C.int(filter.Column),
-		integer:     C.int64_t(filter.Literal.Int),
-		text:        s.store(filter.Literal, sql.Varlena),
-		text_length: C.size_t(len(filter.Literal.Text)),
-	}
-}
-
-func (s *Scan) setAggregates(aggregates []sql.Aggregate) {
-	for i := range aggregates {
-		s.order = append(s.order, i)
-	}
-	slices.SortStableFunc(s.order, func(a, b int) int {
-		return cmp.Compare(aggregates[a].Column, aggregates[b].Column)
-	})
-	out := alloc[C.struct_aggregate](s, len(aggregates))
-	for i, place := range s.order {
-		switch aggregate := aggregates[place]; {
-		case aggregate.Sum:
-			out[i].kind = C.SUM_VALUES
-		case aggregate.Column != sql.Star:
-			out[i].kind = C.COUNT_VALUES
-		}
-		out[i].column = C.int(aggregates[place].Column)
-	}
-	s.c.aggregates, s.c.aggregate_count = &out[0], C.int(len(out))
 }
 
 // Run adds the blocks from first up to end to the totals, in one call into C.
@@ -189,12 +115,13 @@ type Totals struct {
 	Tuples     int64       // visible ones
 	Undecided  int64       // tuples whose hint bits don't settle their visibility
 	Toasted    int64       // compressed or out-of-line values that the filter met
+	Streamed   uint64      // the sum of the words that stream read
 }
 
 // Totals returns what the runs so far found.
 func (s *Scan) Totals() Totals {
 	defer runtime.KeepAlive(s)
-	totals := Totals{make([]sql.Total, len(s.order)), int64(s.c.tuples), int64(s.c.undecided), int64(s.c.toasted)}
+	totals := Totals{make([]sql.Total, len(s.order)), int64(s.c.tuples), int64(s.c.undecided), int64(s.c.toasted), uint64(s.c.streamed)}
 	for i, aggregate := range unsafe.Slice(s.c.aggregates, len(s.order)) {
 		sum := big.NewInt(int64(binary.LittleEndian.Uint64(aggregate.sum[8:])))
 		sum.Lsh(sum, 64).Add(sum, new(big.Int).SetUint64(binary.LittleEndian.Uint64(aggregate.sum[:8])))

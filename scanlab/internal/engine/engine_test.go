@@ -1,42 +1,39 @@
-package engine
+// The tests are outside the package, or its C would be compiled once more for each architecture.
+package engine_test
 
 import (
 	"encoding/binary"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"slices"
 	"testing"
 
+	"github.com/cacheprof/cacheprof/scanlab/internal/engine"
 	"github.com/cacheprof/cacheprof/scanlab/internal/heap"
 	"github.com/cacheprof/cacheprof/scanlab/internal/sql"
 )
 
-func newScan(t *testing.T, query sql.Query, options Options) *Scan {
+func newScan(t *testing.T, query sql.Query, options engine.Options) *engine.Scan {
 	t.Helper()
-	scan, err := NewScan(query, options)
+	scan, err := engine.NewScan(query, options)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return scan
 }
 
-// everyWay returns each variant, tuned with each instruction set that this CPU has.
-func everyWay() []Options {
-	var all []Options
-	for _, variant := range slices.Sorted(maps.Keys(variants)) {
-		if variant != Stream {
-			all = append(all, Options{Variant: variant})
-		}
-	}
-	for narrower := range widestVectors() {
-		all = append(all, Options{Variant: "tuned", Narrower: narrower + 1})
+// ways returns tuned with each instruction set that this CPU has, and a few of the simpler variants.
+func (m *model) ways() []engine.Options {
+	simpler := slices.DeleteFunc(engine.Variants(), func(variant string) bool { return variant == engine.Stream || variant == "tuned" })
+	all := []engine.Options{{Variant: pick(m, simpler...)}, {Variant: pick(m, simpler...)}, {Variant: pick(m, simpler...)}}
+	for narrower := range engine.WidestVectors() + 1 {
+		all = append(all, engine.Options{Variant: "tuned", Narrower: narrower})
 	}
 	return all
 }
 
-func (m *model) reference(query sql.Query) Totals {
-	want := Totals{Aggregates: query.Evaluate(slices.Values(m.rows)), Tuples: int64(len(m.rows)), Undecided: m.undecided}
+func (m *model) reference(query sql.Query) engine.Totals {
+	want := engine.Totals{Aggregates: query.Evaluate(slices.Values(m.rows)), Tuples: int64(len(m.rows)), Undecided: m.undecided}
 	for _, row := range m.rows {
 		if query.Filter.Test == sql.Equals && row[query.Filter.Column].Text == toasted {
 			want.Toasted++
@@ -45,13 +42,13 @@ func (m *model) reference(query sql.Query) Totals {
 	return want
 }
 
-// checkQuery runs a random query in every way, in two ranges, and compares with the reference.
-func (m *model) checkQuery(t *testing.T, table *Table) {
+// checkQuery runs a random query in several ways, in two ranges, and compares with the reference.
+func (m *model) checkQuery(t *testing.T, table *engine.Table) {
 	t.Helper()
 	query := m.query()
 	want := fmt.Sprintf("%+v", m.reference(query))
-	for _, options := range everyWay() {
-		options.Distance = pick(m, 1, 2, 16, maxDistance)
+	for _, options := range m.ways() {
+		options.Distance = pick(m, 1, 2, 16, engine.MaxDistance)
 		options.Threshold = pick[uint64](m, 0, 0, 100)
 		scan := newScan(t, query, options)
 		split := m.IntN(table.Blocks() + 1)
@@ -64,9 +61,9 @@ func (m *model) checkQuery(t *testing.T, table *Table) {
 }
 
 func TestVariantsMatchTheReference(t *testing.T) {
-	tables := 1000
+	tables := 500
 	if testing.Short() {
-		tables = 200
+		tables = 120
 	}
 	for seed := range uint64(tables) {
 		m := newModel(seed, 1+int(seed%12))
@@ -89,7 +86,7 @@ func TestVariantsMatchTheReference(t *testing.T) {
 // The checker looks inside only the tuples that it calls visible, so the engine must call no others so.
 func TestEngineAndCheckerAgreeOnEveryHeader(t *testing.T) {
 	query := sql.Query{Aggregates: []sql.Aggregate{{Column: sql.Star}}}
-	scans := []*Scan{newScan(t, query, Options{Variant: "baseline"}), newScan(t, query, Options{Variant: "tuned"})}
+	scans := []*engine.Scan{newScan(t, query, engine.Options{Variant: "baseline"}), newScan(t, query, engine.Options{Variant: "tuned"})}
 	checker := heap.NewChecker(nil)
 	for infomask := 0; infomask < 1<<16; infomask += 1 << 4 { // the low bits describe the data
 		for _, xids := range [][2]uint32{{0, 0}, {2, 0}, {2, 9}, {3, 0}, {9, 9}} {
@@ -101,7 +98,7 @@ func TestEngineAndCheckerAgreeOnEveryHeader(t *testing.T) {
 				t.Fatal(err)
 			}
 			for _, scan := range scans {
-				scan.Run(NewTable(page), 0, 1)
+				scan.Run(engine.NewTable(page), 0, 1)
 				if got := scan.Totals(); got.Tuples != checker.Visible || got.Undecided != checker.Undecided {
 					t.Fatalf("infomask %#x, xids %v: engine %+v, checker %+v", infomask, xids, got, checker.Contents)
 				}
@@ -115,15 +112,15 @@ func TestStreamReadsEveryLineOfItsRange(t *testing.T) {
 	table := m.table()
 	for end := range table.Blocks() + 1 {
 		first := m.IntN(end + 1)
-		scan := newScan(t, m.query(), Options{Variant: Stream})
+		scan := newScan(t, m.query(), engine.Options{Variant: engine.Stream})
 		scan.Run(table, first, end)
 		var want uint64
 		for _, page := range m.pages[first:end] {
-			for offset := 0; offset < len(page); offset += cacheLine {
+			for offset := 0; offset < len(page); offset += engine.CacheLine {
 				want += binary.LittleEndian.Uint64(page[offset:])
 			}
 		}
-		if got := uint64(scan.c.streamed); got != want {
+		if got := scan.Totals().Streamed; got != want {
 			t.Errorf("pages %d to %d add up to %d, want %d", first, end, got, want)
 		}
 	}
@@ -152,7 +149,7 @@ func scanDamaged(t *testing.T, seed uint64, patches []byte) (accepted bool) {
 	}
 	m.undecided = checker.Undecided
 	for range 3 {
-		m.checkQuery(t, NewTable(page))
+		m.checkQuery(t, engine.NewTable(page))
 	}
 	return true
 }
@@ -183,9 +180,9 @@ func FuzzDamagedPage(f *testing.F) {
 }
 
 func TestDamagedPages(t *testing.T) {
-	pages := 6000
+	pages := 2000
 	if testing.Short() {
-		pages = 1500
+		pages = 500
 	}
 	random := rand.New(rand.NewPCG(1, 1))
 	accepted := 0

@@ -1,4 +1,4 @@
-package engine
+package engine_test
 
 import (
 	"encoding/binary"
@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"strings"
 
+	"github.com/cacheprof/cacheprof/scanlab/internal/engine"
 	"github.com/cacheprof/cacheprof/scanlab/internal/heap"
 	"github.com/cacheprof/cacheprof/scanlab/internal/sql"
 )
@@ -207,12 +208,12 @@ func (m *model) query() sql.Query {
 }
 
 // table lays the pages in buffers in random order.
-func (m *model) table() *Table {
+func (m *model) table() *engine.Table {
 	buffers := make([]byte, len(m.pages)*heap.PageSize)
 	var bufferOfBlock []uint32
 	for block, buffer := range m.Perm(len(m.pages)) {
 		copy(buffers[buffer*heap.PageSize:], m.pages[block])
 		bufferOfBlock = append(bufferOfBlock, uint32(buffer))
 	}
-	return newTable(buffers, bufferOfBlock)
+	return engine.NewScatteredTable(buffers, bufferOfBlock)
 }

@@ -17,10 +17,11 @@ func NewTable(buffers []byte) *Table {
 	for block := range bufferOfBlock {
 		bufferOfBlock[block] = uint32(block)
 	}
-	return newTable(buffers, bufferOfBlock)
+	return NewScatteredTable(buffers, bufferOfBlock)
 }
 
-func newTable(buffers []byte, bufferOfBlock []uint32) *Table {
+// NewScatteredTable returns the table that has each block in the buffer of that number.
+func NewScatteredTable(buffers []byte, bufferOfBlock []uint32) *Table {
 	blocks := len(bufferOfBlock)
 	t := &Table{buffers, C.struct_table{
 		buffers:         (*C.uint8_t)(unsafe.SliceData(buffers)),

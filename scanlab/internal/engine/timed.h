@@ -27,9 +27,10 @@ ALWAYS_INLINE uint64_t time_load(const uint8_t *p)
 	return fenced_ticks() - start;
 }
 
-// Times a load at each offset, after flushing them all from the caches if asked.
-void time_loads(const uint8_t *memory, const uint32_t *offsets, uint64_t *ticks, int count,
-                bool flushed);
+// Times a load at each offset, after flushing them all from the caches or else reading all the
+// bytes. Anything that came between the two would give the kernel time to move the thread.
+void time_loads(const uint8_t *memory, size_t bytes, const uint32_t *offsets, uint64_t *ticks,
+                int count, bool flushed);
 
 // scan_plan and scan_pages, in the copy of the engine that times its loads.
 void timed_scan_plan(struct scan *scan);

@@ -1,12 +1,12 @@
-package engine
+package engine_test
 
 import (
 	"math"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/cacheprof/cacheprof/internal/workload"
+	"github.com/cacheprof/cacheprof/scanlab/internal/engine"
 	"github.com/cacheprof/cacheprof/scanlab/internal/heap"
 	"github.com/cacheprof/cacheprof/scanlab/internal/sql"
 )
@@ -16,9 +16,9 @@ func timedScan(t *testing.T, variant string, threshold uint64) (made int64, stac
 	page := heap.NewPage(false)
 	for page.Add(heap.Form(states[0].Header, columns, []sql.Value{{Int: 7}}), 0) {
 	}
-	table := NewTable(slices.Repeat(page, 20))
+	table := engine.NewTable(slices.Repeat(page, 20))
 	query := sql.Query{Columns: columns, Aggregates: []sql.Aggregate{{Sum: true}}}
-	scan := newScan(t, query, Options{Variant: variant, Threshold: threshold})
+	scan := newScan(t, query, engine.Options{Variant: variant, Threshold: threshold})
 	for range 100 {
 		scan.Run(table, 0, table.Blocks())
 	}
@@ -27,7 +27,7 @@ func timedScan(t *testing.T, variant string, threshold uint64) (made int64, stac
 }
 
 func TestEveryVariantSamplesItsLoads(t *testing.T) {
-	for variant := range variants {
+	for _, variant := range engine.Variants() {
 		made, stacks, pages := timedScan(t, variant, math.MaxUint64)
 		var timed int64
 		for _, stack := range stacks {
@@ -40,7 +40,7 @@ func TestEveryVariantSamplesItsLoads(t *testing.T) {
 		if gap := float64(made) / float64(timed); !(240 < gap && gap < 375) {
 			t.Errorf("variant %s timed %d of %d loads, want about 1 in 300", variant, timed, made)
 		}
-		if want := int64(pages * heap.PageSize / cacheLine); variant == Stream && made != want {
+		if want := int64(pages * heap.PageSize / engine.CacheLine); variant == engine.Stream && made != want {
 			t.Errorf("stream made %d loads, want %d", made, want)
 		}
 	}
@@ -49,37 +49,5 @@ func TestEveryVariantSamplesItsLoads(t *testing.T) {
 func TestUntimedScanHasNoLoads(t *testing.T) {
 	if made, stacks, _ := timedScan(t, "baseline", 0); made != 0 || stacks != nil {
 		t.Errorf("got %d loads and %d stacks", made, len(stacks))
-	}
-}
-
-func TestSeparate(t *testing.T) {
-	for _, c := range []struct {
-		hits, misses []uint64
-		threshold    uint64
-		refusal      string
-	}{
-		{hits: []uint64{90, 100, 9000}, misses: []uint64{95, 400, 420}, threshold: 250},
-		{hits: []uint64{0, 0, 1}, misses: []uint64{2, 3, 3}, refusal: "too coarse"},
-		{hits: []uint64{50, 60, 70}, misses: []uint64{50, 62, 90}, refusal: "doesn't tell"},
-	} {
-		got, err := separate(c.hits, c.misses)
-		if got != c.threshold || (err == nil) != (c.refusal == "") || err != nil && !strings.Contains(err.Error(), c.refusal) {
-			t.Errorf("%+v: got %d, %v", c, got, err)
-		}
-	}
-}
-
-// Whether a host's timer is good enough varies, but its backend's instructions must all run.
-func TestCalibrateLeavesTheTableAlone(t *testing.T) {
-	table := newModel(1, 8).table()
-	before := slices.Clone(table.buffers)
-	if threshold, err := Calibrate(table); (threshold == 0) != (err != nil) {
-		t.Errorf("got %d, %v", threshold, err)
-	}
-	if !slices.Equal(table.buffers, before) {
-		t.Error("the table changed")
-	}
-	if _, err := Calibrate(NewTable(nil)); err == nil {
-		t.Error("calibrated on no memory")
 	}
 }

@@ -3,6 +3,11 @@ package engine
 // #include "scan.h"
 import "C"
 
+import (
+	"maps"
+	"slices"
+)
+
 // Stream is the variant that only reads every cache line of the table, and so has no answer.
 const Stream = "stream"
 
@@ -33,8 +38,11 @@ var variants = map[string]struct {
 	"no-old-snapshot": {code: C.VARIANT_NO_OLD_SNAPSHOT},
 }
 
-// maxDistance is the furthest that a variant can prefetch: a page has no more tuples.
-const maxDistance = C.MAX_ITEMS
+// Variants returns their names.
+func Variants() []string { return slices.Sorted(maps.Keys(variants)) }
 
-// widestVectors returns the best instruction set of this CPU, which has all below it, down to 0.
-func widestVectors() int { return int(C.widest_vectors()) }
+// MaxDistance is the furthest that a variant can prefetch: a page has no more tuples.
+const MaxDistance = C.MAX_ITEMS
+
+// WidestVectors returns the best instruction set of this CPU, which has all below it, down to 0.
+func WidestVectors() int { return int(C.widest_vectors()) }

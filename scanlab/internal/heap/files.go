@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"regexp"
+	"syscall"
 )
 
 // segmentSize is where the server goes on to the next file.
@@ -114,7 +115,8 @@ func (f *Files) Read(buffer []byte, first int, checker *Checker) error {
 }
 
 func (s segment) read(buffer []byte, page int) error {
-	file, err := os.Open(s.path)
+	// If a FIFO has taken the file's place since it was measured, the read fails and nothing waits.
+	file, err := os.OpenFile(s.path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return err
 	}

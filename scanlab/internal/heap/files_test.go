@@ -1,8 +1,10 @@
 package heap
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 )
 
@@ -42,6 +44,21 @@ func TestReadCrossesSegments(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantError(t, files.Read(make([]byte, PageSize), 2*full, checker), "shrank")
+}
+
+func TestAFIFOIsNeverWaitedFor(t *testing.T) {
+	path := filepath.Join(writeSegments(t, map[string]int64{"t": segmentSize}), "t")
+	files, err := FindFiles(path)
+	if err := errors.Join(err, syscall.Mkfifo(path+".1", 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	_, err = FindFiles(path)
+	wantError(t, err, "t.1 is not a regular file")
+
+	if err := os.Rename(path+".1", path); err != nil {
+		t.Fatal(err)
+	}
+	wantError(t, files.Read(make([]byte, PageSize), 0, NewChecker(nil)), "illegal seek")
 }
 
 func TestFindFilesRefuses(t *testing.T) {

@@ -54,9 +54,9 @@ func newWorkload(recipe workload.Reads, wide *table.Source, memory []byte) (work
 	}
 	built, err := Build(file, wide, memory)
 	pass := passes[recipe.Cache]
-	cut := workload.Cut{Pages: wide.Pages, Each: pass.slicePages}
+	cut := workload.NewCut(wide.Pages, pass.slicePages)
 	return workload.Workload{
-		Slices:  cut.Slices() * pass.scans,
+		Slices:  cut.Slices * pass.scans,
 		Restore: func() error { return built.Prepare(recipe.Cache) },
 		Start: func(arm int) (workload.Job, error) {
 			scan, err := built.NewScan(recipe.Arms[arm])

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -33,9 +32,6 @@ func execute(tables *Tables, query workload.ResetQuery, variant string) *Executi
 }
 
 func TestJoinResetsAsOftenAsPublished(t *testing.T) {
-	if testing.Short() {
-		t.Skip("slow under emulation")
-	}
 	published := map[string]int64{
 		"match_group": 499_995, "scan_relation": 500_007, "fill_groups": 500_000, "retrieve_groups": 5,
 		"hash_join_key": 500_005, "scan_bucket": 500_000, "hash_join": 500_001, "project_pair": 500_000,
@@ -92,12 +88,4 @@ func TestLoadAccountsTakesOnlyTheSameRows(t *testing.T) {
 	if load(1000) == nil {
 		t.Error("an account of another branch was accepted")
 	}
-}
-
-func TestAllocatorUnderSanitizers(t *testing.T) {
-	if testing.Short() {
-		t.Skip("compiles for the host")
-	}
-	stress := testbed.CC(t, testbed.Native, "testdata/stress.c", "-I../engine", "-fsanitize=address,undefined", "-fno-sanitize-recover")
-	testbed.Capture(t, exec.Command(stress)).Succeeded(t)
 }

@@ -27,8 +27,8 @@ func newWorkload(recipe workload.Resets, memory []byte) (workload.Workload, erro
 	if err != nil {
 		return workload.Workload{}, err
 	}
-	cut := workload.Cut{Pages: tables.Pages(), Each: table.SlicePages}
-	return workload.Workload{Slices: cut.Slices(), Repeatable: true, Start: func(arm int) (workload.Job, error) {
+	cut := workload.NewCut(tables.Pages(), table.SlicePages)
+	return workload.Workload{Slices: cut.Slices, Repeatable: true, Start: func(arm int) (workload.Job, error) {
 		variant, err := workload.Lookup(variants, recipe.Arms[arm])
 		e := tables.Start(recipe.Query, variant)
 		return workload.Job{

@@ -96,7 +96,7 @@ func (s scans) build(memory []byte) (w workload.Workload, err error) {
 	// Until it is written, all of this memory is one page of zeros.
 	clear(memory[:s.between])
 
-	stretches := workload.Cut{Pages: s.relations[0].Pages, Each: table.SlicePages}.Slices()
+	stretches := workload.NewCut(s.relations[0].Pages, table.SlicePages).Slices
 	calibrate := sync.OnceValues(func() (uint64, error) { return engine.Calibrate(s.relations[0].pages) })
 	return workload.Workload{
 		Slices: stretches * len(s.arms[0].Queries), Repeatable: true,
@@ -124,8 +124,8 @@ func (a arm) start(stretches int, other []byte, threshold uint64) (job workload.
 	}
 	return workload.Job{
 		Run: func(slice int) error {
-			stretch := slice % stretches
-			running[slice/stretches].Run(a.pages, a.Pages*stretch/stretches, a.Pages*(stretch+1)/stretches)
+			first, end := workload.Cut{Pages: a.Pages, Slices: stretches}.Range(slice)
+			running[slice/stretches].Run(a.pages, first, end)
 			return nil
 		},
 		Finish: func() (workload.Outcome, error) { return a.finish(running) },

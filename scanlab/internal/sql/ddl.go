@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -48,6 +49,9 @@ func ParseColumns(ddl string) ([]Column, error) {
 // createTable skips all that comes before the list of columns, if this is a whole statement.
 func (p *parser) createTable() (bool, error) {
 	if !p.accept("create") {
+		if slices.ContainsFunc(p.tokens, func(t token) bool { return t.is("create") }) {
+			return false, fmt.Errorf("found %s ahead of CREATE; give the one CREATE TABLE statement, without the rest of a script or a dump", p.peek())
+		}
 		return false, nil
 	}
 	p.accept("global", "local")
@@ -148,11 +152,25 @@ func (p *parser) skipClause() error {
 		if p.accept("set null", "set default", "is not null", "is null", "then null", "else null") {
 			continue
 		}
+		if p.atDefinition() {
+			return p.expected("a comma or a constraint")
+		}
 		if err := p.skip(); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// atDefinition reports whether a name and a type come next, which a forgotten comma would hide in the clause before.
+func (p *parser) atDefinition() bool {
+	ahead := *p
+	if ahead.at("with", "without", "national", "tablespace") || !ahead.next().isName() {
+		return false
+	}
+	_, serial := serialTypes[ahead.peek().value]
+	_, err := ahead.columnType()
+	return (serial || err == nil) && ahead.peek().kind != text // as in: then date '2000-01-01'
 }
 
 var describeHeader = regexp.MustCompile(`(?im)^[ \t\x{feff}]*Column\s*\|\s*Type\s*\|\s*Collation\s*\|\s*Nullable\s*\|\s*Default.*\n[-+ \r]*\n`)

@@ -39,6 +39,7 @@ var definitions = map[string]string{
 	"a int, b int not null generated always as (a * 2)":                                                         "a:int4 b:int4=~",
 	"exclude int, primary key (exclude), constraint c check (exclude > 0), exclude using gist (exclude with =)": "exclude:int4",
 	"CREATE UNLOGGED TABLE IF NOT EXISTS public.\"T\" (\n    a integer NOT NULL\n)\nWITH (fillfactor='70');":    "a:int4!",
+	"a time default '1:00'::time with time zone, b date default case when true then date 'epoch' end":           "a:time= b:date=",
 	"create table nothing ()":        "",
 	strings.Repeat("n", 70) + " int": strings.Repeat("n", 63) + ":int4",
 	`              Table "public.t"
@@ -79,6 +80,9 @@ func TestParseColumnsRefuses(t *testing.T) {
 		"a aclitem":                           "--attributes",
 		"a int b int":                         `expected a comma or a constraint, found "b"`,
 		"a int not null\nb int":               `found "b"`,
+		"a int default 0\nb int":              `found "b"`,
+		"a int references u (x) b serial":     `found "b"`,
+		"SET x = 1; CREATE TABLE t (a int);":  "the one CREATE TABLE",
 		"a int unsigned":                      `"unsigned"`,
 		"a int, A text":                       `"a" is given twice`,
 		"a int,, b int":                       `found ","`,

@@ -56,7 +56,7 @@ const grammar = "SELECT count(*), count(COLUMN) or sum(COLUMN), ... FROM NAME [W
 var clauseStarts = []string{
 	"from", "where", "group", "order", "having", "limit", "offset", "fetch", "for", "window",
 	"union", "intersect", "except", "join", "inner", "left", "right", "full", "cross", "natural",
-	"tablesample", "into", "filter", "over", "within",
+	"tablesample", "into", "filter", "over", "within", "isnull", "notnull",
 }
 
 type queryParser struct {
@@ -110,7 +110,9 @@ func (p *queryParser) statement() error {
 	if _, err := p.qualifiedName("a table's name"); err != nil {
 		return err
 	}
-	p.alias()
+	if err := p.alias(); err != nil {
+		return err
+	}
 	if p.accept("where") {
 		if err := p.condition(); err != nil {
 			return err
@@ -122,10 +124,14 @@ func (p *queryParser) statement() error {
 	return nil
 }
 
-func (p *queryParser) alias() {
-	if (p.accept("as") || !p.at(clauseStarts...)) && p.peek().isName() {
+func (p *queryParser) alias() error {
+	as := p.accept("as")
+	if p.peek().isName() && (as || !p.at(clauseStarts...)) {
 		p.next()
+	} else if as {
+		return p.unsupported("a name")
 	}
+	return nil
 }
 
 func (p *queryParser) aggregate() (err error) {
@@ -138,7 +144,7 @@ func (p *queryParser) aggregate() (err error) {
 		return p.unsupported("count(...) or sum(...)")
 	}
 	p.accept("all")
-	if !aggregate.Sum && (p.at("*") || p.peek().kind == number) {
+	if !aggregate.Sum && (p.at("*") || integerPattern.MatchString(p.peek().source)) {
 		p.next()
 	} else if aggregate.Column, err = p.column(); err != nil {
 		return err
@@ -149,13 +155,12 @@ func (p *queryParser) aggregate() (err error) {
 	if aggregate.Sum && p.Columns[aggregate.Column].Kind != Integer {
 		return fmt.Errorf("sum takes smallint, integer and bigint, not %s", p.Columns[aggregate.Column].Label(aggregate.Column))
 	}
-	p.alias()
 	p.Aggregates = append(p.Aggregates, aggregate)
-	return nil
+	return p.alias()
 }
 
 func (p *queryParser) column() (int, error) {
-	if !p.peek().isName() || p.at("distinct", "not", "case") || len(p.tokens) > 1 && p.tokens[1].is("(") {
+	if !p.peek().isName() || p.at("distinct", "not", "case", "null", "true", "false") || len(p.tokens) > 1 && p.tokens[1].is("(") {
 		return 0, p.unsupported("a column")
 	}
 	parts, err := p.qualifiedName("a column")
