@@ -11,7 +11,9 @@ import (
 
 // Each engine checks its own work as it finishes. TestBackends runs this on every architecture.
 func TestEveryWorkloadPassesItsChecks(t *testing.T) {
-	scratch := workload.Scratch(t.TempDir())
+	// The path is relative, because a walk from / would end up among the emulator's libraries.
+	t.Chdir(t.TempDir())
+	const scratch = "."
 	resets := []string{"always", "flag", "no-blocks", "methods", "keeper"}
 	readers := []string{"block", "stream", "stream+fast", "stream+prefetch", "stream+fast+prefetch"}
 	accounts, wide := workload.Table{Name: "accounts", Rows: 9000}, workload.Table{Name: "wide", Rows: 100}

@@ -8,6 +8,9 @@ import (
 	"slices"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
+	"github.com/cacheprof/cacheprof/internal/testbed"
 	"github.com/cacheprof/cacheprof/scanlab/internal/engine"
 	"github.com/cacheprof/cacheprof/scanlab/internal/heap"
 	"github.com/cacheprof/cacheprof/scanlab/internal/sql"
@@ -104,6 +107,27 @@ func TestEngineAndCheckerAgreeOnEveryHeader(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+// Tuned reads one shape's columns from the tuples of another, which may be shorter and end the table.
+func TestMixedShapesAreReadWithinTheirPage(t *testing.T) {
+	columns := slices.Repeat([]sql.Column{{Type: types[2]}}, 4)
+	page := heap.NewPage(true)
+	for i := range 32 {
+		value := sql.Value{Int: 1, Null: i%2 == 0}
+		page.Add(heap.Form(heap.Header{}, columns, slices.Repeat([]sql.Value{value}, 4)), 0)
+	}
+	const guard = 64 << 10 // a whole page of any size
+	memory := testbed.Memory(t, 2*guard)
+	if err := unix.Mprotect(memory[guard:], unix.PROT_NONE); err != nil {
+		t.Fatal(err)
+	}
+	copy(memory[guard-heap.PageSize:], page)
+	scan := newScan(t, sql.Query{Columns: columns, Aggregates: []sql.Aggregate{{Sum: true, Column: 3}}}, engine.Options{Variant: "tuned"})
+	scan.Run(engine.NewTable(memory[guard-heap.PageSize:guard]), 0, 1)
+	if answer, err := scan.Answer(); err != nil || answer.String() != "16" {
+		t.Errorf("got %v, %v", answer, err)
 	}
 }
 

@@ -99,7 +99,7 @@ func (m *model) value(t sql.Type, long bool) sql.Value {
 	return sql.Value{Text: pick(m, "", "a", "b", "ab", "ac") + strings.Repeat(" ", pick(m, 0, 0, 0, 1, 16, 33)) + pick(m, "", "", "", "z")}
 }
 
-// addPage fills a page with tuples of one shape, and a share of odd ones that may be none.
+// addPage fills a page with tuples of one shape or two, and a share of odd ones that may be none.
 func (m *model) addPage() {
 	if m.IntN(20) == 0 {
 		m.pages = append(m.pages, make(heap.Page, heap.PageSize))
@@ -112,6 +112,7 @@ func (m *model) addPage() {
 	share := pick(m, 0, 0.01, 0.1, 0.5)
 	odd := func() bool { return m.Float64() < share }
 	usualState, usualWidth, usualNulls := states[0], len(m.columns), m.nulls(pick(m, 0, 0, 0.3))
+	secondNulls, secondShare := m.nulls(0.3), pick(m, 0, 0, 0.3)
 	if m.IntN(8) == 0 {
 		usualState, usualWidth = pick(m, states...), m.IntN(len(m.columns)+1)
 	}
@@ -121,6 +122,9 @@ func (m *model) addPage() {
 			continue
 		}
 		state, width, nulls := usualState, usualWidth, usualNulls
+		if m.Float64() < secondShare {
+			nulls = secondNulls
+		}
 		if odd() {
 			state = pick(m, states...)
 		}

@@ -28,6 +28,7 @@ static void sample_load(const uint8_t *p);
 #include "slot.c"
 #include "stream.c"
 #include "tuned.c"
+#include "tuned_groups.c"
 #include "tuned_rows.c"
 #include "tuned_shape.c"
 #include "visibility.c"

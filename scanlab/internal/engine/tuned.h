@@ -2,8 +2,8 @@
 //
 // Most tuples of a table have one shape: the same header, so the same verdict on visibility
 // and their columns at the same offsets. Those are taken in groups, a tuple to a vector lane
-// (tuned_groups.h). A page of mixed shapes is sorted by shape first, and what is left over is
-// taken alone (tuned_rows.c).
+// (tuned_groups.h), and so is a mix of two shapes. A page of more is sorted by shape first, and
+// what is left over is taken alone (tuned_rows.c).
 #pragma once
 
 #include "scan.h"
@@ -39,6 +39,7 @@ struct shape {
 	enum keep keep;
 	struct field filter; // for KEEP_TEXT, only the offset of the first varlena
 	uint64_t key;        // for KEEP_EQUAL
+	size_t reach;        // the offset of the last word that a group reads
 	int hops;            // for KEEP_TEXT, the varlenas to step over
 
 	struct field_sum *sums, *sums_end;
@@ -46,6 +47,12 @@ struct shape {
 	int counted_count;
 	uint64_t kept; // tuples not yet added to the aggregates
 };
+
+// Whether the shape's loads are safe on a tuple of another. To hop over its texts is not.
+ALWAYS_INLINE bool shape_pairs(const struct shape *shape)
+{
+	return shape->grouped && shape->keep != KEEP_TEXT;
+}
 
 // Line pointers of a page: its own, or a selection of them.
 struct items {
@@ -60,15 +67,19 @@ ALWAYS_INLINE uint32_t items_at(const struct items *items, int i)
 
 struct tuned;
 
-// Takes groups off the end of GROUP or more items, and so up the page, while they have the shape.
-typedef void scan_groups_fn(struct tuned *tuned, struct items *items);
+// The loops of one instruction set. Each takes groups off the end of GROUP or more items, and so up
+// the page, for as long as it can.
+struct loops {
+	void (*groups)(struct tuned *tuned, struct items *items); // of the shape
+	void (*pairs)(struct tuned *tuned, struct items *items);  // of the shape or the second
+};
 
 struct tuned {
 	struct scan *scan;
 	int columns_read; // one past the last column that the query reads
 	struct text key;  // of a text filter
-	scan_groups_fn *scan_groups;
-	struct shape shape;
+	struct loops loops;
+	struct shape shape, second;
 	struct lookahead ahead;
 };
 
@@ -76,11 +87,16 @@ ENGINE struct tuned *tuned_plan(struct scan *scan);
 ENGINE void tuned_scan(struct tuned *tuned, const struct table *table, uint32_t first,
                        uint32_t end);
 
+ENGINE struct loops tuned_loops(enum vectors vectors);
+
 // Takes up to GROUP tuples off the end of the items, one by one.
 ENGINE void tuned_scan_rows(struct tuned *tuned, struct items *items);
 
-// Changes to the shape of the first live tuple.
-ENGINE void shape_adopt(struct tuned *tuned, const struct items *items);
+ENGINE void shape_init(struct shape *shape, struct scan *scan);
+
+// Changes to the shape of the first live tuple that is not of the shape unlike, which may be NULL.
+ENGINE void shape_adopt(const struct tuned *tuned, struct shape *shape, struct items items,
+                        const struct shape *unlike);
 
 // Moves what the groups have gathered to the aggregates.
 ENGINE void shape_flush(struct shape *shape);

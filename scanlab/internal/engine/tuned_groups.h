@@ -1,4 +1,4 @@
-// The vector loop, which tuned.c includes once for each instruction set. Its functions are
+// The vector loops, which tuned_groups.c includes once for each instruction set. Its functions are
 // named by WITH_VECTORS and compiled for TARGET, whose vectors have LANES 64-bit lanes.
 
 #define VECTOR WITH_VECTORS(vector)
@@ -61,7 +61,7 @@ ALWAYS_INLINE TARGET bool WITH_VECTORS(take_group)(struct tuned *tuned, struct i
 	const uint64_t *lanes = &first_lanes[GROUP - count];
 
 	look_ahead(&tuned->ahead);
-	if (!group_has_shape(&group, items, item, &tuned->shape))
+	if (!group_find(&group, items, item, 0) || !group_has_shape(&group, &tuned->shape))
 		return false;
 	if (keep == KEEP_TEXT) {
 		keep = match_texts(tuned, &group, count, matches);
@@ -112,6 +112,61 @@ static OUT_OF_LINE TARGET void WITH_VECTORS(tuned_scan_groups)(struct tuned *tun
 		WITH_VECTORS(take_groups)(tuned, items, KEEP_TEXT);
 		break;
 	}
+}
+
+// Sets each shape's lanes, and says whether every tuple of the group has one of the two.
+ALWAYS_INLINE TARGET bool WITH_VECTORS(group_has_pair)(const struct group *group,
+                                                       struct shape *const pair[2],
+                                                       uint64_t lanes[2][GROUP])
+{
+	VECTOR neither = {0};
+	uint64_t any = 0;
+
+	UNROLL
+	for (int first = 0; first < GROUP; first += LANES) {
+		VECTOR words = WITH_VECTORS(gather)(group, first, SHAPE_WORD);
+		VECTOR one = (VECTOR)((words & pair[0]->header_mask) == pair[0]->header);
+		VECTOR other = (VECTOR)((words & pair[1]->header_mask) == pair[1]->header);
+
+		*(VECTOR *)&lanes[0][first] = one;
+		*(VECTOR *)&lanes[1][first] = other;
+		neither |= ~(one | other);
+	}
+	for (int lane = 0; lane < LANES; lane++)
+		any |= neither[lane];
+	return any == 0;
+}
+
+// Each shape reads its fields from all the tuples of a group, and keeps those of its own.
+static OUT_OF_LINE TARGET void WITH_VECTORS(tuned_scan_pairs)(struct tuned *tuned,
+                                                              struct items *all)
+{
+	struct shape *const pair[2] = {&tuned->shape, &tuned->second};
+	size_t reach = pair[0]->reach > pair[1]->reach ? pair[0]->reach : pair[1]->reach;
+	VECTOR kept[2] = {{0}, {0}};
+	struct items items = *all;
+
+	for (; items.count >= GROUP; items.count -= GROUP) {
+		struct group group;
+		uint64_t lanes[2][GROUP];
+
+		look_ahead(&tuned->ahead);
+		if (!group_find(&group, items, items.count - GROUP, reach) ||
+		    !WITH_VECTORS(group_has_pair)(&group, pair, lanes))
+			break;
+		UNROLL
+		for (int i = 0; i < 2; i++) {
+			if (pair[i]->keep != KEEP_NONE)
+				kept[i] -= WITH_VECTORS(aggregate_group)(pair[i], &group, lanes[i],
+				                                         pair[i]->keep == KEEP_EQUAL);
+		}
+	}
+	for (int lane = 0; lane < LANES; lane++) {
+		pair[0]->kept += kept[0][lane];
+		pair[1]->kept += kept[1][lane];
+	}
+	tuned->scan->tuples += all->count - items.count;
+	all->count = items.count;
 }
 
 #undef VECTOR

@@ -32,8 +32,10 @@ static int shape_offset(const struct column *columns, const uint8_t *tuple, int 
 	return align_up(offset, columns[wanted].align);
 }
 
-static struct field field_at(int offset, int length)
+static struct field shape_field(struct shape *shape, int offset, int length)
 {
+	if ((size_t)(offset & -8) > shape->reach)
+		shape->reach = offset & -8;
 	return (struct field){offset & -8, UINT64_MAX >> (64 - 8 * length) << 8 * (offset % 8)};
 }
 
@@ -82,7 +84,7 @@ static bool shape_plan_filter(struct shape *shape, const struct scan *scan, cons
 		return false;
 
 	shape->keep = KEEP_EQUAL;
-	shape->filter = field_at(offset, scan->columns[filter->column].length);
+	shape->filter = shape_field(shape, offset, scan->columns[filter->column].length);
 	shape->key = (uint64_t)filter->integer << 8 * (offset % 8) & shape->filter.mask;
 	return true;
 }
@@ -107,7 +109,7 @@ static bool shape_plan_aggregates(struct shape *shape, struct scan *scan, const 
 
 		struct field_sum *sum = shape->sums_end++;
 
-		sum->field = field_at(offset, scan->columns[aggregate->column].length);
+		sum->field = shape_field(shape, offset, scan->columns[aggregate->column].length);
 		sum->sign = sum->field.mask & ~(sum->field.mask >> 1);
 		sum->aggregate = aggregate;
 	}
@@ -128,7 +130,8 @@ static uint64_t shape_mask(const uint8_t *tuple, int columns_read, bool all_visi
 	return mask;
 }
 
-static const uint8_t *first_live_tuple(const struct items *items, bool all_visible)
+static const uint8_t *first_live_tuple(const struct items *items, bool all_visible,
+                                       const struct shape *unlike)
 {
 	for (int item = 0; item < items->count; item++) {
 		uint32_t pointer = items_at(items, item);
@@ -138,17 +141,25 @@ static const uint8_t *first_live_tuple(const struct items *items, bool all_visib
 
 		const uint8_t *tuple = item_tuple(items->page, pointer);
 
+		if (unlike && (load64(tuple + SHAPE_WORD) & unlike->header_mask) == unlike->header)
+			continue;
 		if (all_visible || (load16(tuple + TUPLE_INFOMASK) & PLAINLY_VISIBLE) == PLAINLY_VISIBLE)
 			return tuple;
 	}
 	return NULL;
 }
 
-ENGINE OUT_OF_LINE void shape_adopt(struct tuned *tuned, const struct items *items)
+ENGINE void shape_init(struct shape *shape, struct scan *scan)
 {
-	struct shape *shape = &tuned->shape;
-	bool all_visible = page_all_visible(items->page);
-	const uint8_t *tuple = first_live_tuple(items, all_visible);
+	shape->sums = context_alloc(&scan->memory, scan->aggregate_count * sizeof *shape->sums);
+	shape->counted = context_alloc(&scan->memory, scan->aggregate_count * sizeof *shape->counted);
+}
+
+ENGINE OUT_OF_LINE void shape_adopt(const struct tuned *tuned, struct shape *shape,
+                                    struct items items, const struct shape *unlike)
+{
+	bool all_visible = page_all_visible(items.page);
+	const uint8_t *tuple = first_live_tuple(&items, all_visible, unlike);
 
 	if (tuple == NULL) {
 		// The last shape may have taken visibility for granted.
@@ -166,6 +177,7 @@ ENGINE OUT_OF_LINE void shape_adopt(struct tuned *tuned, const struct items *ite
 	shape_flush(shape);
 	shape->header = header;
 	shape->header_mask = mask;
+	shape->reach = 0;
 	shape->grouped = tuple_column_count(tuple) >= tuned->columns_read &&
 	                 (!tuple_has_nulls(tuple) || tuned->columns_read <= SHAPE_NULL_BITS) &&
 	                 shape_plan_filter(shape, tuned->scan, tuple) &&
