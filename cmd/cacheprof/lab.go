@@ -61,7 +61,7 @@ Without a study it lists them.`,
 			args = []string{"numa"}
 		}
 		if hasHeap {
-			if _, err = schema.parse(options.Heap.Queries...); err != nil {
+			if _, err = schema.parse(cmd.Context(), options.Heap.Queries...); err != nil {
 				return err
 			}
 			options.Heap.Columns, options.Heap.Attributes = schema.columns, schema.json.String()

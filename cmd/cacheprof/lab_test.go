@@ -180,11 +180,11 @@ func TestGuestLabMeasuresEveryPlacement(t *testing.T) {
 	for _, arch := range testbed.Arches {
 		t.Run(string(arch), func(t *testing.T) {
 			t.Parallel()
-			guest := testbed.Guest{Arch: arch, Files: []string{testbed.Cacheprof(t, arch)}}
+			guest := testbed.Guest{Arch: arch, Files: []string{testbed.Cacheprof(t, arch), testbed.CC(t, arch, "testdata/known.c")}}
 			out := guest.Run(t, `set -e
 				cacheprof lab numa --cpu 1 --rows 100000 --rounds 1 --variant baseline --profile=false -o /out/lab
 				cacheprof lab numa --cpu 1 --rows 50000 --rounds 1 --variant baseline --placement node:0 -o /out/profiled
-				cacheprof compare --cpu 1 --rounds 1 -S none -o /out/compare 'dd if=/dev/zero of=/dev/null bs=32M count=4'`).Succeeded(t).Out
+				cacheprof compare --cpu 1 --rounds 1 -S none -o /out/compare 'known touch 32'`).Succeeded(t).Out
 
 			lab := savedRun(t, filepath.Join(out, "lab"))
 			for _, row := range slices.Concat(lab.Rows, savedRun(t, filepath.Join(out, "compare")).Rows) {

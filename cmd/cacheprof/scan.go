@@ -46,7 +46,7 @@ sum takes integers, and = takes integers and text.`,
 			if err != nil {
 				return usageError{err}
 			}
-			queries, err := schema.parse(args[1])
+			queries, err := schema.parse(cmd.Context(), args[1])
 			if err != nil {
 				return err
 			}

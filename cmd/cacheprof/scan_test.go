@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/cacheprof/cacheprof/internal/testbed"
@@ -46,6 +47,11 @@ func TestScan(t *testing.T) {
 	data[3*8192+24+4*4+3] = 0xff // the length of item 5 on page 3
 	damaged := writeScanInput(t, "damaged", data)
 
+	fifo := filepath.Join(t.TempDir(), "fifo")
+	if err := syscall.Mkfifo(fifo, 0o600); err != nil {
+		t.Fatal(err)
+	}
+
 	const count = "select count(*) from large"
 	for _, c := range []struct {
 		args           []string
@@ -59,6 +65,9 @@ func TestScan(t *testing.T) {
 		{[]string{unhinted, "--columns", scanColumns, count}, 0, "3999\n", "run VACUUM"},
 		{[]string{damaged, "--columns", scanColumns, count}, 1, "", "page 3, item 5"},
 		{[]string{scanHeap, "--columns", "a int, b int, c int", count}, 1, "", "page 0, item 1"},
+		{[]string{fifo, "--columns", scanColumns, count}, 1, "", "not a regular file"},
+		{[]string{"/dev/zero", "--columns", scanColumns, count}, 1, "", "not a regular file"},
+		{[]string{scanHeap, "--attributes", fifo, count}, 1, "", "not JSON"},
 		{[]string{"absent", "--columns", scanColumns, count}, 1, "", "absent: no such file"},
 		{[]string{scanHeap, "--attributes", scanHeap, count}, 1, "", "not JSON"},
 		{[]string{scanHeap, "--columns", scanColumns, "select avg(a) from large"}, 2, "", `"avg" is not supported`},

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -27,8 +29,8 @@ func addSchemaFlags(cmd *cobra.Command) *schemaFlags {
 }
 
 // parse checks the description of the table, and the queries against it.
-func (f *schemaFlags) parse(queries ...string) (parsed []scanlab.Query, err error) {
-	schema, err := f.schema()
+func (f *schemaFlags) parse(ctx context.Context, queries ...string) (parsed []scanlab.Query, err error) {
+	schema, err := f.schema(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -42,18 +44,20 @@ func (f *schemaFlags) parse(queries ...string) (parsed []scanlab.Query, err erro
 	return parsed, nil
 }
 
-func (f *schemaFlags) schema() (schema scanlab.Schema, err error) {
+func (f *schemaFlags) schema(ctx context.Context) (schema scanlab.Schema, err error) {
 	if f.attributes == "" {
 		if schema, err = scanlab.ParseColumns(f.columns); err != nil {
 			err = usagef("--columns: %w", err)
 		}
 		return schema, err
 	}
-	file, err := os.Open(f.attributes)
+	// A pipe is welcome, as from <(psql ...), but not a wait for its writer, which no signal would end.
+	file, err := os.OpenFile(f.attributes, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return schema, err
 	}
 	defer file.Close()
+	defer context.AfterFunc(ctx, func() { file.Close() })()
 	if schema, err = scanlab.ReadAttributes(io.TeeReader(file, &f.json)); err != nil {
 		err = fmt.Errorf("%s: %w", f.attributes, err)
 	}
