@@ -30,7 +30,7 @@ Without a study it lists them.`,
   cacheprof lab numa --heap $PGDATA/base/5/16384 --columns 'a int8, b text' --query 'select sum(a) from t'`,
 		Args: cobra.MaximumNArgs(1),
 	}
-	shared := addExperimentFlags(cmd, experiment.Budget{Precision: 0.01, InPoints: true, TimeLimit: 45 * time.Second})
+	shared := addExperimentFlags(cmd, experiment.Budget{Precision: 0.01, InPoints: true, TimeLimit: 30 * time.Second})
 
 	var options lab.Options
 	flags := cmd.Flags()

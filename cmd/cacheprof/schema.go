@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -59,7 +60,7 @@ func (f *schemaFlags) schema(ctx context.Context) (schema scanlab.Schema, err er
 	defer file.Close()
 	defer context.AfterFunc(ctx, func() { file.Close() })()
 	if schema, err = scanlab.ReadAttributes(io.TeeReader(file, &f.json)); err != nil {
-		err = fmt.Errorf("%s: %w", f.attributes, err)
+		err = fmt.Errorf("%s: %w", f.attributes, cmp.Or(context.Cause(ctx), err))
 	}
 	return schema, err
 }
