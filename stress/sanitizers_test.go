@@ -54,5 +54,5 @@ func TestSanitizers(t *testing.T) {
 	list := goCommand(nil, "list", "-f", "{{if .CgoFiles}}{{.ImportPath}}{{end}}", "./...")
 	packages := strings.Fields(testbed.Capture(t, list).Succeeded(t).Stdout)
 	goTest(t, "-asan", env, slices.Concat([]string{"-skip=" + foreign, "./scanlab/..."}, packages)...)
-	goTest(t, "-asan", env, "-skip="+foreign, "-run=^TestScan|^TestLabAll", "./cmd/cacheprof")
+	goTest(t, "-asan", env, "-skip="+foreign, "-run=^TestScan|^TestLabRunsEveryStudy|^TestSelftest", "./cmd/cacheprof")
 }
