@@ -56,6 +56,9 @@ func TestCompareSweepsParameters(t *testing.T) {
 	check := "test $(cat " + state + ") = {size}"
 	run, _ := runExperiment(t, "compare", "--placement", "default", "--rounds", "3", "-L", "size", "1M,2M",
 		"--setup", "echo {size} >"+state, "-n", "a", check, "-P", "n", "1", "2", check)
+	if version := testbed.Run(t, "--version").Stdout; run.Version == "" || !strings.Contains(version, run.Version) {
+		t.Errorf("the results are from version %q of %s", run.Version, version)
+	}
 	var got []string
 	for _, row := range run.Rows {
 		got = append(got, row.Arm[:1]+row.Params["size"]+row.Params["n"])

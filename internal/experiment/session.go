@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"time"
@@ -31,6 +32,7 @@ type Session struct {
 // NewRun returns results without rows, for this host and this command line.
 func NewRun() *results.Run {
 	info := host.Describe()
+	build, _ := debug.ReadBuildInfo()
 	settings := map[string]string{
 		"transparent huge pages": info.HugePages,
 		"governor":               info.Governor,
@@ -44,6 +46,7 @@ func NewRun() *results.Run {
 			Settings: settings,
 		},
 		Command: shellquote.Join(append([]string{"cacheprof"}, os.Args[1:]...)...),
+		Version: build.Main.Version,
 		Started: time.Now().Truncate(time.Second),
 	}
 }
