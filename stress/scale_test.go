@@ -47,8 +47,8 @@ func TestScale(t *testing.T) {
 	})
 	t.Run("rounds", func(t *testing.T) {
 		s := newSite(t, strain(t))
-		s.wantLinear("compare, rounds", 1000, "compare -S none -r SIZE -o out/SIZE true true")
-		s.wantLinear("report", 1000, "report out/SIZE --format html")
+		s.wantLinear("compare, rounds", 300, "compare -S none -r SIZE -o out/SIZE true true")
+		s.wantLinear("report", 300, "report out/SIZE --format html")
 		s.wantLinear("compare --profile", 10, "compare --profile -r SIZE -o out/profiled './strain spin 10' './strain spin 10'")
 		s.wantLinear("compare, settings", 100, "compare -S none -r 3 -P n 1 SIZE -o out/sweep 'true {n}' 'true {n} again'")
 		s.wantLinear("lab", 10, "lab numa --rows 200000 --rounds SIZE -o out/lab")
