@@ -35,7 +35,7 @@ Without a study it lists them.`,
 	var options lab.Options
 	flags := cmd.Flags()
 	flags.BoolVar(&options.Quick, "quick", false, fmt.Sprintf("use at most 64 MiB of data, and %d rounds", quickRounds))
-	flags.IntVar(&options.Rows, "rows", 0, "give the table `N` rows (default: enough for four times the last-level cache)")
+	flags.IntVar(&options.Rows, "rows", 0, "give the table `N` rows (default: enough for several times the last-level cache)")
 	flags.StringSliceVar(&options.Variants, "variant", nil, "run only this list of `V`; the first is the baseline")
 	flags.Float64Var(&options.LatencyRatio, "latency-ratio", 1.6, "remote over local memory latency, `R`, for projecting what one node can't measure")
 	flags.BoolVar(&options.Profile, "profile", true, "leave a profile for each measured row; --profile=false saves that time")

@@ -43,5 +43,7 @@ func (in Input) dataBytes() int64 {
 	if in.Quick {
 		return 64 * mib
 	}
-	return min(max(4*cmp.Or(in.CacheBytes, 64*mib), 128*mib), 2048*mib)
+	// Beyond 256 MiB a run gets long, so a very large cache gets a smaller multiple.
+	cache := cmp.Or(in.CacheBytes, 64*mib)
+	return min(max(128*mib, min(4*cache, 256*mib), cache*5/2), 2048*mib)
 }

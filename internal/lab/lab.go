@@ -34,7 +34,7 @@ type Options struct {
 }
 
 // Run runs the named study, or "all", into the session and judges its claims.
-// An error that is the user's choice of options is a *UsageError.
+// An error that is the user's choice of options is a UsageError.
 func Run(ctx context.Context, session *experiment.Session, name string, o Options) error {
 	o.CacheBytes, o.Scratch = session.Run.Host.LLCBytes, cmp.Or(o.Scratch, workload.Scratch(session.Dir))
 	runs, err := prepare(name, o)
