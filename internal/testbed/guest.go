@@ -56,7 +56,7 @@ func (g Guest) Run(t testing.TB, script string) Result {
 	args := slices.Concat(machine[1:], g.memoryArgs(), []string{
 		"-smp", "2,sockets=2", "-nodefaults", "-no-reboot", "-display", "none", "-nic", "none",
 		"-kernel", filepath.Join(kernel, "image"), "-initrd", in("initramfs"),
-		"-append", "quiet panic=-1 mitigations=off cryptomgr.notests console=" + platforms[g.Arch].console,
+		"-append", "quiet panic=-1 mitigations=off no_timer_check cryptomgr.notests console=" + platforms[g.Arch].console,
 		"-serial", "stdio",
 		"-device", "virtio-serial-pci", "-device", "virtserialport,chardev=reply", "-chardev", "file,id=reply,path=" + in("reply.tar"),
 	}, g.QEMU)
