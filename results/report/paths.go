@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/cacheprof/cacheprof/internal/results/figure"
 	"github.com/cacheprof/cacheprof/internal/results/stacks"
 	"github.com/cacheprof/cacheprof/results"
@@ -20,10 +22,11 @@ func (c *composer) paths(s *study) {
 		c.Text(pathsSummary(l.Paths))
 		t := results.Table{Header: []string{"", l.baseline.label, "change", "interval"}}
 		var sections []string
-		changes := slices.Concat(l.Paths.Functions, l.Paths.Paths)
+		functions := largest(l.Paths.Functions)
+		changes := slices.Concat(functions, largest(l.Paths.Paths))
 		for i, where := range stacks.Abbreviate(each(changes, func(c results.CodeChange) []string { return c.Path })) {
 			kind := " by function, without callees"
-			if i >= len(l.Paths.Functions) {
+			if i >= len(functions) {
 				kind = " by call path, with callees"
 			}
 			t.Rows, sections = append(t.Rows, pathCells(where, changes[i])), append(sections, changes[i].Event+kind)
@@ -31,7 +34,22 @@ func (c *composer) paths(s *study) {
 		table := plainTable(t)
 		table.Sections = sections
 		c.Table(table)
+		if more := len(l.Paths.Functions) + len(l.Paths.Paths) - len(changes); more > 0 {
+			c.Textf("The results file has %s.", english.Plural(more, "smaller change", ""))
+		}
 	}
+}
+
+// largest keeps the first changes of each event, as they are in order of size.
+func largest(changes []results.CodeChange) (kept []results.CodeChange) {
+	const perEvent = 8
+	seen := map[string]int{}
+	for _, change := range changes {
+		if seen[change.Event]++; seen[change.Event] <= perEvent {
+			kept = append(kept, change)
+		}
+	}
+	return kept
 }
 
 func pathsSummary(c *results.CodeChanges) string {

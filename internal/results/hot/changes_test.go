@@ -150,3 +150,22 @@ func TestNothingToCompare(t *testing.T) {
 		t.Errorf("empty profiles gave %+v", got)
 	}
 }
+
+func TestRecursionIsOnePath(t *testing.T) {
+	var arms [2]Rounds
+	for range 6 {
+		for arm := range arms {
+			depths := folded.Stacks{"main;read": {500e6}}
+			for depth := 1; depth <= 20; depth++ {
+				depths["main;"+strings.Repeat("sort;", depth)+"compare"] = []int64{int64(1+arm) * 50e6}
+			}
+			if err := arms[arm].Add(folded.Profile("cpu-clock/nanoseconds", depths)); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	got := Compare(&arms[1], &arms[0]).Paths
+	if len(got) != 1 || strings.Join(got[0].Path, ";") != "main;sort;compare" || got[0].Delta != 1e9 {
+		t.Errorf("got %+v", got)
+	}
+}

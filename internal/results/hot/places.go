@@ -38,6 +38,7 @@ func functions(table *stacks.Table, weight *stacks.Column) []*place {
 // paths returns the call paths that hold enough of weight, each after those within it.
 // Of a chain of callers that do little but call the next, only the last counts.
 func paths(table *stacks.Table, weight *stacks.Column) []*place {
+	table = table.WithoutRecursion() // Or one change would be splintered over every depth.
 	var places []*place
 	least := minShare * weight.Total()
 	var visit func(stacks.Node, float64) []*place

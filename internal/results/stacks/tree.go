@@ -69,3 +69,13 @@ func (t *Table) Functions(callees bool) [][]int {
 	}
 	return lists
 }
+
+// WithoutRecursion returns a view to walk, in which a function that calls itself stands once.
+// Stacks keep their indexes, so some may now be equal.
+func (t *Table) WithoutRecursion() *Table {
+	view := &Table{Frames: t.Frames, Stacks: make([][]int32, len(t.Stacks))}
+	for i, stack := range t.Stacks {
+		view.Stacks[i] = slices.Compact(slices.Clone(stack))
+	}
+	return view
+}

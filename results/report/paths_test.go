@@ -1,0 +1,27 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/cacheprof/cacheprof/results"
+)
+
+func TestOnlyTheLargestChangesArePrinted(t *testing.T) {
+	changes := &results.CodeChanges{Rounds: 2}
+	for _, event := range []string{"cycles", "faults"} {
+		for i := range 10 {
+			changes.Paths = append(changes.Paths, results.CodeChange{Event: event, Path: []string{fmt.Sprint(event, i)}, Base: 1, Delta: float64(10 - i)})
+		}
+	}
+	time := map[string]results.Metric{results.Time: results.Measured(results.Kernel, results.Seconds, []float64{1, 2})}
+	run := &results.Run{Rows: []results.Row{{Arm: "a", Metrics: time}, {Arm: "b", Metrics: time, Paths: changes}}}
+	var text strings.Builder
+	check(t, Write(&text, Text, run))
+	for part, want := range map[string]bool{"cycles7": true, "cycles8": false, "faults0": true, "faults8": false, "4 smaller changes": true} {
+		if strings.Contains(text.String(), part) != want {
+			t.Errorf("want %q: %v, in\n%s", part, want, &text)
+		}
+	}
+}
