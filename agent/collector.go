@@ -91,10 +91,9 @@ func (c *collector) run(patience time.Duration) {
 }
 
 // finish reads what is left in the ring. The collector's fields need no lock afterwards.
-func (c *collector) finish() error {
+func (c *collector) finish() {
 	c.ring.Interrupt()
 	c.running.Wait()
-	return c.err
 }
 
 // Sample is called by the ring.
@@ -186,7 +185,7 @@ func (c *collector) warnings() (warnings []string) {
 }
 
 func (c *collector) close() {
-	_ = c.finish() // Stop has reported it, or there is an earlier error
+	c.finish()
 	c.ring.Close()
 	for _, s := range c.samplers {
 		s.close()

@@ -166,13 +166,22 @@ func (r *Recording) Add(pid int, types []ValueType, samples []Sample) error {
 // Source lines and inlined calls can take seconds to read from large programs. If the context is
 // done, the profile is finished without the rest of them, and has a warning.
 func (r *Recording) Stop(ctx context.Context) (*profile.Profile, Outcome, error) {
+	disableErr := r.Disable()
+	if errors.Is(disableErr, errStopped) {
+		return nil, Outcome{}, disableErr
+	}
+	// The last samples are read before a command is ended, while its pages can still be found.
+	_, stuck := unlessStuck(ctx, func() (any, error) {
+		r.collector.finish()
+		return nil, nil
+	})
 	outcome, stopErr := r.stop()
-	if errors.Is(stopErr, errStopped) {
-		return nil, outcome, stopErr
+	if stuck != nil || errors.Is(stopErr, errStopped) {
+		return nil, outcome, errors.Join(stuck, stopErr)
 	}
 	whole, err := unlessStuck(ctx, func() (result, error) {
 		defer r.close()
-		if err := errors.Join(stopErr, r.collector.finish()); err != nil {
+		if err := errors.Join(disableErr, r.collector.err, stopErr); err != nil {
 			return result{}, err
 		}
 		return r.conclude(ctx, outcome)

@@ -9,27 +9,31 @@ import (
 	"github.com/cacheprof/cacheprof/internal/testbed"
 )
 
-// recordScript naps at first because the agent can ask where pages are only while they exist. It
-// ends with a process on each CPU, one of them in a cgroup, watched from outside. It
+// recordScript ends with a process on each CPU, one of them in a cgroup, watched from outside. It
 // keeps out of the kernel where it can, since an emulator is slow to list the kernel's symbols.
 const recordScript = `
 set -e
 record() { name=$1; shift; cacheprof record -o /out/$name "$@" 2>/out/$name.log || { cat /out/$name.log >&2; false; }; }
 
-record stacks -F 200 -e cpu-clock,page-faults:u --count counted --cpu 1 --placement interleave -- paths trap 200000 hold 1000 calls 400 nap 3000
+mkfifo control ack ready never
+exec 3<>control 4<>ack 5<>ready 6<>never
+
+# The command waits to be ended, since its pages can be found only while they exist.
+record stacks -F 200 -e cpu-clock,page-faults:u --count counted --cpu 1 --placement interleave --control fd:3,4 \
+	-- paths trap 200000 hold 1000 calls 400 await 0 <&6 >&5 &
+read ready <&5 && echo stop >&3 && read ack <&4
+wait $!
 
 echo +pids >/sys/fs/cgroup/cgroup.subtree_control
 mkdir /sys/fs/cgroup/inside
 cp /bin/paths inside
 cp /bin/paths outside
-mkfifo control ack
-exec 3<>control 4<>ack
 wide() {
 	record "$@" -e page-faults:u --count ./inside:counted --count ./outside:counted --control fd:3,4 &
-	echo ping >&3 && read -t 100 ack <&4
+	echo ping >&3 && read ack <&4
 	sh -c 'echo $$ >/sys/fs/cgroup/inside/cgroup.procs; exec taskset 1 ./inside hold 200 calls 40 nap 100'
 	taskset 2 ./outside hold 200 calls 400 nap 100
-	echo stop >&3 && read -t 100 ack <&4
+	echo stop >&3 && read ack <&4
 	wait $!
 }
 wide cpu -C 1
@@ -41,7 +45,7 @@ func TestGuestRecord(t *testing.T) {
 		testbed.AMD64: `wide host -a -F 100 -e cpu-clock
 			record throttled -F 2000 -- sh -c 'echo 250 >/proc/sys/kernel/perf_event_max_sample_rate; paths spin 300'
 			cacheprof stat -a --control fd:3,4 2>/out/hotplug.log &
-			echo ping >&3 && read -t 100 ack <&4
+			echo ping >&3 && read ack <&4
 			for state in 0 1; do echo $state >/sys/devices/system/cpu/cpu1/online; paths nap 100; done
 			echo stop >&3 && wait $!`,
 		// The emulator counts instructions exactly only with one CPU online.

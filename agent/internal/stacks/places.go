@@ -29,6 +29,12 @@ type Places struct {
 	recent *recent.Cache[spaces.Object, Frame]
 	// An object's addresses in the profile are those that it had in the first process seen.
 	firstMapping map[*spaces.Object]spaces.Mapping
+
+	last struct { // the latest user stack
+		space     spaces.Space
+		addresses []uint64
+		frames    []Frame
+	}
 }
 
 func newPlaces() Places {
@@ -52,6 +58,21 @@ func (p *Places) AppendKernel(frames []Frame, pcs []uint64) []Frame {
 
 // AppendUser appends the frames of addresses in a process.
 func (p *Places) AppendUser(frames []Frame, space spaces.Space, addresses []uint64) []Frame {
+	// A stack mostly has the same outer frames as the one before it.
+	last, fresh := &p.last, len(addresses)
+	shared := len(last.addresses)
+	if len(space) > 0 && len(space) == len(last.space) && &space[0] == &last.space[0] {
+		for fresh > 0 && shared > 0 && addresses[fresh-1] == last.addresses[shared-1] {
+			fresh, shared = fresh-1, shared-1
+		}
+	}
+	start := len(frames)
+	frames = append(p.lookUp(frames, space, addresses[:fresh]), last.frames[shared:]...)
+	last.space, last.addresses, last.frames = space, append(last.addresses[:0], addresses...), append(last.frames[:0], frames[start:]...)
+	return frames
+}
+
+func (p *Places) lookUp(frames []Frame, space spaces.Space, addresses []uint64) []Frame {
 	var m *spaces.Mapping
 	for _, address := range addresses {
 		if m == nil || address < m.Start || address >= m.End {

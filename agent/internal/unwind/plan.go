@@ -79,15 +79,6 @@ func inSigreturn(file *elffile.File, addr uint64) bool {
 	return size > 0 && bytes.Contains(file.Bytes(addr-size+1, 2*size), []byte(sigreturnCode))
 }
 
-func (t *thread) follow(p *plan) outcome {
-	if !t.roughSP {
-		if pc, ok := p.shortcut.Step(spRegister, &t.regs, t.stack.base, t.stack.data); ok {
-			return t.returnTo(pc)
-		}
-	}
-	return p.undo(t)
-}
-
 func (t *thread) followRow(row *cfi.Row) outcome {
 	cfa, ok := t.frameAddress(row)
 	if !ok {
@@ -97,14 +88,10 @@ func (t *thread) followRow(row *cfi.Row) outcome {
 		return stuck
 	}
 	t.roughSP = false
-	if row.Signal {
+	switch {
+	case row.Signal:
 		return interrupted
-	}
-	return t.returnTo(t.pc)
-}
-
-func (t *thread) returnTo(pc uint64) outcome {
-	if t.pc = pc; pc == 0 && nullReturnEndsStack {
+	case t.pc == 0 && nullReturnEndsStack:
 		return outermost
 	}
 	return called

@@ -126,7 +126,16 @@ func (u *Unwinder) Unwind(pcs []uint64, s *Sample, find func(addr uint64) (Mappi
 		pcs = append(pcs, addr)
 
 		pc, sp := t.pc, t.regs[spRegister]
-		result := t.follow(p)
+		if !t.roughSP {
+			if caller, ok := p.shortcut.Step(spRegister, &t.regs, t.stack.base, t.stack.data); ok {
+				if t.pc = caller & addressMask; t.pc == pc && t.regs[spRegister] == sp {
+					break
+				}
+				guessed, t.interrupted = false, false
+				continue
+			}
+		}
+		result := p.undo(t)
 		t.pc &= addressMask
 		if result == outermost {
 			return pcs, true
