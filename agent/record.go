@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/google/pprof/profile"
 
 	"github.com/cacheprof/cacheprof/agent/internal/spaces"
@@ -83,7 +84,8 @@ func (r *Recording) prepare(target Target, options RecordOptions) error {
 	info := host.Describe()
 	r.omitted, r.comments = omitted, slices.Concat([]string{
 		"target: " + target.String(),
-		fmt.Sprintf("host: %s, %s, Linux %s, %d CPUs, %d nodes", info.CPU, info.Arch, info.Kernel, info.CPUs, info.Nodes),
+		fmt.Sprintf("host: %s, %s, Linux %s, %s, %s", info.CPU, info.Arch, info.Kernel,
+			english.Plural(info.CPUs, "CPU", "CPUs"), english.Plural(info.Nodes, "node", "nodes")),
 	}, options.Comments)
 	if len(options.Count) > 0 {
 		r.calls = &callCounts{names: options.Count, collector: r.collector}
