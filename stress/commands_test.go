@@ -19,7 +19,7 @@ const scanArguments = `--columns 'a int8 not null, b bigint, c int8' 'select cou
 // that is to be ended would spin for ten minutes, and so shows if it is left behind.
 var commands = []struct{ name, arguments string }{
 	{"lab", "lab numa --rows 200000 --rounds 2 --variant baseline,tuned -o out/lab"},
-	{"lab-file", "lab readahead --rows 2000 --rounds 2 -o out/lab"},
+	{"lab-file", "lab readahead --rows 2000 --rounds 2 --variant block --profile=false -o out/lab"},
 	{"scan", "scan table " + scanArguments},
 	{"stat", "stat --json -o out/stat.json --duration 300ms -- ./strain spin 600000"},
 	{"record", "record --count ./strain:counted -o out/p.pb.gz --duration 300ms -- sh -c './strain spin 600000; :'"},
