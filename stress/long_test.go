@@ -3,6 +3,7 @@
 package stress
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -16,7 +17,10 @@ import (
 	"github.com/cacheprof/cacheprof/internal/testbed"
 )
 
-var minutes = flag.Int("minutes", 10, "the length of the long recording")
+var (
+	minutes   = flag.Int("minutes", 10, "the length of the long recording")
+	reconnect = flag.Bool("reconnect", false, "give each minute of the long recording new backends")
+)
 
 func processStat(t testing.TB, pid int) procfs.ProcStat {
 	t.Helper()
@@ -34,7 +38,6 @@ func childrenSeconds(t testing.TB, pid int) float64 {
 	return float64(stat.CUTime+stat.CSTime) / ticksPerSecond
 }
 
-// Each minute has a pgbench of its own, and so new backends.
 func TestLongRecording(t *testing.T) {
 	s := newSite(t)
 	server := testbed.Postgres(t, testbed.DebianPostgres(t))
@@ -42,15 +45,29 @@ func TestLongRecording(t *testing.T) {
 	before := childrenSeconds(t, server.PID)
 	r := s.attach("-o out/p.pb.gz -p %d", server.PID)
 
+	load := make(chan error, 1)
+	go func() {
+		runs, seconds := 1, 60**minutes
+		if *reconnect {
+			runs, seconds = *minutes, 60
+		}
+		var errs []error
+		for range runs {
+			errs = append(errs, server.Client("pgbench", "--client=4", fmt.Sprint("--time=", seconds)).Run())
+		}
+		load <- errors.Join(errs...)
+	}()
+
 	var resident []uint64
 	var descriptors []int
 	for range *minutes {
-		testbed.Capture(t, server.Client("pgbench", "--client=4", "--time=60")).Succeeded(t)
+		time.Sleep(time.Minute)
 		open, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", r.Process.Pid))
 		must(t, err)
 		resident, descriptors = append(resident, memory(r.Process.Pid).VmRSS), append(descriptors, len(open))
 		t.Logf("minute %d: %s, %d descriptors", len(resident), humanize.IBytes(resident[len(resident)-1]), len(open))
 	}
+	must(t, <-load)
 	time.Sleep(time.Second) // The last backends end after their client.
 	backends := childrenSeconds(t, server.PID) - before
 	must(t, r.Process.Signal(os.Interrupt))
