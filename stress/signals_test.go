@@ -54,11 +54,7 @@ func disturb(r *run, signal syscall.Signal, usual time.Duration) time.Duration {
 	random := rand.New(rand.NewPCG(*seed, name.Sum64()))
 	// The power favours the start, where most is set up. A terminal signals the whole group.
 	moment, toGroup := time.Duration(math.Pow(random.Float64(), 1.5)*float64(usual)), random.IntN(2) == 0
-	defer func() {
-		if s.Failed() {
-			s.Logf("that was after %v of %v, with -seed %d; to the group: %t", moment, usual, *seed, toGroup)
-		}
-	}()
+	s.Logf("after %v; to the group: %t", moment.Round(time.Millisecond), toGroup)
 
 	if signal == unix.SIGPIPE {
 		closeOutputAt(r, moment)

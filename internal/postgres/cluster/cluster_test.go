@@ -1,10 +1,12 @@
 package cluster
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -47,6 +49,30 @@ func TestEvictDropsOnlyTheClustersFiles(t *testing.T) {
 	}
 	if own, other := isCached(t, own), isCached(t, other); own != scratch.InMemory() || !other {
 		t.Errorf("in the page cache: the cluster's file %v, another %v", own, other)
+	}
+}
+
+func TestAnInterruptLetsAProgramEndItsOwnChildren(t *testing.T) {
+	scratch, err := NewScratch(t.Context(), "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer scratch.Close()
+	exists := func(name string) bool {
+		_, err := scratch.root.Stat(name)
+		return err == nil
+	}
+	ctx, interrupt := context.WithCancel(t.Context())
+	go func() {
+		for !exists("started") && ctx.Err() == nil {
+			time.Sleep(time.Millisecond)
+		}
+		interrupt()
+	}()
+	_, _ = scratch.run(ctx, "/bin/sh", "-c", `trap 'touch told' TERM
+		(touch started; until test -e told; do sleep 0.01; done; touch finished) & wait; wait`)
+	if !exists("finished") {
+		t.Error("the child was ended too")
 	}
 }
 

@@ -118,7 +118,8 @@ func (s *Scratch) command(ctx context.Context, stop syscall.Signal, program stri
 	cmd.Dir, cmd.ExtraFiles = s.dir, []*os.File{s.lifeline}
 	// In a session of its own, so that Ctrl-C reaches only this process.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: s.owner.credential, Setsid: true, Pdeathsig: stop}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, stop) }
+	// Not to its group: the server that initdb bootstraps would die at once, and leave its shared memory.
+	cmd.Cancel = func() error { return cmd.Process.Signal(stop) }
 	// A postmaster gives its children five seconds.
 	cmd.WaitDelay = 10 * time.Second
 	return cmd
