@@ -35,12 +35,19 @@ func goTest(t *testing.T, flags string, env []string, args ...string) {
 	t.Log(testbed.Capture(t, goCommand(env, slices.Concat([]string{"test", "-count=1", "-timeout=40m"}, args)...)).Succeeded(t).Stdout)
 }
 
+// list applies a template of "go list" to every package.
+func list(t *testing.T, template string) []string {
+	return strings.Fields(testbed.Capture(t, goCommand(nil, "list", "-f", template, "./...")).Succeeded(t).Stdout)
+}
+
 // foreign matches the tests that need other architectures, for which Debian has no detectors installed.
 const foreign = "Guest|/arm64|/ppc64le"
 
 func TestRace(t *testing.T) {
 	env := []string{"GORACE=atexit_sleep_ms=0 log_path=" + filepath.Join(reportFolder(t), "race")}
-	goTest(t, "-race", env, "-skip="+foreign, "./...")
+	// The tests of packaging make release builds, which have no detector.
+	packages := slices.DeleteFunc(list(t, "{{.ImportPath}}"), func(pkg string) bool { return strings.HasSuffix(pkg, "/packaging") })
+	goTest(t, "-race", env, append(packages, "-skip="+foreign)...)
 }
 
 // TestSanitizers runs the tests of every package that has C, and the commands that run it, under ASan and UBSan.
@@ -51,8 +58,7 @@ func TestSanitizers(t *testing.T) {
 		// The garbage collector frees what C allocated, and does not run at the exit.
 		"ASAN_OPTIONS=detect_leaks=0:" + log, "UBSAN_OPTIONS=print_stacktrace=1:" + log,
 	}
-	list := goCommand(nil, "list", "-f", "{{if .CgoFiles}}{{.ImportPath}}{{end}}", "./...")
-	packages := strings.Fields(testbed.Capture(t, list).Succeeded(t).Stdout)
+	packages := list(t, "{{if .CgoFiles}}{{.ImportPath}}{{end}}")
 	goTest(t, "-asan", env, slices.Concat([]string{"-skip=" + foreign, "./scanlab/..."}, packages)...)
 	goTest(t, "-asan", env, "-skip="+foreign, "-run=^TestScan|^TestLabRunsEveryStudy|^TestSelftest", "./cmd/cacheprof")
 }
