@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 )
 
@@ -27,12 +28,14 @@ func serve(t *testing.T, input string) (did, acks string) {
 	defer reader.Close()
 
 	var d diary
-	go func() {
+	var server sync.WaitGroup
+	server.Go(func() {
 		channel := Channel{commands, writer}
 		channel.Serve(&d, func() { d.WriteString(".") }, func(error) { d.WriteString("?") })
 		channel.Close()
-	}()
+	})
 	answer, _ := io.ReadAll(reader) // a short answer fails the test
+	server.Wait()
 	return d.String(), string(answer)
 }
 

@@ -253,7 +253,8 @@ func TestGoFramesAgreeWithTheRuntime(t *testing.T) {
 	for f := range table.file.Go().All() {
 		for addr := f.Entry; addr < f.Entry+256; addr += 32 {
 			function := runtime.FuncForPC(uintptr(addr + bias))
-			if function == nil || uint64(function.Entry()) != f.Entry+bias {
+			// The runtime takes the first name in its table for none.
+			if function == nil || function.Name() == "" || uint64(function.Entry()) != f.Entry+bias {
 				break
 			}
 			file, line := function.FileLine(uintptr(addr + bias))
