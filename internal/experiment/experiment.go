@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/google/pprof/profile"
 
@@ -89,14 +90,30 @@ func (s *Session) Measure(ctx context.Context, e Experiment) error {
 			s.Warn(fmt.Sprintf("profiles are missing: %v", err))
 		}
 	}
-	if ctx.Err() != nil {
-		s.Run.Interrupted, err = true, ErrInterrupted
-	}
+	err = s.Blame(ctx, err)
 	if runnable[0].rounds() == 0 {
 		return err
 	}
 	return errors.Join(err, s.addRows(&e, cells))
 }
+
+// Blame returns ErrInterrupted in place of err, and marks the results, if the context has ended or is about to.
+func (s *Session) Blame(ctx context.Context, err error) error {
+	if err != nil {
+		// Ctrl-C also reaches a child that is not yet in its own group, whose death may be the first news of it.
+		select {
+		case <-ctx.Done():
+		case <-time.After(signalDelay):
+		}
+	}
+	if ctx.Err() != nil {
+		s.Run.Interrupted, err = true, ErrInterrupted
+	}
+	return err
+}
+
+// signalDelay is more than a signal takes to end a context.
+const signalDelay = 250 * time.Millisecond
 
 func (s *Session) runRounds(ctx context.Context, e *Experiment, cells []*cell, bar *progress) error {
 	clock := e.start()

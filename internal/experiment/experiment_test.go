@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/cacheprof/cacheprof/probes/numa"
@@ -94,6 +95,17 @@ func TestOnlyWholeRoundsAreKept(t *testing.T) {
 			wantRounds(t, s, 4, 1, 2)
 		})
 	}
+}
+
+func TestAChildsDeathJustBeforeTheSignalIsAnInterrupt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithCancel(t.Context())
+		time.AfterFunc(signalDelay/2, cancel)
+		s := &Session{Run: &results.Run{}}
+		if err := s.Blame(ctx, errors.New("the worker ended early")); !errors.Is(err, ErrInterrupted) || !s.Run.Interrupted {
+			t.Errorf("got %v, interrupted %v", err, s.Run.Interrupted)
+		}
+	})
 }
 
 func TestNothingMeasuredLeavesNoFolder(t *testing.T) {

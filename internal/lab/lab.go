@@ -134,9 +134,7 @@ func (r *studyRun) measure(ctx context.Context, session *experiment.Session) err
 		r.conclude(session.Run, measured)
 	}
 	if err == nil && r.calls != nil {
-		if err = r.countCalls(ctx, session, r.Profile && session.CanProfile()); ctx.Err() != nil {
-			session.Run.Interrupted, err = true, errors.New("interrupted")
-		}
+		err = session.Blame(ctx, r.countCalls(ctx, session, r.Profile && session.CanProfile()))
 	}
 	return err
 }
