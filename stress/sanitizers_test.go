@@ -47,7 +47,8 @@ func TestRace(t *testing.T) {
 	env := []string{"GORACE=atexit_sleep_ms=0 log_path=" + filepath.Join(reportFolder(t), "race")}
 	// The tests of packaging make release builds, which have no detector.
 	packages := slices.DeleteFunc(list(t, "{{.ImportPath}}"), func(pkg string) bool { return strings.HasSuffix(pkg, "/packaging") })
-	goTest(t, "-race", env, append(packages, "-skip="+foreign)...)
+	// TestLabNUMA holds Go's share of a profile to a limit, which the detector's own work exceeds.
+	goTest(t, "-race", env, append(packages, "-skip=^TestLabNUMA$|"+foreign)...)
 }
 
 // TestSanitizers runs the tests of every package that has C, and the commands that run it, under ASan and UBSan.

@@ -135,7 +135,7 @@ func TestStacksOfGoWithC(t *testing.T) {
 
 	// A static C library moves Go's thread-local variable.
 	static := filepath.Join(t.TempDir(), "mixed")
-	testbed.Capture(t, exec.Command("go", "build", "-o", static, "-ldflags=-extldflags=-static", mixedPackage)).Succeeded(t)
+	testbed.Capture(t, exec.Command("go", "build", "-race=false", "-o", static, "-ldflags=-extldflags=-static", mixedPackage)).Succeeded(t)
 	checkMixed(t, recordFolded(t, "--", static))
 }
 

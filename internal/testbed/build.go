@@ -25,10 +25,10 @@ func Cacheprof(t testing.TB, arch Arch) string {
 	return goTool(t, arch, module+"/cmd/cacheprof", "", verb...)
 }
 
-// GoBuild builds a main package with cgo and returns the program's path.
+// GoBuild builds a workload with cgo and returns the program's path. A detector in GOFLAGS would change its stacks.
 func GoBuild(t testing.TB, arch Arch, pkg string) string {
 	t.Helper()
-	return goTool(t, arch, pkg, "", "build")
+	return goTool(t, arch, pkg, "", "build", "-race=false", "-asan=false")
 }
 
 // GoTest builds a package's tests and returns the path of NAME.test.
