@@ -19,8 +19,9 @@ COMPILERS = x86_64 aarch64 powerpc64le
 build:
 	go build -o bin/cacheprof ./cmd/cacheprof
 
+# With the first build, this stays under two minutes on two cores.
 run: build
-	bin/cacheprof lab numa
+	bin/cacheprof lab numa --time-limit 20s
 
 # After "make", "sudo make install" builds nothing, so root needs no Go.
 bin/cacheprof: $(shell find * -type f '(' -name '*.go' -o -name '*.[cho]' -o -name go.sum ')')
