@@ -6,10 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cacheprof/cacheprof/internal/lab"
 	"github.com/cacheprof/cacheprof/internal/postgres"
 	"github.com/cacheprof/cacheprof/probes/events"
-	"github.com/cacheprof/cacheprof/results/report"
 )
 
 // addCompletion adds the completion command, and teaches it the values that several commands' flags take.
@@ -53,19 +51,11 @@ func completeList(choices func() []string) cobra.CompletionFunc {
 
 func completeStudy(_ *cobra.Command, args []string, _ string) (offers []string, _ cobra.ShellCompDirective) {
 	if len(args) == 0 {
-		for _, study := range lab.Studies() {
+		for _, study := range studyChoices() {
 			offers = append(offers, cobra.CompletionWithDesc(study.ID, study.Title))
 		}
-		offers = append(offers, cobra.CompletionWithDesc("all", "Every study, in one report"))
 	}
 	return offers, cobra.ShellCompDirectiveNoFileComp
-}
-
-func formatNames() (names []string) {
-	for _, format := range report.Formats() {
-		names = append(names, string(format))
-	}
-	return names
 }
 
 func eventNames() []string {

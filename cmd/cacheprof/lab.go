@@ -10,6 +10,7 @@ import (
 
 	"github.com/cacheprof/cacheprof/internal/experiment"
 	"github.com/cacheprof/cacheprof/internal/lab"
+	"github.com/cacheprof/cacheprof/results"
 )
 
 const quickRounds = 4
@@ -86,12 +87,16 @@ Without a study it lists them.`,
 	return cmd
 }
 
+func studyChoices() []results.Study {
+	return append(lab.Studies(), results.Study{ID: "all", Title: "Every study, in one report"})
+}
+
 func listStudies(cmd *cobra.Command) error {
 	var list strings.Builder
-	for _, study := range lab.Studies() {
+	for _, study := range studyChoices() {
 		fmt.Fprintf(&list, "%-10s %s\n", study.ID, study.Title)
 	}
-	_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s%-10s %s\n", &list, "all", "Every study, in one report")
+	_, err := fmt.Fprint(cmd.OutOrStdout(), &list)
 	return err
 }
 

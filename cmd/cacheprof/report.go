@@ -12,10 +12,6 @@ import (
 )
 
 func newReportCommand() *cobra.Command {
-	var formats []string
-	for _, format := range report.Formats() {
-		formats = append(formats, string(format))
-	}
 	var formatName, output string
 	cmd := &cobra.Command{
 		Use:   "report DIR|FILE...",
@@ -51,9 +47,16 @@ their hosts. A figure marked ~ is projected, not measured.`,
 			})
 		},
 	}
-	cmd.Flags().StringVar(&formatName, "format", "", "`FORMAT` of the report: "+strings.Join(formats, ", ")+" (default: by the name after -o, or text)")
+	cmd.Flags().StringVar(&formatName, "format", "", "`FORMAT` of the report: "+strings.Join(formatNames(), ", ")+" (default: by the name after -o, or text)")
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write to `FILE` in place of standard output")
 	return cmd
+}
+
+func formatNames() (names []string) {
+	for _, format := range report.Formats() {
+		names = append(names, string(format))
+	}
+	return names
 }
 
 func chooseFormat(name, output string) (report.Format, error) {
