@@ -49,15 +49,10 @@ func residentSize(pids []int) (pages int) {
 	return pages
 }
 
-func familyPages(pids []int) numa.Pages {
-	sum := numa.Pages{ByNode: map[int]int64{}, Cached: map[int]int64{}}
+func familyPages(pids []int) (sum numa.Pages) {
 	for _, pid := range pids {
 		pages, _ := mem.ProcessPages(pid) // one that has gone has none
-		for node, n := range pages.ByNode {
-			sum.ByNode[node] += n
-			sum.Cached[node] += pages.Cached[node]
-		}
-		sum.Huge += pages.Huge
+		mem.Add(&sum, pages)
 	}
 	return sum
 }

@@ -18,7 +18,8 @@ import (
 
 var basePage = int64(os.Getpagesize())
 
-func add(p *numa.Pages, q numa.Pages) {
+// Add counts the pages of q into p.
+func Add(p *numa.Pages, q numa.Pages) {
 	if p.ByNode == nil {
 		p.ByNode, p.Cached = map[int]int64{}, map[int]int64{}
 	}
@@ -46,7 +47,7 @@ func ProcessPages(pid int) (numa.Pages, error) {
 	placed, err := readNUMAMaps(pid)
 	var pages numa.Pages
 	for _, p := range placed {
-		add(&pages, p)
+		Add(&pages, p)
 	}
 	return pages, err
 }

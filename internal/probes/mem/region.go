@@ -71,7 +71,7 @@ func (r *Region) Pages() (numa.Pages, error) {
 	pages, start := numa.Pages{HugeWanted: r.hugeWanted}, address(r.Bytes)
 	for _, m := range mappings {
 		if m.Start >= start && m.Start < start+uint64(len(r.Bytes)) {
-			add(&pages, m.Pages)
+			Add(&pages, m.Pages)
 		}
 	}
 	pages.HugeWanted = min(pages.HugeWanted, pages.Total())
