@@ -24,7 +24,7 @@ run: build
 	bin/cacheprof lab numa --time-limit 20s
 
 # After "make", "sudo make install" builds nothing, so root needs no Go.
-bin/cacheprof: $(shell find * -type f '(' -name '*.go' -o -name '*.[cho]' -o -name go.sum ')')
+bin/cacheprof: go.mod go.sum $(shell find agent cmd internal probes results scanlab -type f ! -path '*/testdata/*')
 	$(MAKE) build
 
 install: bin/cacheprof
