@@ -24,7 +24,7 @@ run: build
 	bin/cacheprof lab numa --time-limit 20s
 
 # After "make", "sudo make install" builds nothing, so root needs no Go.
-bin/cacheprof: go.mod go.sum $(shell find agent cmd internal probes results scanlab -type f ! -path '*/testdata/*')
+bin/cacheprof: go.mod go.sum $(shell find agent bpf cmd experiment internal postgres probes results scanlab -type f ! -path '*/testdata/*')
 	$(MAKE) build
 
 install: bin/cacheprof
@@ -38,7 +38,7 @@ dist: build
 	packaging/dist.sh bin/cacheprof "$(DIST)" amd64 arm64 ppc64le
 
 bench: tools
-	go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./bench
+	go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./test/bench
 
 test: tools
 	go test -count=1 -timeout 30m ./...
@@ -58,7 +58,7 @@ generate: tools
 
 check-generated: generate
 	go mod tidy -diff
-	git diff --exit-code --stat -- internal/bpf
+	git diff --exit-code --stat -- bpf
 
 tools:
 	scripts/install-tools.sh $(TOOLS)
@@ -76,4 +76,4 @@ stress-race: TESTS = Race
 stress-fuzz: TESTS = Fuzz
 .PHONY: stress $(STRESS_PARTS:%=stress-%)
 stress $(STRESS_PARTS:%=stress-%): tools
-	go test -tags=stress,$(TAGS) -count=1 -timeout 3h -v ./stress -run '^Test($(TESTS))' $(STRESS)
+	go test -tags=stress,$(TAGS) -count=1 -timeout 3h -v ./test/stress -run '^Test($(TESTS))' $(STRESS)

@@ -9,11 +9,12 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/cacheprof/cacheprof/internal/testbed"
+	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
 var promise = flag.Bool("promise", false, "add the newly exported names to api.txt")
@@ -25,7 +26,7 @@ func TestExportedAPIIsWhatWasPromised(t *testing.T) {
 		t.Fatal(err)
 	}
 	promised := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' })
-	exported := exportedAPI(t)
+	exported := exportedAPI(t, promised)
 	for _, line := range promised {
 		if !slices.Contains(exported, line) {
 			t.Errorf("this was promised, and is gone or has changed: %s", line)
@@ -33,8 +34,8 @@ func TestExportedAPIIsWhatWasPromised(t *testing.T) {
 	}
 	for _, line := range exported {
 		switch {
-		case strings.Contains(line, "internal/"):
-			t.Errorf("users can't name an internal type: %s", line)
+		case namesUnpromisedType(line, promised):
+			t.Errorf("this names a type of a package that is no promise: %s", line)
 		case !*promise && !slices.Contains(promised, line):
 			t.Errorf("unexport this, or keep it for ever with 'go test . -promise': %s", line)
 		}
@@ -46,8 +47,14 @@ func TestExportedAPIIsWhatWasPromised(t *testing.T) {
 	}
 }
 
-// exportedAPI returns a line for each exported name, field and method outside the internal folders.
-func exportedAPI(t *testing.T) (lines []string) {
+// exportedAPI returns a line for each exported name, field and method of the packages that have a
+// promised line. Other packages may be importable, but are no promise.
+func exportedAPI(t *testing.T, promised []string) (lines []string) {
+	public := map[string]bool{}
+	for _, line := range promised {
+		name, _, _ := strings.Cut(line, ":")
+		public[name] = true
+	}
 	list := exec.Command("go", "list", "-export", "-deps", "-f", "{{.ImportPath}} {{.Export}}", "./...")
 	compiled := map[string]string{}
 	for line := range strings.Lines(testbed.Capture(t, list).Succeeded(t).Stdout) {
@@ -55,9 +62,9 @@ func exportedAPI(t *testing.T) (lines []string) {
 		compiled[path] = file
 	}
 	imports := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(compiled[path]) })
-	for path, file := range compiled {
+	for path := range compiled {
 		name, ours := strings.CutPrefix(path, module)
-		if !ours || file == "" || strings.Contains(name, "internal/") {
+		if !ours || !public[name] {
 			continue
 		}
 		pkg, err := imports.Import(path)
@@ -70,6 +77,15 @@ func exportedAPI(t *testing.T) (lines []string) {
 	}
 	slices.Sort(lines)
 	return lines
+}
+
+// qualified matches the package of a type from another folder of this module.
+var qualified = regexp.MustCompile(`[ *\]]((?:agent|bpf|experiment|internal|postgres|probes|results|scanlab)[\w/]*)\.[A-Z]`)
+
+func namesUnpromisedType(line string, promised []string) bool {
+	return slices.ContainsFunc(qualified.FindAllStringSubmatch(line, -1), func(match []string) bool {
+		return !slices.ContainsFunc(promised, func(p string) bool { return strings.HasPrefix(p, match[1]+":") })
+	})
 }
 
 func describe(pkg *types.Package) (lines []string) {

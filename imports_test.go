@@ -6,48 +6,35 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cacheprof/cacheprof/internal/testbed"
+	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
 const module = "github.com/cacheprof/cacheprof/"
 
-// layers run from the top down. A package may import its own part, and the layers below.
-// Whatever is in none is a helper, which any package may import and which imports no layer.
-var layers = [][]string{
-	{"cmd"},
-	{"internal/postgres"},
-	{"internal/lab", "internal/compare"},
-	{"internal/experiment"},
-	{"agent"},
-	{"scanlab", "probes", "bpf", "results"},
-}
-
-// A part keeps what it shares with the layers above, but not with other modules, in internal/PART.
-func layerOf(pkg string) (depth int, part string) {
-	for depth, parts := range layers {
-		if i := slices.IndexFunc(parts, func(part string) bool {
-			return strings.HasPrefix(pkg+"/", part+"/") || strings.HasPrefix(pkg+"/", "internal/"+part+"/")
-		}); i >= 0 {
-			return depth, parts[i]
-		}
-	}
-	return len(layers), "helpers"
-}
+// parts are the top-level folders. A package may import its own part, and those further down.
+var parts = []string{"test", "cmd", "postgres", "scanlab", "experiment", "agent", "probes", "results", "bpf", "internal"}
 
 func TestImportsPointDown(t *testing.T) {
+	depth := func(pkg string) int {
+		folder, _, _ := strings.Cut(strings.TrimPrefix(pkg, module), "/")
+		if !slices.Contains(parts, folder) {
+			t.Errorf("%s is in no part; add its folder here and to docs/architecture.md", pkg)
+		}
+		return slices.Index(parts, folder)
+	}
 	list := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...")
 	checked := 0
 	for line := range strings.Lines(testbed.Capture(t, list).Succeeded(t).Stdout) {
 		packages := strings.Fields(line)
-		depth, part := layerOf(strings.TrimPrefix(packages[0], module))
+		importer := packages[0]
 		for _, imported := range packages[1:] {
-			name, ours := strings.CutPrefix(imported, module)
-			if !ours {
+			if !strings.HasPrefix(imported, module) {
 				continue
 			}
 			checked++
-			if below, other := layerOf(name); other != part && below <= depth || part == "agent" && other == "scanlab" {
-				t.Errorf("%s imports %s", packages[0], name)
+			// The helpers in internal import nothing of ours, not even each other.
+			if depth(imported) < depth(importer) || strings.HasPrefix(importer, module+"internal/") {
+				t.Errorf("%s imports %s", importer, imported)
 			}
 		}
 	}

@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cacheprof/cacheprof/internal/bpf"
-	"github.com/cacheprof/cacheprof/internal/probes/counters"
-	"github.com/cacheprof/cacheprof/internal/probes/host"
+	"github.com/cacheprof/cacheprof/bpf"
+	"github.com/cacheprof/cacheprof/probes/counters"
+	"github.com/cacheprof/cacheprof/probes/host"
 )
 
 // callCounts counts the calls of named functions into the collector's table.

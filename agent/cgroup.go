@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cacheprof/cacheprof/internal/probes/counters"
-	"github.com/cacheprof/cacheprof/internal/probes/topology"
+	"github.com/cacheprof/cacheprof/probes/counters"
+	"github.com/cacheprof/cacheprof/probes/topology"
 )
 
 // Cgroup targets a cgroup and those below it. The path is that of its folder, or its name as

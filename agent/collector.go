@@ -9,10 +9,10 @@ import (
 	"github.com/cacheprof/cacheprof/agent/internal/spaces"
 	"github.com/cacheprof/cacheprof/agent/internal/stacks"
 	"github.com/cacheprof/cacheprof/agent/internal/unwind"
-	"github.com/cacheprof/cacheprof/internal/bpf"
-	"github.com/cacheprof/cacheprof/internal/probes/host"
-	"github.com/cacheprof/cacheprof/internal/probes/topology"
+	"github.com/cacheprof/cacheprof/bpf"
 	"github.com/cacheprof/cacheprof/probes/events"
+	"github.com/cacheprof/cacheprof/probes/host"
+	"github.com/cacheprof/cacheprof/probes/topology"
 )
 
 // How long a sample may wait in the ring. One with a data address must be read while its page is there.

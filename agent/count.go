@@ -3,7 +3,7 @@ package agent
 import (
 	"context"
 
-	"github.com/cacheprof/cacheprof/internal/probes/counters"
+	"github.com/cacheprof/cacheprof/probes/counters"
 	"github.com/cacheprof/cacheprof/probes/events"
 )
 

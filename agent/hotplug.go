@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cacheprof/cacheprof/internal/probes/counters"
-	"github.com/cacheprof/cacheprof/internal/probes/topology"
+	"github.com/cacheprof/cacheprof/probes/counters"
 	"github.com/cacheprof/cacheprof/probes/events"
+	"github.com/cacheprof/cacheprof/probes/topology"
 )
 
 // A cpuWatch notices CPUs that come or go. The kernel switches off a CPU's events for good when it

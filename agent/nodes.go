@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/cacheprof/cacheprof/agent/internal/stacks"
-	"github.com/cacheprof/cacheprof/internal/bpf"
-	"github.com/cacheprof/cacheprof/internal/probes/mem"
-	"github.com/cacheprof/cacheprof/internal/probes/topology"
+	"github.com/cacheprof/cacheprof/bpf"
+	"github.com/cacheprof/cacheprof/probes/mem"
+	"github.com/cacheprof/cacheprof/probes/topology"
 )
 
 // A nodeFinder labels samples with the nodes of their CPU and their data, on the way to the table.

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/cacheprof/cacheprof/agent/internal/proctree"
-	"github.com/cacheprof/cacheprof/internal/probes/mem"
+	"github.com/cacheprof/cacheprof/probes/mem"
 	"github.com/cacheprof/cacheprof/probes/numa"
 )
 

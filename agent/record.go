@@ -11,9 +11,9 @@ import (
 	"github.com/google/pprof/profile"
 
 	"github.com/cacheprof/cacheprof/agent/internal/spaces"
-	"github.com/cacheprof/cacheprof/internal/probes/counters"
-	"github.com/cacheprof/cacheprof/internal/probes/host"
+	"github.com/cacheprof/cacheprof/probes/counters"
 	"github.com/cacheprof/cacheprof/probes/events"
+	"github.com/cacheprof/cacheprof/probes/host"
 )
 
 // DefaultFrequency is the number of samples a second of each event, on each busy CPU.

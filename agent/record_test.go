@@ -15,8 +15,8 @@ import (
 	"github.com/google/pprof/profile"
 
 	"github.com/cacheprof/cacheprof/agent"
-	"github.com/cacheprof/cacheprof/internal/testbed"
 	"github.com/cacheprof/cacheprof/probes/numa"
+	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
 func functions(sample *profile.Sample) (names []string) {
@@ -113,7 +113,7 @@ func TestADoneContextStartsNoCommand(t *testing.T) {
 }
 
 func TestADoneContextCostsOnlySourceLines(t *testing.T) {
-	program := testbed.CC(t, testbed.Native, "../cmd/cacheprof/testdata/paths.c", "-g", "-pthread")
+	program := testbed.CC(t, testbed.Native, "../test/e2e/testdata/paths.c", "-g", "-pthread")
 	recording, err := agent.Record(t.Context(), agent.Command(exec.Command(program, "spin", "100"), numa.Binding{}), agent.RecordOptions{})
 	if err != nil {
 		t.Fatal(err)

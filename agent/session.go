@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cacheprof/cacheprof/internal/probes/counters"
+	"github.com/cacheprof/cacheprof/probes/counters"
 	"github.com/cacheprof/cacheprof/probes/numa"
 )
 

@@ -1,3 +1,5 @@
+//go:build ignore
+
 // Counts the calls of functions by call site.
 //
 // A uprobe cannot be inherited by a child, and one placed after the fork would miss calls. So the

@@ -1,3 +1,5 @@
+//go:build ignore
+
 // Asks the kernel for the name of one of its functions. That takes microseconds, where printing
 // all of /proc/kallsyms takes a tenth of a second.
 

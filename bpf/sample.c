@@ -1,3 +1,5 @@
+//go:build ignore
+
 // Runs on each overflow of one perf event, and sends the agent what it needs to unwind: the
 // kernel's stack, the user's registers, and a copy of the part of the user's stack that is in use.
 

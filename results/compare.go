@@ -4,8 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/cacheprof/cacheprof/internal/results/estimate"
-	"github.com/cacheprof/cacheprof/internal/results/figure"
+	"github.com/cacheprof/cacheprof/results/estimate"
+	"github.com/cacheprof/cacheprof/results/internal/figure"
 )
 
 // A Comparison is a ratio of two metrics with its 95% interval.

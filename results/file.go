@@ -15,7 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/cacheprof/cacheprof/internal/infile"
+	"github.com/cacheprof/cacheprof/internal/safefile"
 )
 
 // FileName is the name of the results file in an output folder.
@@ -50,7 +50,7 @@ func Read(name string) (*Run, error) {
 	case err != nil:
 	case info.IsDir():
 		path, dir = filepath.Join(name, FileName), name
-		open = func(string) (*os.File, error) { return infile.Within(dir, FileName) }
+		open = func(string) (*os.File, error) { return safefile.Within(dir, FileName) }
 	case info.Mode().IsRegular():
 		// The profiles of /dev/stdin are not in /dev.
 		if target, err := filepath.EvalSymlinks(name); err == nil {

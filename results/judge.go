@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/cacheprof/cacheprof/internal/results/estimate"
+	"github.com/cacheprof/cacheprof/results/estimate"
 )
 
 // local is the placement that penalties are measured against.

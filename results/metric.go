@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/cacheprof/cacheprof/internal/results/estimate"
+	"github.com/cacheprof/cacheprof/results/estimate"
 )
 
 // A Source says where a figure came from.

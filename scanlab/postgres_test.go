@@ -8,11 +8,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cacheprof/cacheprof/internal/testbed"
-	"github.com/cacheprof/cacheprof/internal/workload"
 	"github.com/cacheprof/cacheprof/scanlab/internal/heap"
 	"github.com/cacheprof/cacheprof/scanlab/internal/sql"
 	"github.com/cacheprof/cacheprof/scanlab/internal/table"
+	"github.com/cacheprof/cacheprof/scanlab/workload"
+	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
 type server struct{ *testbed.Server }

@@ -1,13 +1,13 @@
 package scanlab
 
 import (
-	"github.com/cacheprof/cacheprof/internal/workload"
 	"github.com/cacheprof/cacheprof/scanlab/internal/compact"
 	"github.com/cacheprof/cacheprof/scanlab/internal/extsort"
 	"github.com/cacheprof/cacheprof/scanlab/internal/readahead"
 	"github.com/cacheprof/cacheprof/scanlab/internal/reset"
 	"github.com/cacheprof/cacheprof/scanlab/internal/scans"
 	"github.com/cacheprof/cacheprof/scanlab/internal/walk"
+	"github.com/cacheprof/cacheprof/scanlab/workload"
 )
 
 // The lab can't import the engines, and to export them would promise them to everyone.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/cacheprof/cacheprof/internal/testbed"
-	"github.com/cacheprof/cacheprof/internal/workload"
+	"github.com/cacheprof/cacheprof/scanlab/workload"
+	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
 // Each engine checks its own work as it finishes. TestBackends runs this on every architecture.

@@ -8,7 +8,7 @@ declare -ra debian=(
 	clang-14 llvm-14 libclang-rt-14-dev clang-format libbpf-dev g++ dwz
 	gcc-aarch64-linux-gnu libc6-dev-arm64-cross gcc-powerpc64le-linux-gnu libc6-dev-ppc64el-cross
 	qemu-user qemu-system-x86 qemu-system-arm qemu-system-ppc xz-utils
-	postgresql linux-perf time chromium fonts-dejavu-core mandoc bash-completion
+	postgresql linux-perf hyperfine time chromium fonts-dejavu-core mandoc bash-completion
 )
 declare -ra conda=('postgresql>=18' golangci-lint=2.12.2)
 

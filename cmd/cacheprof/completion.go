@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cacheprof/cacheprof/internal/postgres"
+	"github.com/cacheprof/cacheprof/postgres"
 	"github.com/cacheprof/cacheprof/probes/events"
 )
 

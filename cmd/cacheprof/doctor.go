@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cacheprof/cacheprof/internal/doc"
-	"github.com/cacheprof/cacheprof/internal/probes/host"
+	"github.com/cacheprof/cacheprof/internal/render"
+	"github.com/cacheprof/cacheprof/probes/host"
 )
 
 func newDoctorCommand() *cobra.Command {
@@ -26,7 +26,7 @@ something will not work. It changes nothing, and exits 0 whatever it finds.`,
 			if asJSON {
 				return writeFindings(cmd.OutOrStdout(), map[string]any{"checks": checks})
 			}
-			return host.Document(checks).WriteText(cmd.OutOrStdout(), doc.Terminal)
+			return host.Document(checks).WriteText(cmd.OutOrStdout(), render.Terminal)
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the checks as JSON")

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cacheprof/cacheprof/internal/plain"
+	"github.com/cacheprof/cacheprof/internal/render"
 )
 
 const (
@@ -53,7 +53,7 @@ func execute(ctx context.Context, root *cobra.Command) int {
 	if write, ok := err.(*fs.PathError); ok && write.Path == os.Stdout.Name() && errors.Is(write, syscall.EPIPE) { //nolint:errorlint // See above.
 		return statusNoReader
 	}
-	root.PrintErrln("cacheprof:", plain.Lines(err.Error()))
+	root.PrintErrln("cacheprof:", render.EscapeLines(err.Error()))
 	if _, ok := errors.AsType[usageError](err); ok || !accepted {
 		root.PrintErrf("Run '%s --help' for usage.\n", cmd.CommandPath())
 		return statusUsage
@@ -64,6 +64,6 @@ func execute(ctx context.Context, root *cobra.Command) int {
 // warn tells the user, on standard error, of something that did not stop the command.
 func warn(cmd *cobra.Command, warnings ...string) {
 	for _, warning := range warnings {
-		cmd.PrintErrln("warning:", plain.Lines(warning))
+		cmd.PrintErrln("warning:", render.EscapeLines(warning))
 	}
 }

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cacheprof/cacheprof/internal/experiment"
-	"github.com/cacheprof/cacheprof/internal/plain"
+	"github.com/cacheprof/cacheprof/experiment"
+	"github.com/cacheprof/cacheprof/internal/render"
 	"github.com/cacheprof/cacheprof/probes/events"
 	"github.com/cacheprof/cacheprof/probes/numa"
 	"github.com/cacheprof/cacheprof/results/report"
@@ -91,7 +91,7 @@ func (f *experimentFlags) run(cmd *cobra.Command, name string, measure func(*exp
 	printed.Warnings = nil
 	printErr := report.Write(cmd.OutOrStdout(), report.Text, &printed)
 	if saveErr == nil {
-		cmd.PrintErrln("\nSaved, with charts:", plain.Text(filepath.Join(session.Dir, "report.html")))
+		cmd.PrintErrln("\nSaved, with charts:", render.Escape(filepath.Join(session.Dir, "report.html")))
 	}
 	return errors.Join(err, saveErr, printErr)
 }

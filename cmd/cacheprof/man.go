@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/cacheprof/cacheprof/internal/outfile"
+	"github.com/cacheprof/cacheprof/internal/safefile"
 )
 
 // The pages have a template of their own because cobra's generator reads help as Markdown,
@@ -52,7 +52,7 @@ func writeManPages(dir string, root *cobra.Command) error {
 		cmd.InitDefaultHelpFlag()
 		cmd.InitDefaultVersionFlag()
 		path := filepath.Join(dir, manName(cmd)+".1")
-		if err := outfile.Write(path, func(w io.Writer) error { return page.Execute(w, cmd) }); err != nil {
+		if err := safefile.Write(path, func(w io.Writer) error { return page.Execute(w, cmd) }); err != nil {
 			return err
 		}
 	}

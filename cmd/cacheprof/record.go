@@ -15,8 +15,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cacheprof/cacheprof/agent"
-	"github.com/cacheprof/cacheprof/internal/outfile"
-	"github.com/cacheprof/cacheprof/internal/plain"
+	"github.com/cacheprof/cacheprof/internal/render"
+	"github.com/cacheprof/cacheprof/internal/safefile"
 )
 
 func newRecordCommand() *cobra.Command {
@@ -65,7 +65,7 @@ Without -e it samples cpu-clock, and the cycles, instructions and LLC events tha
 }
 
 func record(cmd *cobra.Command, job job, options agent.RecordOptions, output string) error {
-	if err := outfile.Check(output); err != nil {
+	if err := safefile.Check(output); err != nil {
 		return err
 	}
 	recording, err := agent.Record(cmd.Context(), job.target, options)
@@ -81,15 +81,15 @@ func record(cmd *cobra.Command, job job, options agent.RecordOptions, output str
 	if err != nil {
 		return err
 	}
-	if err := outfile.Write(output, profile.Write); err != nil {
+	if err := safefile.Write(output, profile.Write); err != nil {
 		return err
 	}
 
 	for _, line := range outcome.Summary {
-		cmd.PrintErrln(plain.Lines(line))
+		cmd.PrintErrln(render.EscapeLines(line))
 	}
 	warn(cmd, outcome.Warnings...)
-	cmd.PrintErrln(plain.Lines(fmt.Sprintf("Wrote %s. Next: cacheprof top %s", output, shellquote.Join(output))))
+	cmd.PrintErrln(render.EscapeLines(fmt.Sprintf("Wrote %s. Next: cacheprof top %s", output, shellquote.Join(output))))
 	return passOn(cmd, outcome)
 }
 

@@ -36,7 +36,7 @@ their hosts. A figure marked ~ is projected, not measured.`,
 			if len(paths) == 0 {
 				return usagef("name a results folder or file")
 			}
-			return render(cmd, output, func(w io.Writer) (err error) {
+			return writeOutput(cmd, output, func(w io.Writer) (err error) {
 				runs := make([]*results.Run, len(paths))
 				for i, path := range paths {
 					if runs[i], err = results.Read(path); err != nil {

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cacheprof/cacheprof/internal/doc"
-	"github.com/cacheprof/cacheprof/internal/probes/host"
-	"github.com/cacheprof/cacheprof/internal/probes/selftest"
+	"github.com/cacheprof/cacheprof/internal/render"
+	"github.com/cacheprof/cacheprof/probes/host"
+	"github.com/cacheprof/cacheprof/probes/selftest"
 )
 
 func newSelftestCommand() *cobra.Command {
@@ -36,7 +36,7 @@ the lab's projections.`,
 			if asJSON {
 				writeErr = writeFindings(cmd.OutOrStdout(), report)
 			} else {
-				writeErr = report.Document().WriteText(cmd.OutOrStdout(), doc.Terminal)
+				writeErr = report.Document().WriteText(cmd.OutOrStdout(), render.Terminal)
 			}
 			if err = errors.Join(err, writeErr); err == nil && slices.ContainsFunc(report.Checks, func(c host.Check) bool { return c.Status == host.Fail }) {
 				return exitStatus(statusFailed)

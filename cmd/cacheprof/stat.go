@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cacheprof/cacheprof/agent"
-	"github.com/cacheprof/cacheprof/internal/experiment"
-	"github.com/cacheprof/cacheprof/internal/outfile"
+	"github.com/cacheprof/cacheprof/experiment"
+	"github.com/cacheprof/cacheprof/internal/safefile"
 	"github.com/cacheprof/cacheprof/probes/events"
 	"github.com/cacheprof/cacheprof/results"
 	"github.com/cacheprof/cacheprof/results/report"
@@ -52,7 +52,7 @@ cycles, instructions, LLC-loads and LLC-load-misses, and says why if this host l
 
 func stat(cmd *cobra.Command, job job, format report.Format, output string) error {
 	if output != "" {
-		if err := outfile.Check(output); err != nil {
+		if err := safefile.Check(output); err != nil {
 			return err
 		}
 	}
@@ -80,7 +80,7 @@ func stat(cmd *cobra.Command, job job, format report.Format, output string) erro
 		err = write(cmd.ErrOrStderr())
 	} else {
 		warn(cmd, outcome.Warnings...)
-		err = outfile.Write(output, write)
+		err = safefile.Write(output, write)
 	}
 	if err != nil {
 		return err

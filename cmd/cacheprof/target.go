@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cacheprof/cacheprof/agent"
-	"github.com/cacheprof/cacheprof/internal/control"
-	"github.com/cacheprof/cacheprof/internal/probes/topology"
+	"github.com/cacheprof/cacheprof/cmd/cacheprof/internal/control"
 	"github.com/cacheprof/cacheprof/probes/events"
 	"github.com/cacheprof/cacheprof/probes/numa"
+	"github.com/cacheprof/cacheprof/probes/topology"
 )
 
 const targetHelp = `The target is a command after --, or one of -p, --cgroup, -C and -a. A process brings its threads

@@ -7,13 +7,12 @@ import (
 	"github.com/google/pprof/profile"
 	"github.com/spf13/cobra"
 
-	"github.com/cacheprof/cacheprof/internal/pproffile"
-	"github.com/cacheprof/cacheprof/internal/results/hot"
+	"github.com/cacheprof/cacheprof/results/profiles"
 )
 
 func newTopCommand() *cobra.Command {
 	var (
-		options  hot.TopOptions
+		options  profiles.TopOptions
 		basePath string
 	)
 	cmd := &cobra.Command{
@@ -34,7 +33,7 @@ single runs also differ by chance; 'cacheprof compare --profile' gives intervals
 			}
 			return renderProfile(cmd, args[0], basePath, "", func(w io.Writer, p, base *profile.Profile) error {
 				options.Base = base
-				return hot.Top(w, p, options)
+				return profiles.Top(w, p, options)
 			})
 		},
 	}
@@ -55,11 +54,11 @@ func oneProfile(_ *cobra.Command, args []string) error {
 
 // renderProfile renders a profile, with its base unless basePath is empty.
 func renderProfile(cmd *cobra.Command, path, basePath, output string, fill func(w io.Writer, p, base *profile.Profile) error) error {
-	return render(cmd, output, func(w io.Writer) error {
+	return writeOutput(cmd, output, func(w io.Writer) error {
 		var base *profile.Profile
-		p, err := pproffile.Read(path)
+		p, err := profiles.Read(path)
 		if err == nil && basePath != "" {
-			base, err = pproffile.Read(basePath)
+			base, err = profiles.Read(basePath)
 		}
 		if err != nil {
 			return err

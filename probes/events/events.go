@@ -8,7 +8,7 @@
 package events
 
 import (
-	"github.com/cacheprof/cacheprof/internal/probes/perfevent"
+	"github.com/cacheprof/cacheprof/probes/internal/perfevent"
 )
 
 // Event is something to count. Get one from [Parse], [Defaults] or [Portable].

@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cacheprof/cacheprof/internal/probes/explain"
-	"github.com/cacheprof/cacheprof/internal/probes/perfevent"
-	"github.com/cacheprof/cacheprof/internal/probes/sysfs"
+	"github.com/cacheprof/cacheprof/probes/internal/explain"
+	"github.com/cacheprof/cacheprof/probes/internal/perfevent"
+	"github.com/cacheprof/cacheprof/probes/internal/sysfs"
 )
 
 // machine is all that the meaning of a name depends on.

@@ -7,9 +7,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cacheprof/cacheprof/internal/probes/perfevent"
-	"github.com/cacheprof/cacheprof/internal/probes/sysfs"
-	"github.com/cacheprof/cacheprof/internal/probes/sysfs/sysfstest"
+	"github.com/cacheprof/cacheprof/probes/internal/perfevent"
+	"github.com/cacheprof/cacheprof/probes/internal/sysfs"
+	"github.com/cacheprof/cacheprof/probes/internal/sysfs/sysfstest"
 )
 
 // The machines that the tests bring. Their PMU folders follow the drivers' format

@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cacheprof/cacheprof/internal/probes/perfevent"
-	"github.com/cacheprof/cacheprof/internal/probes/sysfs"
+	"github.com/cacheprof/cacheprof/probes/internal/perfevent"
+	"github.com/cacheprof/cacheprof/probes/internal/sysfs"
 )
 
 // maxEvents is far more than any PMU can multiplex to good effect.

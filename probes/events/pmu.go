@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/cacheprof/cacheprof/internal/probes/perfevent"
-	"github.com/cacheprof/cacheprof/internal/probes/sysfs"
+	"github.com/cacheprof/cacheprof/probes/internal/perfevent"
+	"github.com/cacheprof/cacheprof/probes/internal/sysfs"
 )
 
 // pmu is a performance monitoring unit, as its folder in sysfs describes it.

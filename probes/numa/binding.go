@@ -5,8 +5,8 @@ import (
 	"os/exec"
 	"runtime"
 
-	"github.com/cacheprof/cacheprof/internal/probes/sysfs"
-	"github.com/cacheprof/cacheprof/internal/probes/topology"
+	"github.com/cacheprof/cacheprof/probes/internal/sysfs"
+	"github.com/cacheprof/cacheprof/probes/topology"
 )
 
 // Binding is a placement resolved on this host. The zero Binding binds nothing.

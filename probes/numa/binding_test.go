@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cacheprof/cacheprof/internal/probes/sysfs"
+	"github.com/cacheprof/cacheprof/probes/internal/sysfs"
 )
 
 func local(t *testing.T, cpu int) Binding {

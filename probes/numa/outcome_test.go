@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cacheprof/cacheprof/internal/probes/sysfs"
-	"github.com/cacheprof/cacheprof/internal/probes/sysfs/sysfstest"
+	"github.com/cacheprof/cacheprof/probes/internal/sysfs"
+	"github.com/cacheprof/cacheprof/probes/internal/sysfs/sysfstest"
 )
 
 func TestOutcome(t *testing.T) {

@@ -14,8 +14,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/cacheprof/cacheprof/internal/probes/sysfs"
-	"github.com/cacheprof/cacheprof/internal/probes/topology"
+	"github.com/cacheprof/cacheprof/probes/internal/sysfs"
+	"github.com/cacheprof/cacheprof/probes/topology"
 )
 
 // Placement says where memory goes, relative to the CPU that does the work.

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cacheprof/cacheprof/internal/probes/sysfs"
-	"github.com/cacheprof/cacheprof/internal/probes/sysfs/sysfstest"
-	"github.com/cacheprof/cacheprof/internal/probes/topology"
+	"github.com/cacheprof/cacheprof/probes/internal/sysfs"
+	"github.com/cacheprof/cacheprof/probes/internal/sysfs/sysfstest"
+	"github.com/cacheprof/cacheprof/probes/topology"
 )
 
 func TestParsePlacement(t *testing.T) {

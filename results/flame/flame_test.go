@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cacheprof/cacheprof/internal/testbed/folded"
+	"github.com/cacheprof/cacheprof/test/testbed/folded"
 )
 
 func TestAMalformedProfileIsAnError(t *testing.T) {

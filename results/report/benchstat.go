@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/perf/benchfmt"
 
-	"github.com/cacheprof/cacheprof/internal/plain"
+	"github.com/cacheprof/cacheprof/internal/render"
 	"github.com/cacheprof/cacheprof/results"
 )
 
@@ -23,7 +23,7 @@ func writeBenchstat(w io.Writer, runs []*results.Run) error {
 			{"run", known(len(runs) > 1, strconv.Itoa(i+1))},
 		} {
 			if pair[1] != "" {
-				config = append(config, benchfmt.Config{Key: pair[0], Value: []byte(plain.Text(pair[1])), File: true})
+				config = append(config, benchfmt.Config{Key: pair[0], Value: []byte(render.Escape(pair[1])), File: true})
 			}
 		}
 		for _, row := range run.Rows {

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cacheprof/cacheprof/internal/doc"
-	"github.com/cacheprof/cacheprof/internal/results/figure"
+	"github.com/cacheprof/cacheprof/internal/render"
 	"github.com/cacheprof/cacheprof/results"
+	"github.com/cacheprof/cacheprof/results/internal/figure"
 	"github.com/cacheprof/cacheprof/results/report/internal/chart"
 )
 
@@ -39,7 +39,7 @@ func (c *composer) charts(s *study, prefix string, draw bool) map[*line]bool {
 		if !slices.ContainsFunc(v.lines, v.has) {
 			continue
 		}
-		var grids []doc.Table
+		var grids []render.Table
 		switch {
 		case v.Kind == results.HeatMap:
 			grids = v.grids(v.X, v.Y)
@@ -120,30 +120,30 @@ func (v *view) panels(axes ...string) (panels [][]*line, names []string) {
 }
 
 // grids has a table for each panel, shaded on one scale. It is nil if the lines do not form grids.
-func (v *view) grids(across, down string) []doc.Table {
+func (v *view) grids(across, down string) []render.Table {
 	panels, names := v.panels(across, down)
 	values := each(slices.Concat(panels...), v.value)
 	lowest, highest := slices.Min(values), slices.Max(values)
 
-	var grids []doc.Table
+	var grids []render.Table
 	for _, panel := range panels {
 		xs := distinct(panel, func(l *line) string { return l.key(across) })
 		ys := distinct(panel, func(l *line) string { return l.key(down) })
 		if len(xs)*len(ys) > maxGaps*len(panel) {
 			return nil
 		}
-		cells := map[[2]string]doc.Cell{}
+		cells := map[[2]string]render.Cell{}
 		for _, l := range panel {
 			cell := v.cell(l)
 			cell.Heat = heat(v.value(l), lowest, highest, v.Relative)
 			cells[[2]string{l.key(across), l.key(down)}] = cell
 		}
-		grids = append(grids, doc.Table{
+		grids = append(grids, render.Table{
 			Caption: panel[0].describe(names),
 			Corner:  down + ` \ ` + across,
 			Names:   ys,
-			Bands: each(xs, func(x string) doc.Band {
-				return doc.Band{Columns: []doc.Column{{Title: x, Cells: each(ys, func(y string) doc.Cell { return cells[[2]string{x, y}] })}}}
+			Bands: each(xs, func(x string) render.Band {
+				return render.Band{Columns: []render.Column{{Title: x, Cells: each(ys, func(y string) render.Cell { return cells[[2]string{x, y}] })}}}
 			}),
 		})
 	}
@@ -164,7 +164,7 @@ func heat(value, lowest, highest float64, relative bool) float64 {
 }
 
 // cell has a line's figure without the unit, which the caption gives.
-func (v *view) cell(l *line) doc.Cell {
+func (v *view) cell(l *line) render.Cell {
 	m := l.metric(v.Metric)
 	cell := sourced(figure.Significant(m.Value/v.scale.Size, 3), m.Source)
 	if v.Relative {

@@ -5,13 +5,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cacheprof/cacheprof/internal/doc"
+	"github.com/cacheprof/cacheprof/internal/render"
 	"github.com/cacheprof/cacheprof/results"
 )
 
 // A composer turns runs into a document.
 type composer struct {
-	doc.Document
+	render.Document
 	// A page is read from the top, so it starts with the verdicts, and it has
 	// pictures. In a terminal the verdicts come last, where the eye is.
 	page bool
@@ -90,10 +90,10 @@ func (c *composer) study(s *study) {
 	}
 }
 
-func warnings(run *results.Run, prefix string) []doc.Item {
-	var items []doc.Item
+func warnings(run *results.Run, prefix string) []render.Item {
+	var items []render.Item
 	warn := func(text string) {
-		items = append(items, doc.Item{Label: "warning", Tone: doc.Bad, Text: prefix + text})
+		items = append(items, render.Item{Label: "warning", Tone: render.Bad, Text: prefix + text})
 	}
 	if run.Interrupted {
 		warn("the run was interrupted; these are the rounds that finished")
@@ -105,7 +105,7 @@ func warnings(run *results.Run, prefix string) []doc.Item {
 }
 
 // shareOut gives each study the warnings that start with its name, and returns the rest.
-func shareOut(warnings []doc.Item, studies []*study) (general []doc.Item) {
+func shareOut(warnings []render.Item, studies []*study) (general []render.Item) {
 	byID := map[string]*study{}
 	for _, s := range studies {
 		byID[s.ID] = s

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/cacheprof/cacheprof/internal/plain"
+	"github.com/cacheprof/cacheprof/internal/render"
 	"github.com/cacheprof/cacheprof/results"
 )
 
@@ -68,7 +68,7 @@ func csvNumber(exists bool, x float64) string {
 
 // csvText keeps a spreadsheet from running text as a formula.
 func csvText(s string) string {
-	if s = plain.Text(s); strings.IndexAny(strings.TrimSpace(s), "=+-@") == 0 {
+	if s = render.Escape(s); strings.IndexAny(strings.TrimSpace(s), "=+-@") == 0 {
 		return "'" + s
 	}
 	return s

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/cacheprof/cacheprof/internal/doc"
-	"github.com/cacheprof/cacheprof/internal/results/figure"
+	"github.com/cacheprof/cacheprof/internal/render"
 	"github.com/cacheprof/cacheprof/results"
+	"github.com/cacheprof/cacheprof/results/internal/figure"
 )
 
 // The marks that every format for people puts on figures.
@@ -16,16 +16,16 @@ const (
 )
 
 // sourced marks a figure if it is projected.
-func sourced(number string, source results.Source) doc.Cell {
+func sourced(number string, source results.Source) render.Cell {
 	if source == results.Projected {
-		return doc.Cell{Text: projectedMark + number, Tone: doc.Projected}
+		return render.Cell{Text: projectedMark + number, Tone: render.Projected}
 	}
-	return doc.Cell{Text: number}
+	return render.Cell{Text: number}
 }
 
-func valueCell(m results.Metric) doc.Cell {
+func valueCell(m results.Metric) render.Cell {
 	if !m.Available() {
-		return doc.Cell{}
+		return render.Cell{}
 	}
 	cell := sourced(figure.Precise(m.Value, m.Unit), m.Source)
 	if m.HasInterval() && m.Source != results.Projected {
@@ -35,11 +35,11 @@ func valueCell(m results.Metric) doc.Cell {
 }
 
 // changeCell leaves room for the mark of a clear change, so that digits line up.
-func changeCell(c results.Comparison) doc.Cell {
+func changeCell(c results.Comparison) render.Cell {
 	number := figure.Change(c.Ratio) + "%"
 	switch {
 	case c.Verdict == "":
-		return doc.Cell{}
+		return render.Cell{}
 	case math.IsNaN(c.Ratio):
 		number = "from 0"
 	}
@@ -47,16 +47,16 @@ func changeCell(c results.Comparison) doc.Cell {
 	case c.Projected:
 		return sourced(number+" ", results.Projected)
 	case c.Verdict == results.Lower:
-		return doc.Cell{Text: number + clearMark, Tone: doc.Lower}
+		return render.Cell{Text: number + clearMark, Tone: render.Lower}
 	case c.Verdict == results.Higher:
-		return doc.Cell{Text: number + clearMark, Tone: doc.Higher}
+		return render.Cell{Text: number + clearMark, Tone: render.Higher}
 	}
-	return doc.Cell{Text: number + " "}
+	return render.Cell{Text: number + " "}
 }
 
-func intervalCell(c results.Comparison) doc.Cell {
+func intervalCell(c results.Comparison) render.Cell {
 	if !c.HasInterval() {
-		return doc.Cell{}
+		return render.Cell{}
 	}
-	return doc.Cell{Text: figure.Change(c.Low) + " to " + figure.Change(c.High)}
+	return render.Cell{Text: figure.Change(c.Low) + " to " + figure.Change(c.High)}
 }

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cacheprof/cacheprof/internal/results/figure"
 	"github.com/cacheprof/cacheprof/results"
+	"github.com/cacheprof/cacheprof/results/internal/figure"
 )
 
 // footnotes say how to read the figures, and what is missing from them and why.

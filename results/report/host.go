@@ -7,7 +7,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/cacheprof/cacheprof/internal/doc"
+	"github.com/cacheprof/cacheprof/internal/render"
 	"github.com/cacheprof/cacheprof/results"
 )
 
@@ -36,13 +36,13 @@ func hostFacts(runs []*results.Run) []fact {
 }
 
 // factTable has a column for each run.
-func factTable(facts []fact, runs int) doc.Table {
+func factTable(facts []fact, runs int) render.Table {
 	facts = filter(facts, func(f fact) bool { return join("", f.values...) != "" })
-	t := doc.Table{Names: each(facts, func(f fact) string { return f.name })}
+	t := render.Table{Names: each(facts, func(f fact) string { return f.name })}
 	for i := range runs {
-		t.Bands = append(t.Bands, doc.Band{Columns: []doc.Column{{
+		t.Bands = append(t.Bands, render.Band{Columns: []render.Column{{
 			Title: known(runs > 1, runName(i)), Prose: true,
-			Cells: each(facts, func(f fact) doc.Cell { return doc.Cell{Text: f.values[i]} }),
+			Cells: each(facts, func(f fact) render.Cell { return render.Cell{Text: f.values[i]} }),
 		}}})
 	}
 	return t

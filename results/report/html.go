@@ -9,10 +9,10 @@ import (
 
 	"github.com/google/pprof/profile"
 
-	"github.com/cacheprof/cacheprof/internal/infile"
-	"github.com/cacheprof/cacheprof/internal/pproffile"
+	"github.com/cacheprof/cacheprof/internal/safefile"
 	"github.com/cacheprof/cacheprof/results"
 	"github.com/cacheprof/cacheprof/results/internal/flamegraph"
+	"github.com/cacheprof/cacheprof/results/profiles"
 )
 
 func writeHTML(w io.Writer, runs []*results.Run) error {
@@ -84,12 +84,12 @@ func readProfile(dir, name string) (*profile.Profile, error) {
 	if dir == "" {
 		return nil, fmt.Errorf("these results came without the folder that holds %s", name)
 	}
-	file, err := infile.Within(dir, name)
+	file, err := safefile.Within(dir, name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s is missing from the results folder", name)
 	} else if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	return pproffile.ReadFrom(file, name)
+	return profiles.ReadFrom(file, name)
 }

@@ -8,10 +8,10 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/cacheprof/cacheprof/internal/outfile"
-	"github.com/cacheprof/cacheprof/internal/testbed/browser"
-	"github.com/cacheprof/cacheprof/internal/testbed/folded"
+	"github.com/cacheprof/cacheprof/internal/safefile"
 	"github.com/cacheprof/cacheprof/results"
+	"github.com/cacheprof/cacheprof/test/testbed/browser"
+	"github.com/cacheprof/cacheprof/test/testbed/folded"
 )
 
 func check(t *testing.T, err error) {
@@ -28,7 +28,7 @@ func writeProfile(t *testing.T, path string, leaves ...string) {
 	for _, leaf := range leaves {
 		stacks["main;"+leaf] = []int64{1e9}
 	}
-	check(t, outfile.Write(path, folded.Profile("cpu-clock/nanoseconds", stacks).Write))
+	check(t, safefile.Write(path, folded.Profile("cpu-clock/nanoseconds", stacks).Write))
 }
 
 // saved returns the page of run, with profiles for its first two rows.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/cacheprof/cacheprof/internal/doc"
+	"github.com/cacheprof/cacheprof/internal/render"
 	"github.com/cacheprof/cacheprof/results"
 )
 
@@ -19,9 +19,9 @@ func (c *composer) listing(run *results.Run) {
 	metrics := each(names, l.metric)
 
 	c.Textf("Counts for %s, under %s placement:", l.Arm, l.Placement)
-	c.Table(doc.Table{Names: names, Bands: []doc.Band{{Columns: []doc.Column{
+	c.Table(render.Table{Names: names, Bands: []render.Band{{Columns: []render.Column{
 		{Cells: each(metrics, exactCell)},
-		{Prose: true, Cells: each(metrics, func(m results.Metric) doc.Cell { return doc.Cell{Text: string(m.Source)} })},
+		{Prose: true, Cells: each(metrics, func(m results.Metric) render.Cell { return render.Cell{Text: string(m.Source)} })},
 	}}}})
 
 	notes := caveats([]*line{l}, names)
@@ -37,7 +37,7 @@ func (c *composer) listing(run *results.Run) {
 }
 
 // exactCell gives a count in full.
-func exactCell(m results.Metric) doc.Cell {
+func exactCell(m results.Metric) render.Cell {
 	if size := math.Abs(m.Value); m.Available() && m.Unit == "" && size >= 1000 && size < math.MaxInt64 {
 		return sourced(humanize.Comma(int64(math.Round(m.Value))), m.Source)
 	}

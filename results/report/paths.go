@@ -7,9 +7,9 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/cacheprof/cacheprof/internal/results/figure"
-	"github.com/cacheprof/cacheprof/internal/results/stacks"
 	"github.com/cacheprof/cacheprof/results"
+	"github.com/cacheprof/cacheprof/results/internal/calltree"
+	"github.com/cacheprof/cacheprof/results/internal/figure"
 )
 
 // paths shows where each arm gained and lost against its baseline.
@@ -24,7 +24,7 @@ func (c *composer) paths(s *study) {
 		var sections []string
 		functions := largest(l.Paths.Functions)
 		changes := slices.Concat(functions, largest(l.Paths.Paths))
-		for i, where := range stacks.Abbreviate(each(changes, func(c results.CodeChange) []string { return c.Path })) {
+		for i, where := range calltree.Abbreviate(each(changes, func(c results.CodeChange) []string { return c.Path })) {
 			kind := " by function, without callees"
 			if i >= len(functions) {
 				kind = " by call path, with callees"

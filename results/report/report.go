@@ -10,7 +10,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/cacheprof/cacheprof/internal/doc"
+	"github.com/cacheprof/cacheprof/internal/render"
 	"github.com/cacheprof/cacheprof/results"
 )
 
@@ -34,7 +34,9 @@ var printers = []struct {
 	extension string // of its files, if that is not its name
 	write     func(io.Writer, []*results.Run) error
 }{
-	{Text, "txt", func(w io.Writer, runs []*results.Run) error { return compose(runs, false).WriteText(w, doc.Terminal) }},
+	{Text, "txt", func(w io.Writer, runs []*results.Run) error {
+		return compose(runs, false).WriteText(w, render.Terminal)
+	}},
 	{Markdown, "md", func(w io.Writer, runs []*results.Run) error { return compose(runs, false).WriteMarkdown(w) }},
 	{Email, "", func(w io.Writer, runs []*results.Run) error { return compose(runs, false).WriteText(w, 72) }},
 	{CSV, "", writeCSV},

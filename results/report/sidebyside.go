@@ -7,7 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/cacheprof/cacheprof/internal/doc"
+	"github.com/cacheprof/cacheprof/internal/render"
 	"github.com/cacheprof/cacheprof/results"
 )
 
@@ -29,7 +29,7 @@ func (c *composer) sideBySide(runs []*results.Run) {
 	}
 
 	var all []runStudy
-	var warned []doc.Item
+	var warned []render.Item
 	for i, run := range runs {
 		for _, s := range studies(run) {
 			all = append(all, runStudy{s, i})
@@ -66,7 +66,7 @@ func (c *composer) versions(versions []runStudy) {
 	key := func(l *line) string { return fmt.Sprintf("%q %q", l.section(), l.Arm) }
 	lines := each(groupBy(joint.listed(inGrids), key), func(same []*line) *line { return same[0] })
 
-	var bands [][]doc.Band // by run, then by metric
+	var bands [][]render.Band // by run, then by metric
 	for _, v := range versions {
 		own := map[string]*line{}
 		for _, l := range v.lines {
@@ -74,7 +74,7 @@ func (c *composer) versions(versions []runStudy) {
 		}
 		bands = append(bands, joint.bands(each(lines, func(l *line) *line { return own[key(l)] })))
 	}
-	t := doc.Table{Names: each(lines, func(l *line) string { return l.label }), Sections: each(lines, (*line).section)}
+	t := render.Table{Names: each(lines, func(l *line) string { return l.label }), Sections: each(lines, (*line).section)}
 	for metric := range bands[0] {
 		for i, v := range versions {
 			band := bands[i][metric]
@@ -104,16 +104,16 @@ func byRun(versions []runStudy, sentences func(*study) []string) []string {
 	})
 }
 
-func claimTable(versions []runStudy) doc.Table {
+func claimTable(versions []runStudy) render.Table {
 	claims := slices.Concat(each(versions, func(v runStudy) []results.Claim { return v.claims })...)
-	t := doc.Table{Corner: "claim", Names: distinct(claims, func(claim results.Claim) string { return claim.ID })}
+	t := render.Table{Corner: "claim", Names: distinct(claims, func(claim results.Claim) string { return claim.ID })}
 	for _, v := range versions {
-		cells := map[string]doc.Cell{}
+		cells := map[string]render.Cell{}
 		for _, claim := range v.claims {
-			cells[claim.ID] = doc.Cell{Text: string(claim.Verdict), Tone: verdictTones[claim.Verdict], Tip: claim.Evidence}
+			cells[claim.ID] = render.Cell{Text: string(claim.Verdict), Tone: verdictTones[claim.Verdict], Tip: claim.Evidence}
 		}
-		t.Bands = append(t.Bands, doc.Band{Columns: []doc.Column{{
-			Title: runName(v.run), Prose: true, Cells: each(t.Names, func(id string) doc.Cell { return cells[id] }),
+		t.Bands = append(t.Bands, render.Band{Columns: []render.Column{{
+			Title: runName(v.run), Prose: true, Cells: each(t.Names, func(id string) render.Cell { return cells[id] }),
 		}}})
 	}
 	return t

@@ -8,7 +8,7 @@ import (
 
 	"github.com/jedib0t/go-pretty/v6/text"
 
-	"github.com/cacheprof/cacheprof/internal/doc"
+	"github.com/cacheprof/cacheprof/internal/render"
 	"github.com/cacheprof/cacheprof/results"
 )
 
@@ -22,8 +22,8 @@ type study struct {
 	dir      string
 	lines    []*line // each baseline, followed by the rows compared with it
 	claims   []results.Claim
-	warnings []doc.Item // on a page
-	varying  []string   // the parameters that differ between rows
+	warnings []render.Item // on a page
+	varying  []string      // the parameters that differ between rows
 }
 
 // A line is a row with what a table needs to know of its neighbours.

@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/cacheprof/cacheprof/internal/doc"
-	"github.com/cacheprof/cacheprof/internal/results/figure"
+	"github.com/cacheprof/cacheprof/internal/render"
 	"github.com/cacheprof/cacheprof/results"
+	"github.com/cacheprof/cacheprof/results/internal/figure"
 )
 
 // A missKind is one way to tell that a load waited for memory. Their ratios
@@ -21,8 +21,8 @@ var (
 	slowLoads = missKind{"slow loads", results.SlowLoadRatio, results.SlowLoads}
 )
 
-func newTable(lines []*line, bands []doc.Band) doc.Table {
-	return doc.Table{
+func newTable(lines []*line, bands []render.Band) render.Table {
+	return render.Table{
 		Names: each(lines, func(l *line) string {
 			if l.Error != "" {
 				return l.label + " (no result)"
@@ -35,8 +35,8 @@ func newTable(lines []*line, bands []doc.Band) doc.Table {
 }
 
 // bands returns the measured columns: time, misses, and the study's own metrics.
-func (s *study) bands(lines []*line) []doc.Band {
-	bands := []doc.Band{metricBand(lines, results.Time), missBand(lines, llcMisses), missBand(lines, slowLoads)}
+func (s *study) bands(lines []*line) []render.Band {
+	bands := []render.Band{metricBand(lines, results.Time), missBand(lines, llcMisses), missBand(lines, slowLoads)}
 	if !slices.ContainsFunc(lines, func(l *line) bool {
 		return l.metric(slowLoads.ratio).Available() && !l.metric(llcMisses.ratio).Available()
 	}) {
@@ -52,46 +52,46 @@ func (s *study) bands(lines []*line) []doc.Band {
 
 // metricBand has a metric's value and its change against the baseline. With
 // nothing to compare, it has the value's own interval.
-func metricBand(lines []*line, name string) doc.Band {
-	band := doc.Band{Title: name, Source: sources(lines, name), Columns: []doc.Column{
-		column("", lines, func(l *line) doc.Cell { return valueCell(l.metric(name)) }),
+func metricBand(lines []*line, name string) render.Band {
+	band := render.Band{Title: name, Source: sources(lines, name), Columns: []render.Column{
+		column("", lines, func(l *line) render.Cell { return valueCell(l.metric(name)) }),
 	}}
 	changes := each(lines, func(l *line) results.Comparison { return l.versusBaseline(name) })
 	if slices.ContainsFunc(changes, func(c results.Comparison) bool { return c.Verdict != "" }) {
 		band.Columns = append(band.Columns, comparisonColumns("change", changes)...)
 		return band
 	}
-	band.Columns = append(band.Columns, column("95% interval", lines, func(l *line) doc.Cell {
+	band.Columns = append(band.Columns, column("95% interval", lines, func(l *line) render.Cell {
 		m := l.metric(name)
 		if !m.HasInterval() || m.Low == m.High || m.Source == results.Projected {
-			return doc.Cell{}
+			return render.Cell{}
 		}
-		return doc.Cell{Text: figure.Precise(m.Low, m.Unit) + " to " + figure.Precise(m.High, m.Unit)}
+		return render.Cell{Text: figure.Precise(m.Low, m.Unit) + " to " + figure.Precise(m.High, m.Unit)}
 	}))
 	return band
 }
 
-func comparisonColumns(title string, comparisons []results.Comparison) []doc.Column {
-	return []doc.Column{
+func comparisonColumns(title string, comparisons []results.Comparison) []render.Column {
+	return []render.Column{
 		{Title: title + " ", Cells: each(comparisons, changeCell)},
 		{Title: "95% interval", Cells: each(comparisons, intervalCell)},
 	}
 }
 
 // missBand has misses as a ratio and per tuple, since one can fall while the other stays level.
-func missBand(lines []*line, kind missKind) doc.Band {
-	return doc.Band{Title: kind.title, Source: sources(lines, kind.ratio, kind.count), Columns: []doc.Column{
-		column("ratio", lines, func(l *line) doc.Cell { return valueCell(l.metric(kind.ratio)) }),
-		column("/tuple", lines, func(l *line) doc.Cell {
+func missBand(lines []*line, kind missKind) render.Band {
+	return render.Band{Title: kind.title, Source: sources(lines, kind.ratio, kind.count), Columns: []render.Column{
+		column("ratio", lines, func(l *line) render.Cell { return valueCell(l.metric(kind.ratio)) }),
+		column("/tuple", lines, func(l *line) render.Cell {
 			misses, tuples := l.metric(kind.count), l.metric(results.Tuples)
 			if !misses.Available() || !tuples.Available() || tuples.Value <= 0 {
-				return doc.Cell{}
+				return render.Cell{}
 			}
 			return sourced(figure.Significant(misses.Value/tuples.Value, 3), misses.Source)
 		}),
-		column("count", lines, func(l *line) doc.Cell {
+		column("count", lines, func(l *line) render.Cell {
 			if l.metric(results.Tuples).Available() {
-				return doc.Cell{}
+				return render.Cell{}
 			}
 			return valueCell(l.metric(kind.count))
 		}),
@@ -99,24 +99,24 @@ func missBand(lines []*line, kind missKind) doc.Band {
 }
 
 // publishedBand does not round the figures as ours are rounded.
-func publishedBand(lines []*line) doc.Band {
-	band := doc.Band{Title: "published"}
+func publishedBand(lines []*line) render.Band {
+	band := render.Band{Title: "published"}
 	for _, name := range inCustomaryOrder(keys(lines, func(l *line) map[string]results.Figure { return l.Published })) {
 		title := cmp.Or(map[string]string{results.LLCMissRatio: "LLC miss"}[name], name)
-		band.Columns = append(band.Columns, column(title, lines, func(l *line) doc.Cell {
+		band.Columns = append(band.Columns, column(title, lines, func(l *line) render.Cell {
 			number, ok := l.Published[name]
 			if !ok {
-				return doc.Cell{}
+				return render.Cell{}
 			}
 			s := figure.StepFor(number.Value, number.Unit, 4)
-			return doc.Cell{Text: strconv.FormatFloat(number.Value/s.Size, 'g', 6, 64) + s.Suffix}
+			return render.Cell{Text: strconv.FormatFloat(number.Value/s.Size, 'g', 6, 64) + s.Suffix}
 		}))
 		if name == results.Time {
-			band.Columns = append(band.Columns, column("change", lines, func(l *line) doc.Cell {
+			band.Columns = append(band.Columns, column("change", lines, func(l *line) render.Cell {
 				if ratio, ok := l.publishedRatio(name); ok {
-					return doc.Cell{Text: figure.Change(ratio) + "%"}
+					return render.Cell{Text: figure.Change(ratio) + "%"}
 				}
-				return doc.Cell{}
+				return render.Cell{}
 			}))
 		}
 	}
@@ -132,7 +132,7 @@ func (c *composer) penalties(lines []*line) {
 	armKey := func(l *line) string { return fmt.Sprintf("%q %q", l.params, l.Arm) }
 	arms := each(groupBy(slices.Concat(groupBy(lines, func(l *line) string { return l.params })...), armKey),
 		func(same []*line) *line { return same[0] })
-	t := doc.Table{
+	t := render.Table{
 		Names:    each(arms, func(l *line) string { return l.label }),
 		Sections: each(arms, func(l *line) string { return l.params }),
 	}
@@ -141,7 +141,7 @@ func (c *composer) penalties(lines []*line) {
 		for _, l := range placed {
 			penalty[armKey(l)], change[armKey(l)] = l.VersusLocal[results.Time], l.PenaltyChange[results.Time]
 		}
-		t.Bands = append(t.Bands, doc.Band{Title: placed[0].Placement, Columns: slices.Concat(
+		t.Bands = append(t.Bands, render.Band{Title: placed[0].Placement, Columns: slices.Concat(
 			comparisonColumns("penalty", each(arms, func(l *line) results.Comparison { return penalty[armKey(l)] })),
 			comparisonColumns("change", each(arms, func(l *line) results.Comparison { return change[armKey(l)] })),
 		)})
@@ -151,8 +151,8 @@ func (c *composer) penalties(lines []*line) {
 	c.Notes("A penalty is the arm's time against its own local time. A change is that ratio against the baseline's: below 0, the arm suffers less.")
 }
 
-func column(title string, lines []*line, cell func(*line) doc.Cell) doc.Column {
-	return doc.Column{Title: title, Cells: each(lines, cell)}
+func column(title string, lines []*line, cell func(*line) render.Cell) render.Column {
+	return render.Column{Title: title, Cells: each(lines, cell)}
 }
 
 // sources names where the figures of some metrics came from. Among measured
@@ -172,21 +172,21 @@ func sources(lines []*line, names ...string) string {
 	return join(", ", all...)
 }
 
-func plainTable(t results.Table) doc.Table {
+func plainTable(t results.Table) render.Table {
 	column := func(i int) (title string, texts []string) {
 		for _, row := range t.Rows {
 			texts = append(texts, at(row, i))
 		}
 		return at(t.Header, i), texts
 	}
-	var out doc.Table
+	var out render.Table
 	out.Corner, out.Names = column(0)
 	for i := 1; i < len(t.Header); i++ {
 		title, texts := column(i)
-		out.Bands = append(out.Bands, doc.Band{Columns: []doc.Column{{
+		out.Bands = append(out.Bands, render.Band{Columns: []render.Column{{
 			Title: title,
 			Prose: slices.ContainsFunc(texts, func(s string) bool { return !isFigure(s) }),
-			Cells: each(texts, func(s string) doc.Cell { return doc.Cell{Text: s} }),
+			Cells: each(texts, func(s string) render.Cell { return render.Cell{Text: s} }),
 		}}})
 	}
 	return out

@@ -5,20 +5,20 @@ import (
 	"math"
 	"strings"
 
-	"github.com/cacheprof/cacheprof/internal/doc"
-	"github.com/cacheprof/cacheprof/internal/results/figure"
+	"github.com/cacheprof/cacheprof/internal/render"
 	"github.com/cacheprof/cacheprof/results"
+	"github.com/cacheprof/cacheprof/results/internal/figure"
 )
 
 // maxSentences is the most comparisons worth putting in words. Beyond it the table says more.
 const maxSentences = 30
 
-var verdictTones = map[results.Verdict]doc.Tone{results.Holds: doc.Good, results.Fails: doc.Bad}
+var verdictTones = map[results.Verdict]render.Tone{results.Holds: render.Good, results.Fails: render.Bad}
 
 // verdicts gives a study's conclusions: its claims and findings or, if it has none, each comparison.
 func (c *composer) verdicts(s *study) {
-	items := each(s.claims, func(claim results.Claim) doc.Item {
-		return doc.Item{
+	items := each(s.claims, func(claim results.Claim) render.Item {
+		return render.Item{
 			Label: string(claim.Verdict), Tone: verdictTones[claim.Verdict],
 			Text: join(": ", claim.ID, join(" Here: ", sentence(claim.Statement), sentence(claim.Evidence))),
 		}
@@ -35,8 +35,8 @@ func (c *composer) verdicts(s *study) {
 	}
 }
 
-func comparisonsInWords(lines []*line) []doc.Item {
-	var times, penalties []doc.Item
+func comparisonsInWords(lines []*line) []render.Item {
+	var times, penalties []render.Item
 	for _, l := range lines {
 		if c := l.versusBaseline(results.Time); c.HasInterval() {
 			times = append(times, timeInWords(l, c))
@@ -51,26 +51,26 @@ func comparisonsInWords(lines []*line) []doc.Item {
 	return append(times, penalties...)
 }
 
-func timeInWords(l *line, c results.Comparison) doc.Item {
-	say := func(label string, tone doc.Tone, format string, args ...any) doc.Item {
-		return doc.Item{Label: label, Tone: tone, Text: join(": ", l.section(), fmt.Sprintf(format, args...))}
+func timeInWords(l *line, c results.Comparison) render.Item {
+	say := func(label string, tone render.Tone, format string, args ...any) render.Item {
+		return render.Item{Label: label, Tone: tone, Text: join(": ", l.section(), fmt.Sprintf(format, args...))}
 	}
 	switch c.Verdict {
 	case results.Lower:
-		return say("faster", doc.Good, "%s takes %s less time than %s (%s to %s).", l.label, size(c.Ratio), l.baseline.label, size(c.High), size(c.Low))
+		return say("faster", render.Good, "%s takes %s less time than %s (%s to %s).", l.label, size(c.Ratio), l.baseline.label, size(c.High), size(c.Low))
 	case results.Higher:
-		return say("slower", doc.Bad, "%s takes %s more time than %s (%s to %s).", l.label, size(c.Ratio), l.baseline.label, size(c.Low), size(c.High))
+		return say("slower", render.Bad, "%s takes %s more time than %s (%s to %s).", l.label, size(c.Ratio), l.baseline.label, size(c.Low), size(c.High))
 	}
 	return say("unclear", "", "%s and %s are not told apart; %s.", l.label, l.baseline.label, ruledOut(c))
 }
 
-func penaltyInWords(l *line, c results.Comparison) doc.Item {
-	item, verb, detail := doc.Item{Label: "unclear"}, "does not clearly change", "; "+ruledOut(c)
+func penaltyInWords(l *line, c results.Comparison) render.Item {
+	item, verb, detail := render.Item{Label: "unclear"}, "does not clearly change", "; "+ruledOut(c)
 	switch c.Verdict {
 	case results.Lower:
-		item, verb, detail = doc.Item{Label: "smaller", Tone: doc.Good}, "shrinks", ": "+c.String()
+		item, verb, detail = render.Item{Label: "smaller", Tone: render.Good}, "shrinks", ": "+c.String()
 	case results.Higher:
-		item, verb, detail = doc.Item{Label: "larger", Tone: doc.Bad}, "widens", ": "+c.String()
+		item, verb, detail = render.Item{Label: "larger", Tone: render.Bad}, "widens", ": "+c.String()
 	}
 	item.Text = fmt.Sprintf("%s: %s %s the penalty against local%s.", l.section(), l.label, verb, detail)
 	return item

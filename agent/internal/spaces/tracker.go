@@ -13,7 +13,7 @@ import (
 
 	"github.com/cacheprof/cacheprof/agent/internal/proctree"
 	"github.com/cacheprof/cacheprof/agent/internal/sideband"
-	"github.com/cacheprof/cacheprof/internal/probes/counters"
+	"github.com/cacheprof/cacheprof/probes/counters"
 )
 
 // A Tracker opens files as soon as they are mapped, but replays the changes only as far as the

@@ -4,7 +4,7 @@ import (
 	"os"
 
 	"github.com/cacheprof/cacheprof/agent/internal/elffile"
-	"github.com/cacheprof/cacheprof/internal/bpf"
+	"github.com/cacheprof/cacheprof/bpf"
 )
 
 // Kernel returns the kernel's function at each address. If it fails, they are all "[kernel]".

@@ -11,7 +11,7 @@ import (
 
 	"github.com/cacheprof/cacheprof/agent/internal/elffile"
 	"github.com/cacheprof/cacheprof/agent/internal/untrusted"
-	"github.com/cacheprof/cacheprof/internal/testbed"
+	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
 // smallPrograms returns files in which most bytes matter.

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cacheprof/cacheprof/internal/testbed"
+	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
 // builds compiles the workload in each of the ways that unwind differently.

@@ -3,31 +3,31 @@ package flamegraph
 import (
 	"slices"
 
-	"github.com/cacheprof/cacheprof/internal/plain"
-	"github.com/cacheprof/cacheprof/internal/results/figure"
-	"github.com/cacheprof/cacheprof/internal/results/stacks"
+	"github.com/cacheprof/cacheprof/internal/render"
+	"github.com/cacheprof/cacheprof/results/internal/calltree"
+	"github.com/cacheprof/cacheprof/results/internal/figure"
 )
 
 type object map[string]any
 
 // pageData is the graph as the page's script reads it. page/tree.js declares its types.
 func (g *Graph) pageData() object {
-	var columns []*stacks.Column
-	index := func(column *stacks.Column) int { // -1 for nil
+	var columns []*calltree.Column
+	index := func(column *calltree.Column) int { // -1 for nil
 		if column != nil && !slices.Contains(columns, column) {
 			columns = append(columns, column)
 		}
 		return slices.Index(columns, column)
 	}
 	events := each(g.events, func(e event) object {
-		return object{"name": plain.Text(e.values.Name), "column": index(e.values), "magnitude": index(e.magnitude), "base": index(e.base)}
+		return object{"name": render.Escape(e.values.Name), "column": index(e.values), "magnitude": index(e.magnitude), "base": index(e.base)}
 	})
 	widths := each(g.widths, func(w width) object {
-		return object{"name": plain.Text(w.name), "event": plain.Text(w.event), "column": index(w.values)}
+		return object{"name": render.Escape(w.name), "event": render.Escape(w.event), "column": index(w.values)}
 	})
 	scales := each(g.scales, func(s scale) object {
 		return object{
-			"name": plain.Text(s.name), "meaning": plain.Text(s.meaning), "event": plain.Text(s.event),
+			"name": render.Escape(s.name), "meaning": render.Escape(s.meaning), "event": render.Escape(s.event),
 			"kind": s.ratio.Kind, "over": index(s.ratio.Over), "under": index(s.ratio.Under),
 			"bounds": append([]float64{}, s.bounds...), "swatches": append([]swatch{}, s.swatches...), "rest": s.rest,
 		}
@@ -37,13 +37,13 @@ func (g *Graph) pageData() object {
 	slices.SortFunc(order, func(a, b int) int { return slices.Compare(g.table.Stacks[a], g.table.Stacks[b]) })
 	return object{
 		"events": events, "widths": widths, "scales": scales,
-		"width": slices.Index(g.widths, g.width), "scale": plain.Text(g.scale.name), "inverted": g.inverted,
-		"minSamples": stacks.MinSamples, "noiseSigmas": stacks.NoiseSigmas,
-		"names":    each(g.table.Frames, func(f stacks.Frame) string { return plain.Text(f.Name) }),
+		"width": slices.Index(g.widths, g.width), "scale": render.Escape(g.scale.name), "inverted": g.inverted,
+		"minSamples": calltree.MinSamples, "noiseSigmas": calltree.NoiseSigmas,
+		"names":    each(g.table.Frames, func(f calltree.Frame) string { return render.Escape(f.Name) }),
 		"labels":   each(g.table.Frames, label),
 		"binaries": each(g.table.Frames, binaryName),
 		"stacks":   g.packStacks(order),
-		"columns": each(columns, func(c *stacks.Column) object {
+		"columns": each(columns, func(c *calltree.Column) object {
 			return object{
 				"period": c.Period, "steps": figure.Steps(c.Unit),
 				"values": each(order, func(stack int) float64 { return c.Values[stack] }),

@@ -10,9 +10,9 @@ import (
 
 	"github.com/google/pprof/profile"
 
-	"github.com/cacheprof/cacheprof/internal/plain"
-	"github.com/cacheprof/cacheprof/internal/results/stacks"
+	"github.com/cacheprof/cacheprof/internal/render"
 	"github.com/cacheprof/cacheprof/results"
+	"github.com/cacheprof/cacheprof/results/internal/calltree"
 )
 
 // Options is flame.Options, which explains it.
@@ -27,7 +27,7 @@ type Options struct {
 type Graph struct {
 	title    string
 	comments []string
-	table    stacks.Table
+	table    calltree.Table
 	events   []event
 	widths   []width
 	scales   []scale
@@ -39,22 +39,22 @@ type Graph struct {
 
 // event is a line of the tooltip.
 type event struct {
-	values    *stacks.Column
-	magnitude *stacks.Column // values without their signs
-	base      *stacks.Column // nil if there is none
+	values    *calltree.Column
+	magnitude *calltree.Column // values without their signs
+	base      *calltree.Column // nil if there is none
 }
 
 // width is something that frames can be as wide as.
 type width struct {
 	name   string
 	event  string
-	values *stacks.Column // never negative
+	values *calltree.Column // never negative
 }
 
 // New prepares a valid profile for drawing. It does not keep p.
 func New(p *profile.Profile, options Options) (*Graph, error) {
 	g := &Graph{title: options.Title, comments: p.Comments, inverted: options.Inverted}
-	var base *stacks.Counts
+	var base *calltree.Counts
 	counts := g.table.Add(p)
 	if options.Base != nil {
 		base = g.table.Add(options.Base)
@@ -122,4 +122,6 @@ func (g *Graph) pickScale(name string) (scale, error) {
 var importPath = regexp.MustCompile(`^([\w.~-]+/)+\b`)
 
 // label is what a frame says. A Go import path would fill it before the function's name began.
-func label(frame stacks.Frame) string { return plain.Text(importPath.ReplaceAllString(frame.Name, "")) }
+func label(frame calltree.Frame) string {
+	return render.Escape(importPath.ReplaceAllString(frame.Name, ""))
+}

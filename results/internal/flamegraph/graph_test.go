@@ -10,9 +10,9 @@ import (
 
 	"github.com/google/pprof/profile"
 
-	"github.com/cacheprof/cacheprof/internal/outfile"
-	"github.com/cacheprof/cacheprof/internal/results/stacks"
-	"github.com/cacheprof/cacheprof/internal/testbed/folded"
+	"github.com/cacheprof/cacheprof/internal/safefile"
+	"github.com/cacheprof/cacheprof/results/internal/calltree"
+	"github.com/cacheprof/cacheprof/test/testbed/folded"
 )
 
 const ms = 1_000_000
@@ -78,7 +78,7 @@ func graph(t testing.TB, p *profile.Profile, options Options) *Graph {
 func save(t testing.TB, name string, write func(io.Writer) error) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)
-	if err := outfile.Write(path, write); err != nil {
+	if err := safefile.Write(path, write); err != nil {
 		t.Fatal(err)
 	}
 	return path
@@ -91,7 +91,7 @@ func TestLabels(t *testing.T) {
 		"operator/(a, b)":     "operator/(a, b)",
 		"operator/":           "operator/",
 	} {
-		if got := label(stacks.Frame{Name: name}); got != want {
+		if got := label(calltree.Frame{Name: name}); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/cacheprof/cacheprof/internal/plain"
+	"github.com/cacheprof/cacheprof/internal/render"
 )
 
 //go:embed page
@@ -51,8 +51,8 @@ func (g *Graph) WriteHTML(w io.Writer) error {
 		return err
 	}
 	return pageTemplate.Execute(w, map[string]any{
-		"Title":    plain.Text(g.title),
-		"Comments": plain.Lines(strings.Join(g.comments, "\n")),
+		"Title":    render.Escape(g.title),
+		"Comments": render.EscapeLines(strings.Join(g.comments, "\n")),
 		"Graph":    element,
 		"Assets":   Assets(),
 	})

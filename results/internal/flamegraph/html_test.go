@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cacheprof/cacheprof/internal/testbed/browser"
-	"github.com/cacheprof/cacheprof/internal/testbed/folded"
+	"github.com/cacheprof/cacheprof/test/testbed/browser"
+	"github.com/cacheprof/cacheprof/test/testbed/folded"
 )
 
 const pageRow = 20 // pixels

@@ -6,9 +6,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/cacheprof/cacheprof/internal/plain"
-	"github.com/cacheprof/cacheprof/internal/results/stacks"
+	"github.com/cacheprof/cacheprof/internal/render"
 	"github.com/cacheprof/cacheprof/results"
+	"github.com/cacheprof/cacheprof/results/internal/calltree"
 )
 
 // swatch is the colour of a frame and of its name.
@@ -41,8 +41,8 @@ var grey = swatch{Fill: "#dfe1e6", Ink: darkInk}
 type scale struct {
 	name     string
 	meaning  string
-	event    string       // if set, the scale goes only with the widths of this event
-	ratio    stacks.Ratio // zero in the scale of binaries
+	event    string         // if set, the scale goes only with the widths of this event
+	ratio    calltree.Ratio // zero in the scale of binaries
 	bounds   []float64
 	swatches []swatch // one more than the bounds, each labelled with its upper bound; or one for each binary
 	rest     string   // what grey means
@@ -50,7 +50,7 @@ type scale struct {
 
 func (s scale) suits(w width) bool { return s.event == "" || s.event == w.event }
 
-func ratioScale(ratio stacks.Ratio) scale {
+func ratioScale(ratio calltree.Ratio) scale {
 	palette, bounds := heat, []float64{0.4, 0.8, 1.25, 2, 3, 5, 10} // for a rate
 	switch ratio.Name {
 	case results.LLCMissRatio:
@@ -66,29 +66,29 @@ func ratioScale(ratio stacks.Ratio) scale {
 	return newScale(ratio, palette, bounds)
 }
 
-func changeScale(values, base *stacks.Column) scale {
-	s := newScale(stacks.ChangeOf(values, base), balance, []float64{-0.5, -0.2, -0.05, 0.05, 0.2, 0.5})
+func changeScale(values, base *calltree.Column) scale {
+	s := newScale(calltree.ChangeOf(values, base), balance, []float64{-0.5, -0.2, -0.05, 0.05, 0.2, 0.5})
 	s.event, s.rest = values.Name, "within sampling noise"
 	return s
 }
 
 // signScale is for a profile that is itself a difference.
-func signScale(values, magnitude *stacks.Column) scale {
-	ratio := stacks.Ratio{Name: "sign", Meaning: "net " + values.Name + " / absolute", Kind: stacks.Quotient, Over: values, Under: magnitude}
+func signScale(values, magnitude *calltree.Column) scale {
+	ratio := calltree.Ratio{Name: "sign", Meaning: "net " + values.Name + " / absolute", Kind: calltree.Quotient, Over: values, Under: magnitude}
 	s := newScale(ratio, balance, []float64{-0.75, -0.4, -0.1, 0.1, 0.4, 0.75})
 	s.event = values.Name
 	return s
 }
 
-func newScale(ratio stacks.Ratio, palette []swatch, bounds []float64) scale {
+func newScale(ratio calltree.Ratio, palette []swatch, bounds []float64) scale {
 	swatches := slices.Clone(palette)
 	for i, bound := range bounds {
 		switch ratio.Kind {
-		case stacks.Proportion:
+		case calltree.Proportion:
 			swatches[i].Label = fmt.Sprintf("%.3g%%", 100*bound)
-		case stacks.Change:
+		case calltree.Change:
 			swatches[i].Label = fmt.Sprintf("%+.3g%%", 100*bound)
-		case stacks.Quotient:
+		case calltree.Quotient:
 			swatches[i].Label = fmt.Sprint(bound)
 		}
 	}
@@ -116,10 +116,12 @@ func (g *Graph) binaryScale() scale {
 	return s
 }
 
-func binaryName(frame stacks.Frame) string { return cmp.Or(plain.Text(frame.Binary), "unknown binary") }
+func binaryName(frame calltree.Frame) string {
+	return cmp.Or(render.Escape(frame.Binary), "unknown binary")
+}
 
 // paint returns a node's colour in a still picture. page/figures.js does the same for the page.
-func (g *Graph) paint(node stacks.Node) swatch {
+func (g *Graph) paint(node calltree.Node) swatch {
 	s := g.scale
 	if s.bounds == nil {
 		for _, swatch := range s.swatches {

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cacheprof/cacheprof/internal/plain"
-	"github.com/cacheprof/cacheprof/internal/results/figure"
-	"github.com/cacheprof/cacheprof/internal/results/stacks"
+	"github.com/cacheprof/cacheprof/internal/render"
+	"github.com/cacheprof/cacheprof/results/internal/calltree"
+	"github.com/cacheprof/cacheprof/results/internal/figure"
 )
 
 // The picture's measures, in pixels.
@@ -61,8 +61,8 @@ type picture struct {
 }
 
 // frame draws a node and all below it that is wide enough to see.
-func (p *picture) frame(node stacks.Node, x, span float64) {
-	function := stacks.Frame{Name: "all"}
+func (p *picture) frame(node calltree.Node, x, span float64) {
+	function := calltree.Frame{Name: "all"}
 	if node.Depth > 0 {
 		function = p.table.Frames[node.Frame]
 	}
@@ -144,6 +144,6 @@ func (p *picture) text(x, y float64, attributes, text string) {
 
 func escape(text string) string {
 	var escaped strings.Builder
-	_ = xml.EscapeText(&escaped, []byte(plain.Text(text))) // A strings.Builder takes everything.
+	_ = xml.EscapeText(&escaped, []byte(render.Escape(text))) // A strings.Builder takes everything.
 	return escaped.String()
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cacheprof/cacheprof/internal/testbed/folded"
+	"github.com/cacheprof/cacheprof/test/testbed/folded"
 )
 
 type svgFrame struct {

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/cacheprof/cacheprof/internal/workload"
 	"github.com/cacheprof/cacheprof/scanlab/internal/heap"
 	"github.com/cacheprof/cacheprof/scanlab/internal/table"
+	"github.com/cacheprof/cacheprof/scanlab/workload"
 )
 
 // rows returns the data of the visible tuples, from pages that are checked as strictly as a stranger's.

@@ -3,11 +3,11 @@ package compact
 import (
 	"fmt"
 
-	"github.com/cacheprof/cacheprof/internal/workload"
 	"github.com/cacheprof/cacheprof/scanlab/internal/engine"
 	"github.com/cacheprof/cacheprof/scanlab/internal/heap"
 	"github.com/cacheprof/cacheprof/scanlab/internal/sql"
 	"github.com/cacheprof/cacheprof/scanlab/internal/table"
+	"github.com/cacheprof/cacheprof/scanlab/workload"
 )
 
 // Plan gives each pass the table anew.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cacheprof/cacheprof/internal/testbed"
 	"github.com/cacheprof/cacheprof/scanlab/internal/engine"
+	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
 const thisPackage = "github.com/cacheprof/cacheprof/scanlab/internal/engine"

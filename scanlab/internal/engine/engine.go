@@ -21,8 +21,8 @@ import (
 	"runtime"
 	"unsafe"
 
-	"github.com/cacheprof/cacheprof/internal/workload"
 	"github.com/cacheprof/cacheprof/scanlab/internal/sql"
+	"github.com/cacheprof/cacheprof/scanlab/workload"
 )
 
 // Options say how to scan. All but Variant may be zero.

@@ -10,10 +10,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cacheprof/cacheprof/internal/testbed"
 	"github.com/cacheprof/cacheprof/scanlab/internal/engine"
 	"github.com/cacheprof/cacheprof/scanlab/internal/heap"
 	"github.com/cacheprof/cacheprof/scanlab/internal/sql"
+	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
 func newScan(t *testing.T, query sql.Query, options engine.Options) *engine.Scan {

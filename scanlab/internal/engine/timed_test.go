@@ -5,10 +5,10 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/cacheprof/cacheprof/internal/workload"
 	"github.com/cacheprof/cacheprof/scanlab/internal/engine"
 	"github.com/cacheprof/cacheprof/scanlab/internal/heap"
 	"github.com/cacheprof/cacheprof/scanlab/internal/sql"
+	"github.com/cacheprof/cacheprof/scanlab/workload"
 )
 
 func timedScan(t *testing.T, variant string, threshold uint64) (made int64, stacks []workload.LoadStack, pages int) {

@@ -15,10 +15,10 @@ import (
 	"syscall"
 	"unsafe"
 
-	"github.com/cacheprof/cacheprof/internal/workload"
 	"github.com/cacheprof/cacheprof/scanlab/internal/engine"
 	"github.com/cacheprof/cacheprof/scanlab/internal/sql"
 	"github.com/cacheprof/cacheprof/scanlab/internal/table"
+	"github.com/cacheprof/cacheprof/scanlab/workload"
 )
 
 // readers are the ways to get a scan's pages from the pool.

@@ -11,10 +11,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cacheprof/cacheprof/internal/testbed"
-	"github.com/cacheprof/cacheprof/internal/workload"
 	"github.com/cacheprof/cacheprof/scanlab/internal/heap"
 	"github.com/cacheprof/cacheprof/scanlab/internal/table"
+	"github.com/cacheprof/cacheprof/scanlab/workload"
+	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
 // diskFile is in /var/tmp, which unlike /tmp has to outlast a reboot.

@@ -14,9 +14,9 @@ import (
 	"runtime"
 	"unsafe"
 
-	"github.com/cacheprof/cacheprof/internal/workload"
 	_ "github.com/cacheprof/cacheprof/scanlab/internal/engine" // The C code calls the engine's.
 	"github.com/cacheprof/cacheprof/scanlab/internal/heap"
+	"github.com/cacheprof/cacheprof/scanlab/workload"
 )
 
 // variants differ in when a reset skips clearing the region's free lists.

@@ -16,8 +16,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/cacheprof/cacheprof/internal/workload"
 	"github.com/cacheprof/cacheprof/scanlab/internal/heap"
+	"github.com/cacheprof/cacheprof/scanlab/workload"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/cacheprof/cacheprof/internal/workload"
+	"github.com/cacheprof/cacheprof/scanlab/workload"
 )
 
 func mustNew(t *testing.T, p workload.Walk) *Walk {

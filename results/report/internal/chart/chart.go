@@ -10,7 +10,7 @@ import (
 
 	"github.com/jedib0t/go-pretty/v6/text"
 
-	"github.com/cacheprof/cacheprof/internal/plain"
+	"github.com/cacheprof/cacheprof/internal/render"
 )
 
 // A Plot is panels that share a legend.
@@ -198,7 +198,7 @@ func ruleClass(tick float64) string {
 var source string
 
 var markup = template.Must(template.New("chart").Funcs(template.FuncMap{
-	"text":   plain.Text,
+	"text":   render.Escape,
 	"px":     func(x float64) float64 { return math.Round(10*x) / 10 },
 	"colour": func(series int) int { return series % colours },
 }).Parse(source))

@@ -1,0 +1,134 @@
+// Package render is a document of headings, sentences and tables, and the ways to print one.
+//
+// A document holds raw text. Each printer makes it safe for its own medium.
+package render
+
+import (
+	"fmt"
+	"html/template"
+	"slices"
+)
+
+// A Document is a sequence of blocks. Its methods append one, unless it would be empty.
+type Document struct {
+	Blocks []Block
+}
+
+// A Block has one of its fields set, apart from a heading's Level and a figure's Summary.
+type Block struct {
+	Heading string
+	Level   int // from 1
+	Text    string
+	List    []Item
+	Notes   []string // small print
+	Table   *Table
+	Figure  template.HTML // printed only in HTML
+	Summary string        // folds the figure away
+}
+
+// An Item is a sentence in a list, with an optional word before it such as a verdict.
+type Item struct {
+	Label string
+	Tone  Tone
+	Text  string
+}
+
+// A Tone lets a printer stress what the text already says.
+type Tone string
+
+// The tones. They are also class names in HTML.
+const (
+	Lower     Tone = "lower"
+	Higher    Tone = "higher"
+	Good      Tone = "good"
+	Bad       Tone = "bad"
+	Projected Tone = "projected"
+)
+
+// A Table has a name for each line, and then bands of columns. Where it is too
+// wide, it continues below with the next band.
+type Table struct {
+	Caption  string
+	Corner   string   // above the names
+	Names    []string // one per line
+	Sections []string // one per line, or none; equal neighbours share a subheading
+	Bands    []Band
+}
+
+// A Band is columns that belong together, such as a value and its change.
+type Band struct {
+	Title   string
+	Source  string
+	Columns []Column
+}
+
+// A Column has a cell for each line of its table.
+type Column struct {
+	Title string
+	Prose bool // text, which is aligned left and may wrap
+	Cells []Cell
+}
+
+// A Cell is one figure. An empty cell has none.
+type Cell struct {
+	Text string
+	Tone Tone
+	Tip  string  // more detail, where there is a pointer
+	Heat float64 // from -1 to 1: how to shade the cell of a heat map
+}
+
+// Heading starts a part of the document.
+func (d *Document) Heading(level int, title string) {
+	d.add(title != "", Block{Heading: title, Level: level})
+}
+
+// Text adds a paragraph.
+func (d *Document) Text(text string) { d.add(text != "", Block{Text: text}) }
+
+// Textf adds a formatted paragraph.
+func (d *Document) Textf(format string, args ...any) { d.Text(fmt.Sprintf(format, args...)) }
+
+// List adds a list.
+func (d *Document) List(items ...Item) { d.add(len(items) > 0, Block{List: items}) }
+
+// Notes adds small print.
+func (d *Document) Notes(notes ...string) { d.add(len(notes) > 0, Block{Notes: notes}) }
+
+// Figure adds markup that is already safe.
+func (d *Document) Figure(markup template.HTML) { d.add(markup != "", Block{Figure: markup}) }
+
+// Folded adds a figure that shows when its summary is clicked.
+func (d *Document) Folded(summary string, markup template.HTML) {
+	d.add(true, Block{Figure: markup, Summary: summary})
+}
+
+// Table adds t without its empty columns.
+func (d *Document) Table(t Table) {
+	var bands []Band
+	for _, band := range t.Bands {
+		band.Columns = slices.DeleteFunc(slices.Clone(band.Columns), Column.empty)
+		if len(band.Columns) > 0 {
+			bands = append(bands, band)
+		}
+	}
+	t.Bands = bands
+	d.add(len(t.Names) > 0, Block{Table: &t})
+}
+
+func (d *Document) add(present bool, block Block) {
+	if present {
+		d.Blocks = append(d.Blocks, block)
+	}
+}
+
+func (c Column) empty() bool {
+	return !slices.ContainsFunc(c.Cells, func(cell Cell) bool { return cell.Text != "" })
+}
+
+// Opens returns the subheading to print above a line, if any.
+func (t *Table) Opens(line int) string {
+	if len(t.Sections) == 0 || line > 0 && t.Sections[line] == t.Sections[line-1] {
+		return ""
+	}
+	return t.Sections[line]
+}

@@ -1,0 +1,61 @@
+package render
+
+import (
+	_ "embed"
+	"html/template"
+	"io"
+	"math"
+	"slices"
+)
+
+var (
+	//go:embed page.html
+	pageSource string
+	//go:embed page.css
+	pageStyle string
+)
+
+var page = template.Must(template.New("page").Funcs(template.FuncMap{
+	"text":  Escape,
+	"style": func() template.CSS { return template.CSS(pageStyle) },
+	"shade": func(heat float64) float64 { return math.Round(100 * math.Abs(heat)) },
+}).Parse(pageSource))
+
+// WriteHTML prints d as a page that needs no other file. Its figures may need assets.
+func (d *Document) WriteHTML(w io.Writer, title string, assets template.HTML) error {
+	var parts []int
+	for i, block := range d.Blocks {
+		if block.Level == 1 {
+			break // what follows repeats the headings
+		} else if block.Level == 2 {
+			parts = append(parts, i)
+		}
+	}
+	return page.Execute(w, map[string]any{"Title": title, "Assets": assets, "Blocks": d.Blocks, "Parts": parts})
+}
+
+// Titled reports whether any column has a title.
+func (t *Table) Titled() bool {
+	for _, band := range t.Bands {
+		for _, column := range band.Columns {
+			if column.Title != "" {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Banded reports whether the bands have a line of titles.
+func (t *Table) Banded() bool {
+	return slices.ContainsFunc(t.Bands, func(band Band) bool { return band.Title != "" })
+}
+
+// Width counts the columns, with that of the names.
+func (t *Table) Width() int {
+	width := 1
+	for _, band := range t.Bands {
+		width += len(band.Columns)
+	}
+	return width
+}

@@ -1,0 +1,123 @@
+package safefile
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// MakeFolder makes a folder and those above it that are missing. Undo removes
+// the ones that it made, if they are still empty.
+func MakeFolder(path string) (undo func(), err error) {
+	var made []string
+	undo = func() {
+		for _, path := range slices.Backward(made) {
+			if p, err := locate(path); err == nil {
+				_ = unix.Unlinkat(p.folder.fd(), p.name, unix.AT_REMOVEDIR) // Another run may have put its own folder there.
+				p.close()
+			}
+		}
+	}
+	names := steps(path)
+	for i := range names {
+		part := strings.Join(names[:i+1], "/")
+		isNew, err := ensureFolder(part)
+		if err != nil {
+			undo()
+			return nil, fmt.Errorf("cannot make the output folder %s: %w; choose another with -o", path, cause(err))
+		}
+		if isNew {
+			made = append(made, part)
+		}
+	}
+	return undo, nil
+}
+
+func ensureFolder(path string) (isNew bool, err error) {
+	p, err := locate(path)
+	if err != nil {
+		return false, err
+	}
+	defer p.close()
+	if p.entry != nil {
+		return false, p.enter()
+	}
+	heir, err := p.heir()
+	if err != nil {
+		return false, err
+	}
+	if err = makeFolder(p.folder, p.name, heir); errors.Is(err, os.ErrExist) {
+		return false, nil // Another run was quicker.
+	}
+	return err == nil, err
+}
+
+func makeFolder(parent *node, name string, owner *Owner) error {
+	if err := unix.Mkdirat(parent.fd(), name, 0o755); err != nil || owner == nil {
+		return failed("mkdir", err)
+	}
+	fd, err := unix.Openat(parent.fd(), name, unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return failed("open", err)
+	}
+	folder := os.NewFile(uintptr(fd), name)
+	defer folder.Close()
+	// No call both makes and opens a folder, so an older one may have been moved here.
+	if _, err := folder.Readdirnames(1); errors.Is(err, io.EOF) {
+		give(folder, owner)
+	}
+	return nil
+}
+
+// Scratch returns an empty file in a folder. It has no name, so that it goes with the process however that ends.
+func Scratch(folder string) (*os.File, error) {
+	p, err := locateScratch(folder)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", folder, cause(err))
+	}
+	defer p.close()
+	d, err := newDraft(p.folder, 0o600)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", folder, cause(err))
+	}
+	return d.detach(), nil
+}
+
+// ScratchFolder makes a new folder in parent, that only this user can enter,
+// and returns its absolute path, without links.
+func ScratchFolder(parent, prefix string) (string, error) {
+	p, err := locateScratch(parent)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", parent, cause(err))
+	}
+	defer p.close()
+	name := prefix + strings.ToLower(rand.Text()[:10])
+	path, err := p.folder.path()
+	if err == nil {
+		err = unix.Mkdirat(p.folder.fd(), name, 0o700)
+	}
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", parent, cause(err))
+	}
+	return filepath.Join(path, name), nil
+}
+
+// locateScratch returns an empty place in a folder.
+func locateScratch(folder string) (*place, error) {
+	p, err := locate(strings.Join(append(steps(folder), temporaryName()), "/"))
+	if err != nil {
+		return nil, err
+	}
+	if _, err := p.heir(); err != nil {
+		p.close()
+		return nil, err
+	}
+	return p, nil
+}

@@ -1,0 +1,102 @@
+// Package safefile makes every file and folder that cacheprof writes.
+//
+// A file appears whole or not at all. Root often writes where others can too,
+// so each call walks its path anew, one descriptor at a time, and follows no
+// link that another user made: at the file itself such a link, or such a FIFO,
+// is replaced, and at a folder it is an error. Under sudo, what is made belongs
+// to the user who asked, outside the system's own folders.
+package safefile
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+)
+
+// A destination is an open output.
+type destination interface {
+	io.Writer
+	// commit makes what was written appear. Close without it leaves nothing.
+	commit() error
+	Close() error
+}
+
+// Check reports whether Write could create path, so that a command can refuse
+// an output before it spends time measuring. It leaves nothing behind.
+func Check(path string) error {
+	output, err := open(path)
+	if err != nil {
+		return explain(path, err)
+	}
+	if s, ok := output.(stream); ok {
+		return s.holdOpen()
+	}
+	return output.Close()
+}
+
+// Write replaces path with what fill writes. If fill fails, path is untouched.
+// A pipe, a terminal or a device such as /dev/null is written in place.
+func Write(path string, fill func(io.Writer) error) error {
+	output, err := open(path)
+	if err != nil {
+		return explain(path, err)
+	}
+	defer output.Close()
+
+	buffered := bufio.NewWriter(output)
+	if err := fill(buffered); err != nil {
+		return explain(path, err)
+	}
+	if err := buffered.Flush(); err != nil {
+		return explain(path, err)
+	}
+	return explain(path, output.commit())
+}
+
+func open(path string) (destination, error) {
+	p, err := locate(path)
+	if err != nil {
+		return nil, err
+	}
+	defer p.close()
+	switch {
+	case p.isOwnDescriptor():
+		return inherited(p.name)
+	case p.entry.is(fs.ModeDir):
+		return nil, errors.New("it is a folder; name a file instead")
+	case p.entry.is(fs.ModeDevice | fs.ModeCharDevice), p.entry.is(fs.ModeNamedPipe) && !p.isPlanted():
+		return p.openStream()
+	case p.entry.is(fs.ModeDevice), p.entry.is(fs.ModeSocket) && !p.isPlanted():
+		return nil, errors.New("it is a disk or a socket; name a file instead")
+	}
+	return p.openDraft()
+}
+
+// explain names the user's path, and advises another if the system refused that one.
+func explain(path string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if _, ok := errors.AsType[*fs.PathError](err); ok {
+		return fmt.Errorf("cannot write %s: %w; choose another place with -o", path, cause(err))
+	}
+	return fmt.Errorf("cannot write %s: %w", path, err)
+}
+
+// cause drops the name from a system call's error: it is one step of a path, or a temporary file's.
+func cause(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}
+
+// failed marks the error of a system call, if any, as one.
+func failed(op string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &fs.PathError{Op: op, Err: err}
+}

@@ -1,0 +1,171 @@
+// Package postgres makes real PostgreSQL servers the arms of an experiment.
+//
+// Each arm, a build with some settings, has a scratch cluster. A round starts
+// every arm's server under the placement, and then takes the queries one by
+// one: it opens a warm connection to each server and runs the query on them in
+// turn, again and again.
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/cacheprof/cacheprof/experiment"
+	"github.com/cacheprof/cacheprof/postgres/internal/cluster"
+	"github.com/cacheprof/cacheprof/postgres/internal/script"
+	"github.com/cacheprof/cacheprof/results"
+)
+
+// Options describes a comparison, in the words of the command line.
+type Options struct {
+	experiment.Plan
+	// Builds are [NAME=]PREFIX. None means the installed server.
+	Builds []string
+	// Set holds [BUILD:]NAME=VALUE, and Vary [BUILD:]NAME=VALUE,VALUE... for an arm with each value.
+	Set, Vary []string
+	// Study brings a set-up, with tables of Rows rows if that is not 0, and queries unless there are Queries.
+	Study string
+	Rows  int
+	// Setup and Queries are the paths of SQL files.
+	Setup, Queries []string
+	// Caches lists where the data is to be when a query starts: hot, warm or cold.
+	Caches []string
+	// Runs is how often a round runs each query, or 0 for as often as fills roundShare.
+	Runs int
+	// User runs the servers, if this process is root's.
+	User string
+	// Progress is told of the steps before the rounds.
+	Progress io.Writer
+}
+
+// A Comparison is ready to run, once.
+type Comparison struct {
+	Options
+	builds []*build
+	arms   []*arm
+	study  study // the zero study, if the user brings all the SQL
+	caches []cache
+
+	session *experiment.Session
+	setup   []*script.Script
+	queries []query
+}
+
+// A query is what one row of the results times.
+type query struct {
+	*script.Script
+	name string
+	// engine, if not nil, is the same work for the lab.
+	engine engineWork
+}
+
+// New checks the options. Its errors are mistakes in the command line.
+func New(o Options) (c *Comparison, err error) {
+	c = &Comparison{Options: o}
+	if o.Study != "" {
+		if c.study, err = findStudy(o.Study); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case o.Study == "" && len(o.Queries) == 0:
+		return nil, fmt.Errorf("there is nothing to time; give --query FILE.sql, or --study with one of %s", strings.Join(Studies(), ", "))
+	case o.Study == "" && o.Rows != 0:
+		return nil, errors.New("--rows sizes the tables of a --study; your own get their size from --setup")
+	case len(slices.Compact(slices.Sorted(slices.Values(o.Queries)))) < len(o.Queries):
+		return nil, errors.New("the same --query is given twice")
+	}
+	if c.caches, err = parseCaches(o.Caches, c.study.caches); err != nil {
+		return nil, err
+	}
+	if c.builds, err = parseBuilds(o.Builds); err != nil {
+		return nil, err
+	}
+	c.arms, err = parseArms(c.builds, o.Set, o.Vary)
+	return c, err
+}
+
+// Run measures the queries into the session. It leaves no server and no cluster behind.
+func (c *Comparison) Run(ctx context.Context, session *experiment.Session) (err error) {
+	c.session = session
+	described := results.Study{ID: "pg", Title: "Queries on PostgreSQL servers"}
+	if c.Study != "" {
+		described = c.loadStudy()
+	}
+	// A file may be a pipe that never ends, and nothing interrupts a read.
+	read := make(chan error, 1)
+	go func() { read <- c.readFiles() }()
+	select {
+	case <-ctx.Done():
+		return experiment.ErrInterrupted
+	case err = <-read:
+	}
+	if err := errors.Join(err, c.Check(), c.locateBuilds()); err != nil {
+		return err
+	}
+	scratch, err := cluster.NewScratch(ctx, c.User)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, scratch.Close()) }()
+	if slices.Contains(c.caches, cold) && scratch.InMemory() {
+		return errors.New("the scratch folder is in memory, so nothing can be cold; set TMPDIR to a folder on a disk, or choose --cache hot,warm")
+	}
+	if err := c.makeClusters(ctx, scratch); ctx.Err() != nil {
+		return experiment.ErrInterrupted
+	} else if err != nil {
+		return err
+	}
+	return c.measure(ctx, described)
+}
+
+func (c *Comparison) readFiles() error {
+	for _, path := range c.Setup {
+		s, err := script.Read(path)
+		if err != nil {
+			return err
+		}
+		c.setup = append(c.setup, s)
+	}
+	stem := func(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }
+	for _, path := range c.Queries {
+		s, err := script.Read(path)
+		if err != nil {
+			return err
+		}
+		q := query{Script: s, name: stem(path)}
+		if q.name == "" || slices.ContainsFunc(c.Queries, func(other string) bool { return other != path && stem(other) == q.name }) {
+			q.name = path
+		}
+		c.queries = append(c.queries, q)
+	}
+	return nil
+}
+
+func (c *Comparison) measure(ctx context.Context, described results.Study) error {
+	e := experiment.Experiment{Study: described, Plan: c.Plan}
+	var trials []*trial
+	for _, state := range c.caches {
+		t := &trial{Comparison: c, cache: state, runs: slices.Repeat([]int{c.Runs}, len(c.queries))}
+		declared := t.declare()
+		if state == hot && c.withEngine() {
+			if err := t.addEngine(&declared); err != nil {
+				return err
+			}
+			e.Study.Metrics = []string{results.NsPerTuple}
+		}
+		trials, e.Trials = append(trials, t), append(e.Trials, declared)
+	}
+
+	err := c.session.Measure(ctx, e)
+	if run := c.session.Run; len(run.Rows) > 0 {
+		run.Judge()
+		c.conclude(&run.Studies[0], trials)
+	}
+	return err
+}

@@ -1,0 +1,72 @@
+package host
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/cacheprof/cacheprof/probes/internal/explain"
+	"github.com/cacheprof/cacheprof/probes/internal/sysfs"
+)
+
+// Check is one finding about the host.
+type Check struct {
+	ID     string `json:"id"`
+	Status Status `json:"status"`
+	Detail string `json:"detail"`
+	Fix    string `json:"fix"`
+}
+
+// Status is a check's verdict.
+type Status string
+
+// The statuses of a check.
+const (
+	OK   Status = "ok"
+	Warn Status = "warn" // results will be poorer or noisier
+	Fail Status = "fail" // something will not work, or gives wrong answers
+	Skip Status = "skip" // could not be tried
+)
+
+// Checks says what this host can measure, and how to fix the rest. It changes nothing.
+func Checks() []Check {
+	tree := sysfs.Host
+	return []Check{
+		privileges(tree).as("privileges"),
+		paranoid(tree).as("perf_event_paranoid"),
+		lockdown(tree).as("lockdown"),
+		bpf(CheckBPF()).as("bpf"),
+		btf(tree).as("btf"),
+		pmu(tree).as("pmu"),
+		recipe().as("recipe"),
+		watchdog(tree).as("nmi-watchdog"),
+		fileLimit().as("file-limit"),
+		memlock(tree).as("memlock"),
+		nodes().as("topology"),
+		hugePages(tree).as("huge-pages"),
+		balancing(tree).as("numa-balancing"),
+		governor(tree).as("governor"),
+		turbo(tree).as("turbo"),
+		smt(tree).as("smt"),
+		load(300 * time.Millisecond).as("load"),
+	}
+}
+
+func (c Check) as(id string) Check {
+	c.ID = id
+	return c
+}
+
+func okf(format string, args ...any) Check {
+	return Check{Status: OK, Detail: fmt.Sprintf(format, args...)}
+}
+
+func warning(detail, fix string) Check { return Check{Status: Warn, Detail: detail, Fix: fix} }
+
+// failure words a check as the commands word their errors. The fix is for an error that brings none.
+func failure(status Status, err error, fix string) Check {
+	if problem, ok := errors.AsType[*explain.Problem](err); ok && problem.Fix != "" {
+		return Check{Status: status, Detail: problem.Cause, Fix: problem.Fix}
+	}
+	return Check{Status: status, Detail: err.Error(), Fix: fix}
+}

@@ -1,0 +1,52 @@
+// Package sysfstest lets tests bring the files of a machine that is not at hand.
+package sysfstest
+
+import (
+	"fmt"
+	"testing/fstest"
+
+	"github.com/cacheprof/cacheprof/probes/internal/sysfs"
+)
+
+// Files is the text of each file, by its name from the root.
+type Files map[string]string
+
+// Tree returns a machine with just these files.
+func (f Files) Tree() sysfs.Tree {
+	tree := fstest.MapFS{}
+	for name, text := range f {
+		tree[name] = &fstest.MapFile{Data: []byte(text + "\n")}
+	}
+	return sysfs.Tree{FS: tree}
+}
+
+// Node is a NUMA node with GiB of memory, half of it free.
+type Node struct {
+	ID, Socket int
+	CPUs       string
+	GiB        int
+	Distances  string
+}
+
+// Machine gives the files of a host with these nodes.
+func Machine(nodes ...Node) Files {
+	files := Files{"proc/meminfo": "MemAvailable: 999999999 kB"}
+	var ids []int
+	for _, n := range nodes {
+		ids = append(ids, n.ID)
+		dir := fmt.Sprintf("%s/node%d/", sysfs.Nodes, n.ID)
+		files[dir+"cpulist"], files[dir+"distance"] = n.CPUs, n.Distances
+		files[dir+"meminfo"] = fmt.Sprintf("Node %d MemTotal:  %d kB\nNode %[1]d MemFree:  %[3]d kB", n.ID, n.GiB<<20, n.GiB<<19)
+		cpus, _ := sysfs.ParseList(n.CPUs)
+		for _, cpu := range cpus {
+			files[fmt.Sprintf("sys/devices/system/cpu/cpu%d/topology/physical_package_id", cpu)] = fmt.Sprint(n.Socket)
+		}
+	}
+	files[sysfs.Nodes+"/online"] = sysfs.FormatList(ids)
+	return files
+}
+
+// TwoSockets is the usual server.
+func TwoSockets() Files {
+	return Machine(Node{0, 0, "0-3", 8, "10 21"}, Node{1, 1, "4-7", 8, "21 10"})
+}

@@ -1,0 +1,131 @@
+package selftest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cacheprof/cacheprof/probes/internal/workload"
+	"github.com/cacheprof/cacheprof/probes/mem"
+	"github.com/cacheprof/cacheprof/probes/numa"
+	"github.com/cacheprof/cacheprof/probes/topology"
+)
+
+// Cache is the latency of one level of cache.
+type Cache struct {
+	Level   string `json:"level"`
+	Latency Figure `json:"latency"`
+}
+
+// Route is the way from one node's CPUs to one node's memory.
+type Route struct {
+	From      int    `json:"from"`
+	To        int    `json:"to"`
+	Latency   Figure `json:"latency"`   // of a load that waits for the one before
+	Bandwidth Figure `json:"bandwidth"` // of one thread that reads in order
+}
+
+// fastest returns the least of a few times in nanoseconds: noise only ever adds.
+func fastest(prepare, do func()) float64 {
+	times := make([]float64, 4)
+	for i := range times {
+		prepare()
+		times[i] = cpuTime(do)
+	}
+	return slices.Min(times)
+}
+
+// cpuTime returns the nanoseconds for which do ran. Unlike the wall clock, it leaves out other processes' turns.
+func cpuTime(do func()) float64 {
+	var start, end unix.Timespec
+	// Every kernel has this clock.
+	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &start)
+	do()
+	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &end)
+	return float64(end.Nano() - start.Nano())
+}
+
+func (b bench) measureCaches() []Cache {
+	caches := make([]Cache, len(b.levels))
+	for i, l := range b.levels {
+		var ns float64
+		loads, err := b.cached(l.name).run(func(do func()) { ns = fastest(func() {}, do) })
+		caches[i] = Cache{Level: l.name, Latency: measured(ns/loads, "ns")}
+		if err != nil {
+			caches[i].Latency = unavailable(err)
+		}
+	}
+	return caches
+}
+
+// measureRoutes covers every node on which this process may run, and every node with memory.
+func measureRoutes(ctx context.Context) ([]Route, error) {
+	layout := topology.Read()
+	// Flushed memory needs no particular size, so many nodes share one budget.
+	bytes := min(max(int64(1<<30/(len(layout.Nodes)*len(layout.Nodes)))&^(2<<20-1), 2<<20), 64<<20)
+	var routes []Route
+	for _, from := range layout.Nodes {
+		cpus := layout.UsableCPUs(from)
+		for _, to := range layout.Nodes {
+			if ctx.Err() != nil {
+				return routes, context.Cause(ctx)
+			}
+			if len(cpus) == 0 || to.Memory == 0 {
+				continue
+			}
+			route := Route{From: from.ID, To: to.ID}
+			if err := route.measure(cpus[0], bytes); err != nil {
+				route.Latency, route.Bandwidth = unavailable(err), unavailable(err)
+			}
+			routes = append(routes, route)
+		}
+	}
+	return routes, nil
+}
+
+func (r *Route) measure(cpu int, bytes int64) error {
+	b, err := numa.Resolve(numa.OnNode(r.To), cpu)
+	if err != nil {
+		return err
+	}
+	if err := b.PinThread(); err != nil {
+		return err
+	}
+	region, err := mem.Alloc(b, bytes)
+	if err != nil {
+		return err
+	}
+	defer region.Close()
+	memory := region.Bytes
+	chain := workload.NewChain(memory, workload.Apart)
+	pages, err := region.Pages()
+	if err := cmp.Or(err, b.Check(pages)); err != nil {
+		return err
+	}
+
+	lap := fastest(func() { workload.Flush(memory, workload.Apart) }, func() { chain.Chase(chain.Links) })
+	read := fastest(func() { workload.Flush(memory, workload.Line) }, func() { workload.Stream(memory) })
+	r.Latency, r.Bandwidth = measured(lap/float64(chain.Links), "ns"), measured(float64(bytes)/read, "GB/s")
+	return nil
+}
+
+// latencyRatio compares the routes that "remote" and "local" take from a CPU.
+func latencyRatio(routes []Route, cpu int) Figure {
+	from := topology.Read().NodeOfCPU(cpu)
+	var latency [2]float64
+	for i, p := range []numa.Placement{numa.Remote, numa.Local} {
+		b, err := numa.Resolve(p, cpu)
+		if err != nil {
+			return unavailable(err)
+		}
+		at := slices.IndexFunc(routes, func(r Route) bool { return r.From == from && r.To == b.Nodes[0] })
+		if at < 0 || routes[at].Latency.Value == 0 {
+			return unavailable(errors.New("the " + p.String() + " latency was not measured"))
+		}
+		latency[i] = routes[at].Latency.Value
+	}
+	return measured(latency[0]/latency[1], "")
+}

@@ -1,0 +1,140 @@
+package selftest
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cacheprof/cacheprof/probes/internal/workload"
+	"github.com/cacheprof/cacheprof/probes/mem"
+	"github.com/cacheprof/cacheprof/probes/numa"
+)
+
+// work is something to do of which the size is known.
+type work struct {
+	unit string // completes "1.00 per ..."
+	// run prepares the work, has measure do it, and returns its size in units.
+	run func(measure func(do func())) (units float64, err error)
+}
+
+// bench has the work that suits one CPU.
+type bench struct {
+	cpu    int
+	levels []level
+}
+
+// level is a size of memory that fits one cache, and not the one before.
+type level struct {
+	name  string
+	bytes int64
+}
+
+func newBench(cpu int, caches []int64) bench {
+	// Any L1 holds this much, so it serves where the kernel gives no sizes.
+	b := bench{cpu: cpu, levels: []level{{"L1", 16 << 10}}}
+	for i := 1; i < min(len(caches), 3); i++ {
+		if bytes := min(4*caches[i-1], caches[i]/2); bytes >= 2*caches[i-1] {
+			b.levels = append(b.levels, level{fmt.Sprintf("L%d", i+1), bytes})
+		}
+	}
+	return b
+}
+
+// inMemory makes work that needs fresh memory.
+func (b bench) inMemory(unit string, p numa.Placement, bytes int64, run func(r *mem.Region, measure func(func())) (int, error)) work {
+	return work{unit, func(measure func(func())) (float64, error) {
+		binding, err := numa.Resolve(p, b.cpu)
+		if err != nil {
+			return 0, err
+		}
+		region, err := mem.Alloc(binding, bytes)
+		if err != nil {
+			return 0, err
+		}
+		defer region.Close()
+		units, err := run(region, measure)
+		return float64(units), err
+	}}
+}
+
+const turns = 10_000_000
+
+var loop = work{"instruction of a loop", func(measure func(func())) (float64, error) {
+	measure(func() { workload.Loop(turns) })
+	return turns * workload.LoopInstructions, nil
+}}
+
+var spin = work{"ns of CPU time", func(measure func(func())) (ns float64, _ error) {
+	measure(func() { ns = cpuTime(func() { workload.Loop(turns) }) })
+	return ns, nil
+}}
+
+func (b bench) faults() work {
+	const pages = 1024
+	return b.inMemory("page first written", numa.Default, int64(pages*os.Getpagesize()), func(r *mem.Region, measure func(func())) (int, error) {
+		err := r.SmallPages()
+		measure(func() { touch(r.Bytes) })
+		return pages, err
+	})
+}
+
+// errNoSuchCache says that the kernel tells of no cache of that level, or of one too small to single out.
+var errNoSuchCache = errors.New("no cache of that level is known")
+
+// cached chases pointers that fit one level of cache.
+func (b bench) cached(name string) work {
+	const loads = 1 << 20
+	unit := "load from " + name
+	for _, l := range b.levels {
+		if l.name == name {
+			return b.inMemory(unit, numa.Default, l.bytes, func(r *mem.Region, measure func(func())) (int, error) {
+				chain := workload.NewChain(r.Bytes, workload.Line)
+				chain.Chase(2 * chain.Links)
+				measure(func() { chain.Chase(loads) })
+				return loads, nil
+			})
+		}
+	}
+	return work{unit, func(func(func())) (float64, error) { return 0, errNoSuchCache }}
+}
+
+const flushedBytes = 32 << 20
+
+// flushed does something to each link of a chain that is in no cache.
+func (b bench) flushed(unit string, p numa.Placement, do func(workload.Chain)) work {
+	return b.inMemory(unit, p, flushedBytes, func(r *mem.Region, measure func(func())) (int, error) {
+		chain := workload.NewChain(r.Bytes, workload.Apart)
+		workload.Flush(r.Bytes, workload.Apart)
+		measure(func() { do(chain) })
+		return chain.Links, nil
+	})
+}
+
+func (b bench) dram(p numa.Placement) work {
+	return b.flushed(fmt.Sprintf("load from %s DRAM", p), p, func(c workload.Chain) { c.Chase(c.Links) })
+}
+
+func (b bench) prefetch() work { return b.flushed("prefetch", numa.Default, workload.Chain.Prefetch) }
+
+func (b bench) stream() work {
+	return b.inMemory("line read in order", numa.Default, flushedBytes, func(r *mem.Region, measure func(func())) (int, error) {
+		touch(r.Bytes)
+		workload.Flush(r.Bytes, workload.Line)
+		measure(func() { workload.Stream(r.Bytes) })
+		return flushedBytes / workload.Line, nil
+	})
+}
+
+// coldPages loads once from each of many pages that are in no TLB.
+func (b bench) coldPages() work {
+	return b.inMemory("load from a cold page", numa.Default, 128<<20, func(r *mem.Region, measure func(func())) (int, error) {
+		err := r.SmallPages()
+		// One TLB entry may cover several neighbours. A change of protection empties the TLB.
+		chain := workload.NewChain(r.Bytes, 8*os.Getpagesize())
+		err = errors.Join(err, unix.Mprotect(r.Bytes, unix.PROT_READ))
+		measure(func() { chain.Chase(chain.Links) })
+		return chain.Links, err
+	})
+}

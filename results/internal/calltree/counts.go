@@ -1,0 +1,186 @@
+package calltree
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/google/pprof/profile"
+)
+
+// exact is the period of an event that is counted, not sampled: so small that no value is in doubt.
+const exact = 1e-9
+
+// Column is one quantity on each stack of a Table.
+type Column struct {
+	Name   string
+	Unit   string
+	Period float64         // how much of the quantity one sample stands for
+	Values map[int]float64 // by index of stack
+}
+
+// Sum adds up the values of some stacks.
+func (c *Column) Sum(stacks []int) (sum float64) {
+	for _, stack := range stacks {
+		sum += c.Values[stack]
+	}
+	return sum
+}
+
+// Total adds up all values.
+func (c *Column) Total() (total float64) {
+	for _, value := range c.Values {
+		total += value
+	}
+	return total
+}
+
+// Magnitude returns the column without its signs, which is c itself unless the profile is a difference.
+func (c *Column) Magnitude() *Column {
+	for _, value := range c.Values {
+		if value < 0 {
+			return c.derive(math.Abs)
+		}
+	}
+	return c
+}
+
+// is reports whether the column has a name, apart from letter case and modifiers such as ":u".
+func (c *Column) is(name string) bool {
+	bare, _, _ := strings.Cut(c.Name, ":")
+	return c.Name == name || strings.EqualFold(bare, name)
+}
+
+func (c *Column) derive(f func(float64) float64) *Column {
+	derived := &Column{c.Name, c.Unit, f(c.Period), make(map[int]float64, len(c.Values))}
+	for stack, value := range c.Values {
+		derived.Values[stack] = f(value)
+	}
+	return derived
+}
+
+// Counts is what one profile counted.
+type Counts struct {
+	Events []*Column
+
+	preferred string
+	// For each event, the part whose samples name both nodes, and of that the part where they differ.
+	located, remote []*Column
+}
+
+func newCounts(p *profile.Profile) *Counts {
+	c := &Counts{preferred: p.DefaultSampleType}
+	stated := statedPeriods(p.Comments)
+	for _, event := range p.SampleType {
+		period := cmp.Or(stated[event.Type], impliedPeriod(p, event))
+		for _, list := range []*[]*Column{&c.Events, &c.located, &c.remote} {
+			*list = append(*list, &Column{shorten(event.Type), shorten(event.Unit), period, map[int]float64{}})
+		}
+	}
+	return c
+}
+
+var periodComment = regexp.MustCompile(`^(\S+): .*\bmean period ([1-9]\d{0,18})`)
+
+// statedPeriods reads the comments in which cacheprof gives each event's period: the format has room for only one.
+func statedPeriods(comments []string) map[string]float64 {
+	periods := map[string]float64{}
+	for _, comment := range comments {
+		if match := periodComment.FindStringSubmatch(shorten(comment)); match != nil {
+			periods[match[1]], _ = strconv.ParseFloat(match[2], 64) // It is all digits.
+		}
+	}
+	return periods
+}
+
+func impliedPeriod(p *profile.Profile, event *profile.ValueType) float64 {
+	switch of := p.PeriodType; {
+	case event.Type == "calls":
+		return exact
+	case of == nil || p.Period <= 0:
+		return 1
+	case of.Type == event.Type, of.Unit == event.Unit && of.Unit != "count":
+		return float64(p.Period)
+	}
+	return 1
+}
+
+func (c *Counts) add(stack int, sample *profile.Sample) {
+	cpu, memory := sample.Label["cpu_node"], sample.Label["mem_node"]
+	for i, value := range sample.Value {
+		if value == 0 {
+			continue
+		}
+		c.Events[i].Values[stack] += float64(value)
+		if len(cpu) > 0 && len(memory) > 0 {
+			c.located[i].Values[stack] += float64(value)
+			if cpu[0] != memory[0] {
+				c.remote[i].Values[stack] += float64(value)
+			}
+		}
+	}
+}
+
+// Like returns the event with the name and unit of another profile's, or nil.
+func (c *Counts) Like(other *Column) *Column {
+	return c.find(func(event *Column) bool { return event.Name == other.Name && event.Unit == other.Unit })
+}
+
+func (c *Counts) find(wanted func(*Column) bool) *Column {
+	if i := slices.IndexFunc(c.Events, wanted); i >= 0 {
+		return c.Events[i]
+	}
+	return nil
+}
+
+// Pick returns the named event, or without a name the one that a reader most likely
+// wants. If there is a base, it must have that event too.
+func (c *Counts) Pick(name string, base *Counts) (*Column, error) {
+	usable := c
+	if base != nil {
+		usable = &Counts{Events: slices.DeleteFunc(slices.Clone(c.Events), func(event *Column) bool { return base.Like(event) == nil })}
+		if len(usable.Events) == 0 {
+			return nil, fmt.Errorf("the profile has %s and the base has %s; record both with the same events", c.names(), base.names())
+		}
+	}
+	if name != "" {
+		if event := usable.find(func(event *Column) bool { return strings.EqualFold(event.Name, name) }); event != nil {
+			return event, nil
+		}
+		return nil, fmt.Errorf("there is no event %q to show; choose from %s", name, usable.names())
+	}
+	if len(usable.Events) == 0 {
+		return nil, errors.New("the profile names no event")
+	}
+	// Failing a preference, pprof's convention is the last event.
+	choices := []*Column{usable.named(c.preferred), usable.named(clocks...), usable.Events[len(usable.Events)-1]}
+	for _, event := range append(choices, usable.Events...) {
+		if event != nil && len(event.Values) > 0 {
+			return event, nil
+		}
+	}
+	return cmp.Or(choices...), nil
+}
+
+// named returns the first of the events that there is.
+func (c *Counts) named(names ...string) *Column {
+	for _, name := range names {
+		if event := c.find(func(event *Column) bool { return event.is(name) }); event != nil {
+			return event
+		}
+	}
+	return nil
+}
+
+func (c *Counts) names() string {
+	var names []string
+	for _, event := range c.Events {
+		names = append(names, event.Name)
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,0 +1,135 @@
+// Package calltree folds pprof profiles into distinct stacks of function names,
+// with a column of values for each event, and says what ratios they give.
+package calltree
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/google/pprof/profile"
+)
+
+// The lengths in bytes at which names are cut.
+const (
+	maxName     = 4096
+	maxFileName = 255
+)
+
+// Frame is a function. Its name alone identifies it, so that two builds of a program can be compared.
+type Frame struct {
+	Name   string
+	Binary string // where it was first seen, without the folder
+}
+
+// Table numbers the frames and stacks of any number of profiles. The zero value is empty.
+type Table struct {
+	Frames []Frame
+	Stacks [][]int32 // indexes of frames, callers first; never empty
+
+	frameIndex map[string]int32
+	stackIndex map[string]int
+	key        []byte
+}
+
+// Add folds p into the table and returns what it counted on each stack.
+func (t *Table) Add(p *profile.Profile) *Counts {
+	counts := newCounts(p)
+	known := make(map[*profile.Location][]int32, len(p.Location))
+	var frames []int32
+	for _, sample := range p.Sample {
+		frames = frames[:0]
+		for _, location := range slices.Backward(sample.Location) {
+			inlined, ok := known[location]
+			if !ok {
+				inlined = t.locate(location)
+				known[location] = inlined
+			}
+			frames = append(frames, inlined...)
+		}
+		if len(frames) == 0 {
+			frames = append(frames, t.frame(Frame{Name: "[no stack]"}))
+		}
+		counts.add(t.stack(frames), sample)
+	}
+	return counts
+}
+
+// Import adds the stacks of another table and returns their indexes in this one.
+func (t *Table) Import(other *Table) []int {
+	ours := make([]int32, len(other.Frames))
+	for i, frame := range other.Frames {
+		ours[i] = t.frame(frame)
+	}
+	indexes := make([]int, len(other.Stacks))
+	var frames []int32
+	for i, stack := range other.Stacks {
+		frames = frames[:0]
+		for _, frame := range stack {
+			frames = append(frames, ours[frame])
+		}
+		indexes[i] = t.stack(frames)
+	}
+	return indexes
+}
+
+// locate returns the frames at one address, the outermost first.
+func (t *Table) locate(location *profile.Location) []int32 {
+	file, m := "", location.Mapping
+	if m != nil && m.File != "" {
+		file = shorten(path.Base(m.File[max(0, len(m.File)-maxFileName):]))
+	}
+	frame := func(name string) int32 {
+		if name == "" && file == "" {
+			name = fmt.Sprintf("%#x", location.Address)
+		} else if name == "" {
+			name = fmt.Sprintf("%s+%#x", file, location.Address-m.Start+m.Offset)
+		}
+		return t.frame(Frame{shorten(name), file})
+	}
+	if len(location.Line) == 0 {
+		return []int32{frame("")}
+	}
+	var frames []int32
+	for _, line := range slices.Backward(location.Line) {
+		frames = append(frames, frame(cmp.Or(line.Function.Name, line.Function.SystemName)))
+	}
+	return frames
+}
+
+func shorten(name string) string {
+	if len(name) > maxName {
+		name = name[:maxName] + "…"
+	}
+	return strings.ToValidUTF8(name, "\uFFFD")
+}
+
+func (t *Table) frame(frame Frame) int32 {
+	index, ok := t.frameIndex[frame.Name]
+	if !ok {
+		if t.frameIndex == nil {
+			t.frameIndex, t.stackIndex = map[string]int32{}, map[string]int{}
+		}
+		index = int32(len(t.Frames))
+		t.frameIndex[frame.Name] = index
+		t.Frames = append(t.Frames, frame)
+	}
+	return index
+}
+
+func (t *Table) stack(frames []int32) int {
+	t.key = t.key[:0]
+	for _, frame := range frames {
+		t.key = binary.AppendUvarint(t.key, uint64(frame))
+	}
+	index, ok := t.stackIndex[string(t.key)]
+	if !ok {
+		index = len(t.Stacks)
+		t.stackIndex[string(t.key)] = index
+		t.Stacks = append(t.Stacks, slices.Clone(frames))
+	}
+	return index
+}

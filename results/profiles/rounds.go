@@ -1,0 +1,61 @@
+package profiles
+
+import (
+	"fmt"
+
+	"github.com/google/pprof/profile"
+
+	"github.com/cacheprof/cacheprof/results/internal/calltree"
+)
+
+// Rounds gathers one arm's profiles. It keeps their sum, and of each round only
+// a number for each stack and event. The zero value is empty.
+type Rounds struct {
+	// The sum is parts[0] and those that wait to be merged into it. They wait until
+	// they are as large, or each round would cost as much as all before it.
+	parts   []*profile.Profile
+	waiting int // samples
+	table   calltree.Table
+	rounds  []*calltree.Counts
+}
+
+// Add takes the next round's profile, which must have the events of the first. It neither keeps nor changes p.
+func (r *Rounds) Add(p *profile.Profile) error {
+	next := p.Copy()
+	for _, sample := range next.Sample {
+		// Every round has new process IDs, which would keep equal stacks apart.
+		delete(sample.NumLabel, "pid")
+		delete(sample.NumUnit, "pid")
+	}
+	if len(r.parts) > 0 {
+		next.Comments = nil
+		if _, err := profile.Merge([]*profile.Profile{eventsOf(r.parts[0]), eventsOf(next)}); err != nil {
+			return fmt.Errorf("adding the profile of round %d to the earlier ones: %w", len(r.rounds)+1, err)
+		}
+	}
+	r.parts, r.rounds = append(r.parts, next), append(r.rounds, r.table.Add(p))
+	if r.waiting += len(next.Sample); r.waiting >= len(r.parts[0].Sample) {
+		r.merge()
+	}
+	return nil
+}
+
+func eventsOf(p *profile.Profile) *profile.Profile {
+	return &profile.Profile{SampleType: p.SampleType, PeriodType: p.PeriodType}
+}
+
+func (r *Rounds) merge() {
+	sum, _ := profile.Merge(r.parts) // Only a difference in events can fail it.
+	r.parts, r.waiting = []*profile.Profile{sum}, 0
+}
+
+// Profile returns the sum of the rounds so far, with the first one's comments, or nil if there are none.
+func (r *Rounds) Profile() *profile.Profile {
+	if len(r.parts) == 0 {
+		return nil
+	}
+	if len(r.parts) > 1 {
+		r.merge()
+	}
+	return r.parts[0]
+}

@@ -1,0 +1,108 @@
+package lab
+
+import (
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"syscall"
+
+	"github.com/google/pprof/profile"
+
+	"github.com/cacheprof/cacheprof/agent"
+	"github.com/cacheprof/cacheprof/results"
+	"github.com/cacheprof/cacheprof/scanlab/workload"
+)
+
+// A child is the parent's end of a worker.
+type child struct {
+	cmd      *exec.Cmd
+	stdin    io.Closer
+	requests *gob.Encoder
+	replies  *gob.Decoder
+}
+
+// startChild returns a fresh worker with its workload built. The end of ctx kills it.
+func startChild(ctx context.Context, a assignment) (*child, error) {
+	// This path is the same program even if the file has been rebuilt since.
+	cmd := exec.CommandContext(ctx, "/proc/self/exe", WorkerCommand)
+	cmd.Args[0], cmd.Stderr = "cacheprof", os.Stderr
+	// In a group of its own, so that Ctrl-C reaches only the parent, which decides what to keep.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	requests, inErr := cmd.StdinPipe()
+	replies, outErr := cmd.StdoutPipe()
+	if err := errors.Join(inErr, outErr, cmd.Start()); err != nil {
+		return nil, fmt.Errorf("starting the lab's worker: %w", err)
+	}
+	c := &child{cmd, requests, gob.NewEncoder(requests), gob.NewDecoder(replies)}
+	if _, err := c.ask(request{Step: stepBuild, Build: &a}); err != nil {
+		c.close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *child) ask(req request) (rep reply, err error) {
+	if err = c.requests.Encode(req); err == nil {
+		err = c.replies.Decode(&rep)
+	}
+	if err != nil {
+		c.close()
+		return rep, fmt.Errorf("the lab's worker ended early (%v); if the kernel killed it for memory, use fewer --rows", c.cmd.ProcessState)
+	}
+	if rep.Error != "" {
+		return rep, errors.New(rep.Error)
+	}
+	return rep, nil
+}
+
+func (c *child) close() {
+	c.stdin.Close()
+	_ = c.cmd.Wait() // Every failure has been in a reply, or its absence.
+}
+
+// profile records one arm doing the work of one round, as the agent would any other process.
+func (c *child) profile(ctx context.Context, arm int, options agent.RecordOptions) (p *profile.Profile, out workload.Outcome, err error) {
+	if _, err := c.ask(request{Step: stepStart, Arm: arm}); err != nil {
+		return nil, out, err
+	}
+	options.Paused = true
+	recording, err := agent.Record(ctx, agent.Process(c.cmd.Process.Pid), options)
+	if err != nil {
+		return nil, out, err
+	}
+	out, runErr := c.runRecorded(recording)
+	if runErr == nil {
+		runErr = c.addLoads(arm, recording)
+	}
+	p, _, err = recording.Stop(ctx)
+	return p, out, errors.Join(runErr, err)
+}
+
+func (c *child) runRecorded(recording *agent.Recording) (out workload.Outcome, err error) {
+	if err := recording.Enable(); err != nil {
+		return out, err
+	}
+	_, err = c.ask(request{Step: stepRun})
+	if err := errors.Join(err, recording.Disable()); err != nil {
+		return out, err
+	}
+	rep, err := c.ask(request{Step: stepFinish})
+	return rep.Outcome, err
+}
+
+func (c *child) addLoads(arm int, recording *agent.Recording) error {
+	rep, err := c.ask(request{Step: stepTimeLoads, Arm: arm})
+	var samples []agent.Sample
+	for _, stack := range rep.LoadStacks {
+		samples = append(samples, agent.Sample{PCs: stack.PCs, Values: []int64{stack.Timed, stack.Slow}})
+	}
+	if samples == nil {
+		return err
+	}
+	types := []agent.ValueType{{Name: "timed-loads", Unit: "count"}, {Name: results.SlowLoads, Unit: "count"}}
+	return recording.Add(c.cmd.Process.Pid, types, samples)
+}

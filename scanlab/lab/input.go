@@ -1,0 +1,49 @@
+package lab
+
+import (
+	"cmp"
+
+	"github.com/cacheprof/cacheprof/scanlab/workload"
+)
+
+// Input is the part of the options that shapes a study's trials.
+type Input struct {
+	// Quick asks for small data.
+	Quick bool
+	// Rows, if not 0, is the size of the data in the study's own unit.
+	Rows int
+	// Variants names the arms to run, the baseline first. None means the study's usual ones.
+	Variants []string
+	Heap     Heap
+	// Scratch is the folder for temporary files. If it is empty, Run uses the output folder.
+	Scratch workload.Scratch
+	// Accounts, if set, is a server's file of the reset study's accounts, to use in place of built pages.
+	Accounts string
+	// CacheBytes is the last-level cache that one core can use, or 0 if unknown. Run sets it.
+	CacheBytes int64
+}
+
+// Heap is the user's own relation, with the queries to run on it.
+type Heap struct {
+	workload.Table
+	Queries []string
+}
+
+// MaxRows is beyond any host's memory, and far from overflowing a size.
+const MaxRows = 1 << 40
+
+// table is one of the studies' tables, at the size that the user chose.
+func (in Input) table(name string) workload.Table {
+	return workload.Table{Name: name, Rows: in.Rows, Bytes: in.dataBytes()}
+}
+
+// dataBytes is the size to aim at without Rows: enough that a scan finds little of it in the cache.
+func (in Input) dataBytes() int64 {
+	const mib = 1 << 20
+	if in.Quick {
+		return 64 * mib
+	}
+	// Beyond 256 MiB a run gets long, so a very large cache gets a smaller multiple.
+	cache := cmp.Or(in.CacheBytes, 64*mib)
+	return min(max(128*mib, min(4*cache, 256*mib), cache*5/2), 2048*mib)
+}

@@ -1,0 +1,167 @@
+// Package lab repeats PostgreSQL's published experiments on this host.
+//
+// A study declares its trials, the published figures and the claims to test
+// (see study_numa.go). The rest is the same for every study: each round starts
+// a worker process, which builds the trial's workload under the placement and
+// alternates the arms over it in short slices.
+package lab
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/cacheprof/cacheprof/experiment"
+	"github.com/cacheprof/cacheprof/probes/numa"
+	"github.com/cacheprof/cacheprof/results"
+	"github.com/cacheprof/cacheprof/scanlab/workload"
+)
+
+// Options is what the user asks of the lab.
+type Options struct {
+	experiment.Plan
+	Input
+	// LatencyRatio, of remote to local memory, is for projecting the placements that the host lacks.
+	LatencyRatio float64
+	// Profile asks for a profile of each measured row.
+	Profile bool
+}
+
+// Run runs the named study, or "all", into the session and judges its claims.
+// An error that is the user's choice of options is a UsageError.
+func Run(ctx context.Context, session *experiment.Session, name string, o Options) error {
+	o.CacheBytes, o.Scratch = session.Run.Host.LLCBytes, cmp.Or(o.Scratch, workload.Scratch(session.Dir))
+	runs, err := prepare(name, o)
+	if err != nil {
+		return err
+	}
+
+	var errs []error
+	for _, r := range runs {
+		// One study that can't run here is no reason to go without the others.
+		if ctx.Err() == nil {
+			if err := r.measure(ctx, session); err != nil {
+				errs = append(errs, fmt.Errorf("%s: %w", r.ID, err))
+			}
+		}
+	}
+	session.Run.Judge()
+	return errors.Join(errs...)
+}
+
+// UsageError is a choice of options that makes no sense.
+type UsageError struct{ error }
+
+// A studyRun is a study under way.
+type studyRun struct {
+	*study
+	Options
+	chosen []*trialRun
+}
+
+func prepare(name string, o Options) ([]*studyRun, error) {
+	found, err := findStudies(name)
+	if err != nil {
+		return nil, UsageError{err}
+	}
+	var runs []*studyRun
+	var known []string
+	for _, s := range found {
+		if o.Heap.Path != "" && !s.takesHeap {
+			continue
+		}
+		r := &studyRun{study: s, Options: o}
+		for _, t := range s.trials(o.Input) {
+			for _, a := range t.arms {
+				if !slices.Contains(known, a.Name) {
+					known = append(known, a.Name)
+				}
+			}
+			if chosen := t.choose(o.Variants); len(chosen) > 0 {
+				plan, err := workload.New(t.recipe)
+				if err != nil {
+					return nil, err
+				}
+				r.chosen = append(r.chosen, &trialRun{trial: t, plan: plan, chosen: chosen, took: make([]time.Duration, len(chosen))})
+			}
+		}
+		if len(r.chosen) > 0 {
+			runs = append(runs, r)
+		}
+	}
+	if len(known) == 0 {
+		return nil, UsageError{fmt.Errorf("%s builds its own data and takes no --heap", name)}
+	}
+	for _, variant := range o.Variants {
+		if !slices.Contains(known, variant) {
+			return nil, UsageError{fmt.Errorf("%s has no variant %q; choose from %s", name, variant, strings.Join(known, ", "))}
+		}
+	}
+	return runs, nil
+}
+
+func (r *studyRun) measure(ctx context.Context, session *experiment.Session) error {
+	if len(r.Placements) == 0 {
+		r.Placements = r.placements
+	}
+	if len(r.Placements) == 0 || r.isMap {
+		r.Placements = []numa.Placement{numa.Local}
+	}
+	e := experiment.Experiment{Study: r.Study, Plan: r.Plan, LatencyRatio: r.LatencyRatio}
+	for _, t := range r.chosen {
+		if err := r.Scratch.Fits(t.plan.DiskBytes); err != nil {
+			return err
+		}
+		e.Trials = append(e.Trials, r.declare(t, r.Profile && !r.isMap))
+		if note := strings.TrimSpace(t.plan.Note + " " + t.note); !slices.Contains(e.Study.Notes, note) {
+			e.Study.Notes = append(e.Study.Notes, note)
+		}
+		if !r.fitsCache && t.plan.Bytes < 2*r.CacheBytes {
+			session.Warn(fmt.Sprintf("%s: much of the %s of data fits the %s last-level cache, which hides the effects under study; use more --rows",
+				r.ID, humanize.IBytes(uint64(t.plan.Bytes)), humanize.IBytes(uint64(r.CacheBytes))))
+		}
+	}
+
+	first := len(session.Run.Rows)
+	err := session.Measure(ctx, e)
+	if measured := rows(session.Run.Rows[first:]); len(measured) > 0 {
+		r.conclude(session.Run, measured)
+	}
+	if err == nil && r.calls != nil {
+		err = session.CheckInterrupt(ctx, r.countCalls(ctx, session, r.Profile && session.CanProfile()))
+	}
+	return err
+}
+
+// conclude sets the published figures beside the study's rows, and judges its claims.
+func (r *studyRun) conclude(run *results.Run, measured rows) {
+	described := &run.Studies[len(run.Studies)-1]
+	for _, t := range r.chosen {
+		for _, a := range t.arms {
+			for placement, figures := range a.published {
+				if row := run.Find(r.ID, a.Name, string(placement), a.Params); row != nil {
+					row.Published = figures
+				}
+			}
+		}
+		if t.answer != "" {
+			described.Findings = append(described.Findings, strings.Split(t.answer, "\n")...)
+		}
+	}
+	if r.findings != nil {
+		described.Findings = append(described.Findings, r.findings(measured)...)
+	}
+	if r.Heap.Path != "" {
+		described.Published = ""
+	}
+	for _, c := range r.claims {
+		verdict, evidence := c.test(measured)
+		run.Claims = append(run.Claims, results.Claim{Study: r.ID, ID: c.id, Statement: c.statement, Verdict: verdict, Evidence: evidence})
+	}
+}

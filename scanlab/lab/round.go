@@ -1,0 +1,152 @@
+package lab
+
+import (
+	"errors"
+	"time"
+
+	"github.com/cacheprof/cacheprof/experiment"
+	"github.com/cacheprof/cacheprof/probes/counters"
+	"github.com/cacheprof/cacheprof/probes/events"
+	"github.com/cacheprof/cacheprof/results"
+	"github.com/cacheprof/cacheprof/scanlab/workload"
+)
+
+// A round measures the chosen arms of a workload, on the worker's pinned thread.
+type round struct {
+	workload.Workload
+	arms     []int
+	schedule schedule
+}
+
+// A measurement is one arm's part of a round.
+type measurement struct {
+	experiment.Sample
+	Answer string
+}
+
+// measure warms the arms up and times them. Timed loads and the cache-resident
+// time each get passes of their own, where they disturb nothing.
+func (r round) measure(counted []events.Event, resident bool) ([]measurement, error) {
+	var residentShares []float64
+	var err error
+	if resident && r.Repeatable {
+		residentShares, err = r.residentShares() // which warms the arms up as well
+	} else if !r.Long {
+		_, err = r.passes(r.Start, 1, func(_ int, j workload.Job, slice int) error { return j.Run(slice) })
+	}
+	if err != nil {
+		return nil, err
+	}
+	measurements, err := r.timeArms(counted)
+	if err != nil {
+		return nil, err
+	}
+	for i, share := range residentShares {
+		measurements[i].Figures[experiment.ResidentTime] = experiment.Figure{
+			Source: results.Projected, Unit: results.Seconds, Value: measurements[i].Elapsed.Seconds() * share,
+			Note: "time x (a sample of slices run again from the cache) / (the same slices from memory)",
+		}
+	}
+	if r.StartTimingLoads != nil {
+		err = r.addSlowLoads(measurements)
+	}
+	return measurements, err
+}
+
+// passes starts a job for each arm, and hands step the slices of that many passes.
+func (r round) passes(start func(arm int) (workload.Job, error), count int, step func(i int, j workload.Job, slice int) error) ([]workload.Job, error) {
+	jobs := make([]workload.Job, len(r.arms))
+	for i, arm := range r.arms {
+		var err error
+		if jobs[i], err = start(arm); err != nil {
+			return nil, err
+		}
+	}
+	for number := range count {
+		if err := r.beginPass(); err != nil {
+			return nil, err
+		}
+		for slice, i := range r.schedule.pass(number) {
+			if err := step(i, jobs[i], slice); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return jobs, nil
+}
+
+func (r round) beginPass() error {
+	if r.Restore == nil {
+		return nil
+	}
+	return r.Restore()
+}
+
+func timeSlice(j workload.Job, slice int, total *time.Duration) error {
+	start := time.Now()
+	err := j.Run(slice)
+	*total += time.Since(start)
+	return err
+}
+
+func (r round) timeArms(counted []events.Event) ([]measurement, error) {
+	set, err := counters.Open(counted, counters.ThisThread())
+	if err != nil {
+		return nil, err
+	}
+	defer set.Close()
+	if err := set.Enable(); err != nil {
+		return nil, err
+	}
+
+	measurements := make([]measurement, len(r.arms))
+	totals := make([]counters.Reading, len(r.arms))
+	jobs, err := r.passes(r.Start, len(r.arms), func(i int, j workload.Job, slice int) error {
+		before, err := set.Read()
+		if err != nil {
+			return err
+		}
+		if err := timeSlice(j, slice, &measurements[i].Elapsed); err != nil {
+			return err
+		}
+		after, err := set.Read()
+		if err == nil {
+			totals[i] = totals[i].Add(after.Sub(before))
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	for i, j := range jobs {
+		out, err := j.Finish()
+		if err != nil {
+			return nil, err
+		}
+		m := &measurements[i]
+		m.Counts, m.Tuples, m.Answer, m.Warnings = totals[i].Counts(), out.Tuples, out.Answer, out.Warnings
+		m.Figures = map[string]experiment.Figure{}
+		for name, count := range out.Counts {
+			m.Figures[name] = experiment.Figure{Source: results.Kernel, Value: float64(count), Note: "counted by the work itself"}
+		}
+		for name, part := range out.Times {
+			m.Figures[name] = experiment.Figure{Source: results.Kernel, Unit: results.Seconds, Value: part.Seconds(), Note: "a part of the time, taken by the work itself"}
+		}
+	}
+	return measurements, nil
+}
+
+// residentShares returns the share of each arm's time that is left when its data
+// is in the cache. It runs a sample of the slices twice over: the second run finds
+// the data there, and comes too soon after the first for noise to differ.
+func (r round) residentShares() ([]float64, error) {
+	cold, hot := make([]time.Duration, len(r.arms)), make([]time.Duration, len(r.arms))
+	_, err := r.passes(r.Start, r.schedule.samplePasses(), func(i int, j workload.Job, slice int) error {
+		return errors.Join(timeSlice(j, slice, &cold[i]), timeSlice(j, slice, &hot[i]))
+	})
+	shares := make([]float64, len(r.arms))
+	for i := range shares {
+		shares[i] = float64(hot[i]) / float64(cold[i])
+	}
+	return shares, err
+}

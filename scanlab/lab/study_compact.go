@@ -1,0 +1,38 @@
+package lab
+
+import (
+	"github.com/cacheprof/cacheprof/results"
+	"github.com/cacheprof/cacheprof/scanlab/workload"
+)
+
+var compactStudy = study{
+	Study: results.Study{
+		ID:    "compact",
+		Title: "Prefetching tuples while pruning and defragmenting pages",
+		Published: "David Rowley, " + prefetchThread + ", April 2023: a whole replay of WAL on a Threadripper 3990X, " +
+			"of which defragmenting is only a part.",
+	},
+	trials: compactTrials,
+	claims: []claim{
+		{"defragment-gains", "Prefetching tuples before moving them speeds defragmenting up.",
+			falls(prefetchGain("defragment"))},
+		{"prune-gains-only-downward", "Prefetching speeds pruning up only if tuples are visited at falling addresses.",
+			allOf(falls(prefetchGain("prune-downward")), doesNotFall(prefetchGain("prune-upward")))},
+	},
+}
+
+func compactTrials(in Input) []trial {
+	pair := func(work string, baseline, prefetch float64) []arm {
+		params := map[string]string{"work": work}
+		return []arm{newArm("baseline", params).took(baseline), newArm("prefetch", params).took(prefetch)}
+	}
+	return []trial{{
+		arms:   pair("defragment", 44.98, 42.11),
+		recipe: workload.Compactions{Accounts: in.table("accounts"), Defragment: true, Arms: []workload.Compaction{{}, {Prefetch: true}}},
+	}, {
+		arms: append(pair("prune-downward", 0, 0), pair("prune-upward", 0, 0)...),
+		recipe: workload.Compactions{Accounts: in.table("accounts"), Arms: []workload.Compaction{
+			{}, {Prefetch: true}, {Upward: true}, {Upward: true, Prefetch: true},
+		}},
+	}}
+}

@@ -1,0 +1,84 @@
+package lab
+
+import (
+	"cmp"
+
+	"github.com/cacheprof/cacheprof/results"
+	"github.com/cacheprof/cacheprof/scanlab/workload"
+)
+
+var resetStudy = study{
+	Study: results.Study{
+		ID:    "reset",
+		Title: "Resetting per-tuple memory contexts that nothing has used",
+		Published: "Atsushi Ogawa on PostgreSQL's patches list, \"AllocSetReset improvement\", May 2005: " +
+			"ten joins of 500,000 accounts on a Pentium 4. The keeper test was timed against another baseline, so it is only in the table.",
+		Metrics: []string{workload.Clearings},
+		Tables: []results.Table{{
+			Title:  "Published seconds for ten joins",
+			Header: []string{"CPU", "before flag", "flag", "before keeper", "keeper"},
+			Rows: [][]string{
+				{"Pentium III", "31.310", "28.812", "24.960", "23.114"},
+				{"Pentium 4", "8.953", "7.753", "8.730", "7.962"},
+				{"UltraSPARC III", "41.8", "38.6", "37.0", "33.7"},
+			},
+		}},
+	},
+	trials:    resetTrials,
+	fitsCache: true,
+	claims: []claim{
+		{"flag-gains", "A was-used flag speeds the join up, by 8-13%.",
+			falls(change(results.Time, row("flag", "join"), row("always", "join")))},
+		{"no-blocks-test-misses-most", "Skipping only regions without blocks leaves most of the clearings: six in seven.",
+			exceeds(0.5, change(workload.Clearings, row("no-blocks", "join"), row("always", "join")))},
+		{"keeper-test-gains", "Skipping regions whose keeper block is untouched speeds the join up, by 7-9%.",
+			falls(change(results.Time, row("keeper", "join"), row("always", "join")))},
+		{"flag-costs-nothing-elsewhere", "The flag does not slow a query that allocates more than it resets.",
+			doesNotRise(change(results.Time, row("flag", "select"), row("always", "select")))},
+	},
+	calls: &callCount{
+		function:      "region_reset",
+		publishedRows: publishedAccounts,
+		rows: func(in Input) int {
+			if in.Quick {
+				return min(accounts(in), publishedAccounts/10)
+			}
+			return min(accounts(in), publishedAccounts)
+		},
+		sites: []callSite{
+			{"scan_relation", "ExecScan", 500_007},
+			{"hash_join", "ExecHashJoin:108", 500_001},
+			{"hash_join_key", "ExecHashGetHashValue", 500_005},
+			{"scan_bucket", "ExecScanHashBucket", 500_000},
+			{"project_pair", "ExecHashJoin:217", 500_000},
+			{"match_group", "execTuplesMatch", 499_995},
+			{"fill_groups", "agg_fill_hash_table", 500_000},
+			{"retrieve_groups", "agg_retrieve_hash_table", 5},
+		},
+	},
+}
+
+const publishedAccounts = 500_000
+
+// accounts is the published number by default, since this study is not about the cache.
+func accounts(in Input) int {
+	if in.Quick {
+		return cmp.Or(in.Rows, publishedAccounts*4/5)
+	}
+	return cmp.Or(in.Rows, publishedAccounts)
+}
+
+func resetTrials(in Input) []trial {
+	variants := []string{"always", "flag", "no-blocks", "methods", "keeper"}
+	running := func(query workload.ResetQuery, name string, published map[string]float64) trial {
+		t := trial{recipe: workload.Resets{Accounts: accounts(in), Path: in.Accounts, Query: query, Arms: variants}}
+		for _, variant := range variants {
+			t.arms = append(t.arms, newArm(variant, map[string]string{"query": name}).took(published[variant]))
+		}
+		return t
+	}
+	return []trial{
+		workload.Join:   running(workload.Join, "join", map[string]float64{"always": 8.953, "flag": 7.753}),
+		workload.Select: running(workload.Select, "select", nil),
+	}
+}

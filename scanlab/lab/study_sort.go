@@ -1,0 +1,56 @@
+package lab
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/cacheprof/cacheprof/results"
+	"github.com/cacheprof/cacheprof/scanlab/workload"
+)
+
+var sortStudy = study{
+	Study: results.Study{
+		ID:    "sort",
+		Title: "Prefetching tuples while an external sort writes its runs",
+		Published: "Peter Geoghegan on pgsql-hackers, \"Memory prefetching while sequentially fetching from SortTuple array, tuplestore\", " +
+			"late 2015: CREATE INDEX on POWER7 with 1 GB of memory, on 50, 100, 250 and 500 million tuples.",
+		Metrics: []string{workload.WriteTime},
+		Charts: []results.Chart{
+			{Kind: results.Line, Title: "The whole sort", Relative: true, X: "size"},
+			{Kind: results.Line, Title: "Writing the runs", Metric: workload.WriteTime, Relative: true, X: "size"},
+		},
+	},
+	trials: sortTrials,
+	claims: []claim{
+		{"write-prefetch-gains", "Prefetching tuples as runs are written speeds the whole sort up, by 7.7% at the smallest size.",
+			falls(change(results.Time, row("prefetch", "1x"), row("baseline", "1x")))},
+		{"gain-shrinks-with-size", "The gain shrinks as the sort grows, to 4.0% at ten times the size.", rises(changeInChange(results.Time,
+			row("prefetch", "10x"), row("baseline", "10x"), row("prefetch", "1x"), row("baseline", "1x")))},
+	},
+}
+
+// sortSizes are in tenths of the largest, with the published seconds.
+var sortSizes = []struct {
+	tenths             int
+	baseline, prefetch float64
+}{{1, 82.1, 75.8}, {2, 188.5, 174.3}, {5, 535, 517}, {10, 1118, 1073}}
+
+func sortTrials(in Input) (trials []trial) {
+	largest := cmp.Or(in.Rows, 12_000_000)
+	if in.Quick {
+		largest = cmp.Or(in.Rows, 1_000_000)
+	}
+	note := fmt.Sprintf("Size 10x is %s index tuples.", humanize.Comma(int64(largest)))
+	for _, size := range sortSizes {
+		params := map[string]string{"size": fmt.Sprintf("%dx", size.tenths)}
+		trials = append(trials, trial{
+			arms: []arm{newArm("baseline", params).took(size.baseline), newArm("prefetch", params).took(size.prefetch)},
+			// The runs are as long as still makes the smallest sort spill.
+			recipe: workload.Sorts{Rows: max(largest*size.tenths/10, 1), RunRows: largest / 10 * 4 / 5, Scratch: in.Scratch, Arms: []bool{false, true}},
+			note:   note,
+		})
+	}
+	return trials
+}

@@ -1,0 +1,131 @@
+package lab
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/google/pprof/profile"
+
+	"github.com/cacheprof/cacheprof/agent"
+	"github.com/cacheprof/cacheprof/experiment"
+	"github.com/cacheprof/cacheprof/probes/numa"
+	"github.com/cacheprof/cacheprof/scanlab/workload"
+)
+
+// A trialRun is a trial under way: the parent's side of its rounds.
+type trialRun struct {
+	trial
+	plan workload.Plan
+	// chosen has the indexes of the arms that the user wants, baselines first.
+	chosen []int
+	// answer is that of the first round, where the plan knows none.
+	answer string
+	// took is each chosen arm's time in the latest round.
+	took []time.Duration
+}
+
+func (t trial) choose(variants []string) (chosen []int) {
+	rank := func(i int) int { return slices.Index(variants, t.arms[i].Name) }
+	for i, a := range t.arms {
+		if rank(i) >= 0 || len(variants) == 0 && !a.onRequest {
+			chosen = append(chosen, i)
+		}
+	}
+	slices.SortStableFunc(chosen, func(a, b int) int { return rank(a) - rank(b) })
+	return chosen
+}
+
+// check judges the answer of the ith chosen arm. The right one takes long to work out, so the workers leave that to the parent.
+func (t *trialRun) check(i int, got string) error {
+	if got == "" {
+		return nil
+	}
+	var want string
+	if t.plan.Answer != nil {
+		want = t.plan.Answer(t.chosen[i])
+	} else {
+		t.answer = cmp.Or(t.answer, got)
+		want = t.answer
+	}
+	if got != want {
+		return fmt.Errorf("the answer of %s is\n%s\nbut should be\n%s", t.arms[t.chosen[i]].Name, got, want)
+	}
+	return nil
+}
+
+// declare returns the trial as package experiment runs it.
+func (r *studyRun) declare(t *trialRun, withProfiles bool) experiment.Trial {
+	declared := experiment.Trial{Bytes: t.plan.Bytes}
+	if t.plan.Unavailable != nil {
+		declared.Unavailable = t.plan.Unavailable()
+	}
+	for _, i := range t.chosen {
+		declared.Arms = append(declared.Arms, t.arms[i].Arm)
+	}
+	declared.Measure = func(ctx context.Context, round experiment.Round) ([]experiment.Sample, error) {
+		return r.measureRound(ctx, t, round)
+	}
+	if withProfiles {
+		declared.Profile = func(ctx context.Context, round experiment.Round) ([]*profile.Profile, error) {
+			return r.profileRound(ctx, t, round)
+		}
+	}
+	return declared
+}
+
+func (r *studyRun) startChild(ctx context.Context, t *trialRun, binding numa.Binding) (*child, error) {
+	a := assignment{
+		Recipe: t.recipe, Arms: t.chosen, Binding: binding, Scratch: r.Scratch,
+		Resident: slices.Contains(r.Placements, numa.Remote) || slices.Contains(r.Placements, numa.Interleave),
+	}
+	for _, event := range r.Counted() {
+		a.Events = append(a.Events, event.Name)
+	}
+	return startChild(ctx, a)
+}
+
+func (r *studyRun) measureRound(ctx context.Context, t *trialRun, round experiment.Round) ([]experiment.Sample, error) {
+	worker, err := r.startChild(ctx, t, round.Binding)
+	if err != nil {
+		return nil, err
+	}
+	defer worker.close()
+	rep, err := worker.ask(request{Step: stepMeasure})
+	samples := make([]experiment.Sample, len(rep.Measurements))
+	for i, m := range rep.Measurements {
+		if err := t.check(i, m.Answer); err != nil {
+			return nil, err
+		}
+		samples[i], t.took[i] = m.Sample, m.Elapsed
+	}
+	return samples, err
+}
+
+func (r *studyRun) profileRound(ctx context.Context, t *trialRun, round experiment.Round) ([]*profile.Profile, error) {
+	worker, err := r.startChild(ctx, t, round.Binding)
+	if err != nil {
+		return nil, err
+	}
+	defer worker.close()
+	profiles := make([]*profile.Profile, len(t.chosen))
+	for _, i := range round.Order {
+		comments := []string{"study: " + r.ID, "arm: " + t.arms[t.chosen[i]].Name, "placement: " + string(round.Binding.Placement)}
+		options := agent.RecordOptions{Events: r.Events, Frequency: profileFrequency(t.took[i]), Comments: comments}
+		var out workload.Outcome
+		if profiles[i], out, err = worker.profile(ctx, i, options); err != nil {
+			return nil, err
+		}
+		if err := t.check(i, out.Answer); err != nil {
+			return nil, err
+		}
+	}
+	return profiles, nil
+}
+
+// profileFrequency aims at a thousand samples of work that takes so long, without drowning a short arm in interrupts.
+func profileFrequency(work time.Duration) int {
+	return int(min(max(1000/work.Seconds(), 100), 4000))
+}

@@ -1,0 +1,176 @@
+package lab
+
+import (
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"runtime/debug"
+
+	"github.com/cacheprof/cacheprof/probes/events"
+	"github.com/cacheprof/cacheprof/probes/mem"
+	"github.com/cacheprof/cacheprof/probes/numa"
+	"github.com/cacheprof/cacheprof/scanlab/workload"
+)
+
+// WorkerCommand is the hidden command under which cacheprof must call Serve.
+const WorkerCommand = "lab-worker"
+
+// A request asks a worker for one step. The first is always build.
+type request struct {
+	Step step
+	// Build comes with stepBuild.
+	Build *assignment `json:",omitempty"`
+	// Arm is an index into the chosen arms, for stepStart and stepTimeLoads.
+	Arm int
+}
+
+type step int
+
+const (
+	stepBuild   step = iota // build the workload under the placement
+	stepMeasure             // run one round of all arms
+
+	// The steps of profiling one arm. The agent samples only stepRun.
+	stepStart
+	stepRun
+	stepFinish
+	stepTimeLoads
+)
+
+// An assignment is all that a fresh process needs to run a trial.
+type assignment struct {
+	Recipe workload.Recipe
+	// Arms are indexes into the recipe's.
+	Arms    []int
+	Scratch workload.Scratch
+	Binding numa.Binding
+	Events  []string
+	// Resident asks for the time that the work would take from the cache.
+	Resident bool
+}
+
+type reply struct {
+	Error        string
+	Measurements []measurement
+	LoadStacks   []workload.LoadStack
+	Outcome      workload.Outcome
+}
+
+// A worker is the child process in which a workload lives.
+type worker struct {
+	assignment
+	round
+	memory *mem.Region  // freed by the end of the process
+	job    workload.Job // of the arm being profiled
+}
+
+// Serve makes this process a worker, until its requests end.
+func Serve(requests io.Reader, replies io.Writer) error {
+	// A collection would land on whichever arm happened to be running.
+	debug.SetGCPercent(-1)
+	debug.SetMemoryLimit(256 << 20)
+
+	// The work has a thread of its own, so that this one notices at once if the parent dies.
+	queue := make(chan request)
+	defer close(queue)
+	go func() {
+		var w worker
+		encoder := gob.NewEncoder(replies)
+		for req := range queue {
+			var rep reply
+			if err := w.handle(req, &rep); err != nil {
+				rep = reply{Error: w.Scratch.ExplainFull(err).Error()}
+			}
+			if err := encoder.Encode(rep); err != nil {
+				return // The parent has gone.
+			}
+		}
+	}()
+	for decoder := gob.NewDecoder(requests); ; {
+		var req request
+		if err := decoder.Decode(&req); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		queue <- req
+	}
+}
+
+func (w *worker) handle(req request, rep *reply) (err error) {
+	switch req.Step {
+	case stepBuild:
+		err = w.build(*req.Build)
+	case stepMeasure:
+		rep.Measurements, err = w.measureAndLocate()
+	case stepStart:
+		if w.job, err = w.Start(w.arms[req.Arm]); err == nil {
+			err = w.beginPass()
+		}
+	case stepRun:
+		err = w.runAlone(w.job)
+	case stepFinish:
+		rep.Outcome, err = w.job.Finish()
+	case stepTimeLoads:
+		rep.LoadStacks, err = w.loadStacks(w.arms[req.Arm])
+	}
+	return err
+}
+
+func (w *worker) build(a assignment) error {
+	w.assignment = a
+	// Only this thread is pinned, which keeps Go's own off the measured CPU.
+	if err := a.Binding.PinThread(); err != nil {
+		return err
+	}
+	plan, err := workload.New(a.Recipe)
+	if err != nil {
+		return err
+	}
+	if w.memory, err = mem.Alloc(a.Binding, plan.Bytes); err != nil {
+		return err
+	}
+	if w.Workload, err = plan.Build(w.memory.Bytes); err != nil {
+		return err
+	}
+	w.arms = a.Arms
+	w.schedule = newSchedule(len(w.arms), w.Slices, rand.New(rand.NewPCG(rand.Uint64(), 0)))
+	return nil
+}
+
+// runAlone makes one whole pass with a single job.
+func (r round) runAlone(j workload.Job) error {
+	for slice := range r.Slices {
+		if err := j.Run(slice); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// measureAndLocate runs the round, and then asks the kernel where the memory really was.
+func (w *worker) measureAndLocate() ([]measurement, error) {
+	counted, err := events.Parse(w.Events...)
+	if err != nil {
+		return nil, err
+	}
+	measurements, err := w.measure(counted, w.Resident)
+	if err != nil {
+		return nil, err
+	}
+	pages, err := w.memory.Pages()
+	if err != nil {
+		return nil, fmt.Errorf("finding the workload's pages: %w", err)
+	}
+	misplaced, warnings := w.Binding.Check(pages), w.Binding.Warnings(pages)
+	for i := range measurements {
+		m := &measurements[i]
+		m.Pages, m.Warnings = pages, append(m.Warnings, warnings...)
+		if misplaced != nil {
+			m.Error = misplaced.Error()
+		}
+	}
+	return measurements, nil
+}

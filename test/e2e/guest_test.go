@@ -1,0 +1,296 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/cacheprof/cacheprof/test/testbed"
+)
+
+// These tests take doctor, selftest and stat to machines with several nodes and a PMU.
+
+// visit is one boot of a guest, in which each step is a shell command with its own checks.
+type visit struct {
+	script strings.Builder
+	steps  []visitStep
+}
+
+type visitStep struct {
+	name  string
+	check func(*testing.T, testbed.Result)
+}
+
+// do runs a command that has to succeed.
+func (v *visit) do(command string) { fmt.Fprintf(&v.script, "%s || exit\n", command) }
+
+func (v *visit) step(name, command string, check func(*testing.T, testbed.Result)) {
+	fmt.Fprintf(&v.script, "(%s) >/out/%d.out 2>/out/%[2]d.err; echo -n $? >/out/%[2]d.status\n", command, len(v.steps))
+	v.steps = append(v.steps, visitStep{name, check})
+}
+
+// stat runs the command line, in which STAT stands for stat with JSON output.
+func (v *visit) stat(name, command string, check func(*testing.T, statReport)) {
+	command = strings.Replace(command, "STAT", "cacheprof stat --json -o $report", 1)
+	v.step(name, fmt.Sprintf("report=/tmp/%d.json; %s && cat $report", len(v.steps), command), func(t *testing.T, r testbed.Result) {
+		var run struct{ Rows []statReport }
+		if err := json.Unmarshal([]byte(r.Succeeded(t).Stdout), &run); err != nil || len(run.Rows) != 1 {
+			t.Fatalf("%v in %q", err, r.Stdout)
+		}
+		run.Rows[0].stderr = r.Stderr
+		check(t, run.Rows[0])
+	})
+}
+
+// refused checks that stat, with these flags, fails for a reason before its command starts.
+func (v *visit) refused(name, stat, reason string) {
+	v.step(name, stat+" -- echo started", func(t *testing.T, r testbed.Result) {
+		if r.Status != 1 || r.Stdout != "" || !strings.Contains(r.Stderr, reason) {
+			t.Errorf("got %+v, want status 1 and %q", r, reason)
+		}
+	})
+}
+
+func (v *visit) run(t *testing.T, guest testbed.Guest) {
+	t.Parallel()
+	guest.Files = []string{testbed.Cacheprof(t, guest.Arch), testbed.CC(t, guest.Arch, "testdata/known.c")}
+	out := guest.Run(t, v.script.String()).Succeeded(t).Out
+	for i, step := range v.steps {
+		t.Run(step.name, func(t *testing.T) {
+			read := func(kind string) string {
+				text, err := os.ReadFile(filepath.Join(out, fmt.Sprintf("%d.%s", i, kind)))
+				if err != nil {
+					t.Fatal(err)
+				}
+				return string(text)
+			}
+			status, _ := strconv.Atoi(read("status"))
+			step.check(t, testbed.Result{Stdout: read("out"), Stderr: read("err"), Status: status})
+		})
+	}
+}
+
+type statReport struct {
+	Pages   map[int]float64 `json:"pages_by_node"`
+	Metrics map[string]struct {
+		Source, Reason, Note string
+		Value                *float64
+		Running              float64
+	}
+	stderr string
+}
+
+func (r statReport) wantCount(t *testing.T, event string, want, tolerance float64) {
+	t.Helper()
+	if m := r.Metrics[event]; m.Value == nil {
+		t.Errorf("%s: got %+v, want %g", event, m, want)
+	} else if math.Abs(*m.Value-want) > tolerance*want {
+		t.Errorf("%s: got %g, want %g within %g%%", event, *m.Value, want, 100*tolerance)
+	}
+}
+
+func (r statReport) wantUnavailable(t *testing.T, event, reason string) {
+	t.Helper()
+	if m := r.Metrics[event]; m.Source != "unavailable" || m.Value != nil || !strings.Contains(m.Reason, reason) {
+		t.Errorf("%s: got %+v, want no value and %q", event, m, reason)
+	}
+}
+
+// placed checks that a command's memory lies on these nodes in equal parts.
+func (v *visit) placed(flags string, mib, pageSize int, nodes ...int) {
+	v.stat(flags, fmt.Sprintf("STAT -e page-faults %s -- known touch %d", flags, mib), func(t *testing.T, r statReport) {
+		pages := float64(mib << 20 / pageSize)
+		for _, node := range nodes {
+			if want := pages / float64(len(nodes)); r.Pages[node] < want*7/8 {
+				t.Errorf("pages are %v, want %g on node %d", r.Pages, want, node)
+			}
+		}
+		r.wantCount(t, "page-faults", pages, 0.3) // the loader faults too
+	})
+}
+
+// twoNodes is what holds on every architecture. It leaves the verdicts of doctor and selftest on the PMU to the caller.
+func twoNodes(pageSize int, doctor, selftest func(*testing.T, map[string]finding)) *visit {
+	v := &visit{}
+	v.step("doctor", "cacheprof doctor --json", func(t *testing.T, r testbed.Result) {
+		checks := findings(t, r.Succeeded(t).Stdout)
+		wantFinding(t, checks, "bpf", "ok", "")
+		wantFinding(t, checks, "topology", "ok", "remote is node 1")
+		wantFinding(t, checks, "numa-balancing", "warn", "kernel.numa_balancing=0")
+		doctor(t, checks)
+	})
+	v.step("selftest", "cacheprof selftest --json", func(t *testing.T, r testbed.Result) {
+		checks := findings(t, r.Stdout)
+		wantFinding(t, checks, "page-faults", "ok", "")
+		wantFinding(t, checks, "placement-local", "ok", "on node 0")
+		wantFinding(t, checks, "placement-remote", "ok", "on node 1")
+		wantFinding(t, checks, "placement-interleave", "ok", "on node 1")
+		if m := measuredMemory(t, r.Stdout); len(m.Memory) != 4 || m.Ratio.Value != m.Memory[1].Latency.Value/m.Memory[0].Latency.Value {
+			t.Errorf("got %+v", m)
+		}
+		if failed := strings.Contains(r.Stdout, `"fail"`); failed != (r.Status == 1) {
+			t.Errorf("status %d after %s", r.Status, r.Stdout)
+		}
+		selftest(t, checks)
+	})
+	v.placed("--placement local", 16, pageSize, 0)
+	v.placed("--placement remote", 16, pageSize, 1)
+	v.placed("--placement interleave", 16, pageSize, 0, 1)
+	return v
+}
+
+func TestGuestProbesAMD64(t *testing.T) {
+	v := twoNodes(4<<10,
+		func(t *testing.T, checks map[string]finding) { wantFinding(t, checks, "pmu", "warn", "no PMU") },
+		func(t *testing.T, checks map[string]finding) { wantFinding(t, checks, "LLC-loads", "skip", "no PMU") })
+	v.refused("no PMU", "cacheprof stat -e cycles", "the hypervisor exposes no PMU")
+
+	v.do("taskset 1 dd if=/dev/zero of=/tmp/cached bs=1M count=16")
+	v.stat("page cache", "STAT --placement remote --cpu 0 -- known map /tmp/cached", func(t *testing.T, r statReport) {
+		if r.Pages[0] < 4096*7/8 || !strings.Contains(r.stderr, "page cache") {
+			t.Errorf("got pages %v and %q", r.Pages, r.stderr)
+		}
+	})
+
+	const confined = "echo 0 >/sys/fs/cgroup/confined/cgroup.procs; "
+	v.do("cd /sys/fs/cgroup && echo +cpuset >cgroup.subtree_control && mkdir confined && echo 0 >confined/cpuset.mems && cd /tmp")
+	v.refused("cpuset", confined+"cacheprof stat --placement remote", "cpuset forbids node 1")
+
+	v.refused("paranoid 3", "known nobody cacheprof stat -e page-faults", "perf_event_paranoid is 3")
+	v.do("sysctl kernel.perf_event_paranoid=2")
+	v.stat("paranoid 2", "known nobody STAT -e page-faults -- known touch 32", func(t *testing.T, r statReport) {
+		r.wantCount(t, "page-faults", 8192, 0.05)
+		if note := r.Metrics["page-faults"].Note; !strings.Contains(note, "user code only") {
+			t.Errorf("the note is %q", note)
+		}
+	})
+	v.refused("paranoid 2 and a kernel event", "known nobody cacheprof stat -e context-switches", "only root")
+	v.step("too few files", "ulimit -n 16; cacheprof stat -a --duration 1ms -e task-clock,cpu-clock,faults,"+
+		"minor-faults,major-faults,cs,migrations,alignment-faults", func(t *testing.T, r testbed.Result) {
+		if r.Status != 1 || !strings.Contains(r.Stderr, "ulimit") {
+			t.Errorf("got %+v", r)
+		}
+	})
+
+	v.do("mount -t securityfs none /sys/kernel/security && echo confidentiality >/sys/kernel/security/lockdown")
+	v.step("lockdown", "cacheprof doctor --json", func(t *testing.T, r testbed.Result) {
+		wantFinding(t, findings(t, r.Stdout), "lockdown", "fail", "kernel lockdown forbids profiling")
+	})
+	v.refused("lockdown and record", "cacheprof record", "kernel lockdown forbids profiling")
+	v.run(t, testbed.Guest{Arch: testbed.AMD64})
+}
+
+func TestGuestProbesARM64(t *testing.T) {
+	v := twoNodes(4<<10,
+		func(t *testing.T, checks map[string]finding) {
+			wantFinding(t, checks, "pmu", "ok", "")
+			wantFinding(t, checks, "recipe", "warn", "Neoverse N1")
+		},
+		func(t *testing.T, checks map[string]finding) {
+			wantFinding(t, checks, "task-clock", "ok", "")
+			wantFinding(t, checks, "cycles", "ok", "")
+			wantFinding(t, checks, "instructions", "ok", "per instruction")
+			wantFinding(t, checks, "LLC-loads", "skip", "does not implement")
+		})
+
+	// The emulator counts the instructions of all its CPUs as one.
+	v.do("echo 0 >/sys/devices/system/cpu/cpu1/online")
+	const loop, instructions = " -- known loop 200000000", 2e8
+	v.stat("a loop", "STAT"+loop, func(t *testing.T, r statReport) {
+		r.wantCount(t, "instructions", instructions, 0.02)
+		r.wantCount(t, "ipc", 1, 0.02)
+		r.wantUnavailable(t, "LLC-loads", "does not implement")
+	})
+	v.stat("raw spellings", "STAT -e r8:u,inst_retired:u,armv8_pmuv3/event=0x08/u"+loop, func(t *testing.T, r statReport) {
+		for _, event := range []string{"r8:u", "inst_retired:u", "armv8_pmuv3/event=0x08/u"} {
+			r.wantCount(t, event, instructions, 0.002)
+		}
+	})
+
+	// The PMU has six counters, and one more for cycles.
+	var twelve []string
+	for i := range 12 {
+		twelve = append(twelve, fmt.Sprintf("cpu/event=8,name=i%d/u", i))
+	}
+	v.stat("multiplexed", "STAT -e "+strings.Join(twelve, ",")+loop, func(t *testing.T, r statReport) {
+		for i := range twelve {
+			event := fmt.Sprintf("i%d", i)
+			r.wantCount(t, event, instructions, 0.05)
+			if running := r.Metrics[event].Running; running < 0.4 || running > 0.6 {
+				t.Errorf("%s ran for %g of the time, want half", event, running)
+			}
+		}
+	})
+	v.stat("a group that just fits", "known hog 6 STAT -e cycles,instructions"+loop, func(t *testing.T, r statReport) {
+		r.wantCount(t, "instructions", instructions, 0.05)
+		if m := r.Metrics["instructions"]; m.Running > 0.6 || !strings.Contains(m.Note, "for lack of free counters") {
+			t.Errorf("got %+v", m)
+		}
+	})
+	v.stat("no free counter", "known hog 7 STAT -- true", func(t *testing.T, r statReport) {
+		r.wantUnavailable(t, "cycles", "never got a free counter")
+	})
+
+	v.refused("an event that the core does not list", "cacheprof stat -e r36", "does not implement event 0x36")
+	v.stat("a dead event that it cannot list", "STAT -e r60 -- true", func(t *testing.T, r statReport) {
+		r.wantUnavailable(t, "r60", "never counted")
+	})
+	v.run(t, testbed.Guest{Arch: testbed.ARM64, ICount: true})
+}
+
+func TestGuestProbesPPC64LE(t *testing.T) {
+	v := twoNodes(64<<10,
+		func(t *testing.T, checks map[string]finding) {
+			wantFinding(t, checks, "pmu", "warn", "never fires")
+			wantFinding(t, checks, "recipe", "warn", "POWER9")
+		},
+		func(t *testing.T, checks map[string]finding) {
+			for _, event := range []string{"LLC-loads", "LLC-load-misses", "local-dram-loads", "remote-dram-loads"} {
+				wantFinding(t, checks, event, "fail", "never counts")
+			}
+		})
+	v.stat("a loop", "STAT -- known loop 40000000", func(t *testing.T, r statReport) {
+		r.wantCount(t, "instructions", 4e7, 0.5) // the emulated kernel's share varies
+		r.wantUnavailable(t, "LLC-loads", "never counts")
+		r.wantUnavailable(t, "LLC-load-misses", "never counts")
+	})
+	v.refused("a dead event", "cacheprof stat -e remote-dram-loads", "never counts")
+	v.refused("an event that never fires", "cacheprof record -e cycles", "never fires")
+	v.run(t, testbed.Guest{Arch: testbed.PPC64LE})
+}
+
+// Nodes 0 and 1 are clusters of one socket, and 2 and 3 of the other. Node 2 has no
+// memory, and nodes 4 to 67 have nothing else.
+func TestGuestProbesUnevenNodes(t *testing.T) {
+	machine := []string{"-smp", "4,sockets=2,cores=2"}
+	for node := range 68 {
+		option, mib := fmt.Sprintf("node,nodeid=%d", node), 16
+		if node < 4 {
+			option, mib = option+fmt.Sprintf(",cpus=%d", node), []int{640, 128, 0, 256}[node]
+		}
+		if mib > 0 {
+			option += fmt.Sprintf(",memdev=m%d", node)
+			machine = append(machine, "-object", fmt.Sprintf("memory-backend-ram,id=m%d,size=%dM", node, mib))
+		}
+		machine = append(machine, "-numa", option)
+	}
+
+	v := &visit{}
+	v.placed("--placement remote --cpu 0", 16, 4<<10, 3)
+	v.placed("--placement remote --cpu 2", 16, 4<<10, 0)
+	v.placed("--placement node:65", 4, 4<<10, 65)
+	v.refused("local without memory", "cacheprof stat --placement local --cpu 2", "node 2 has no memory")
+	v.refused("a node without memory", "cacheprof stat --placement node:2", "node 2 has no memory")
+	v.step("a node too small", "cacheprof lab numa --quick --placement node:65", func(t *testing.T, r testbed.Result) {
+		if !strings.Contains(r.Stdout+r.Stderr, "node 65 has room for") {
+			t.Errorf("got %+v", r)
+		}
+	})
+	v.refused("no such node", "cacheprof stat --placement node:68", "this host has nodes 0-67")
+	v.run(t, testbed.Guest{Arch: testbed.AMD64, Topology: testbed.OneNode, MemoryMiB: 2048, QEMU: machine})
+}

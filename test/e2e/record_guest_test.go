@@ -1,0 +1,126 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/cacheprof/cacheprof/test/testbed"
+)
+
+// recordScript ends with a process on each CPU, one of them in a cgroup, watched from outside. It
+// keeps out of the kernel where it can, since an emulator is slow to list the kernel's symbols.
+const recordScript = `
+set -e
+record() { name=$1; shift; cacheprof record -o /out/$name "$@" 2>/out/$name.log || { cat /out/$name.log >&2; false; }; }
+
+mkfifo control ack ready never
+exec 3<>control 4<>ack 5<>ready 6<>never
+
+# The command waits to be ended, since its pages can be found only while they exist.
+record stacks -F 200 -e cpu-clock,page-faults:u --count counted --cpu 1 --placement interleave --control fd:3,4 \
+	-- paths trap 200000 hold 1000 calls 400 await 0 <&6 >&5 &
+read ready <&5 && echo stop >&3 && read ack <&4
+wait $!
+
+echo +pids >/sys/fs/cgroup/cgroup.subtree_control
+mkdir /sys/fs/cgroup/inside
+cp /bin/paths inside
+cp /bin/paths outside
+wide() {
+	record "$@" -e page-faults:u --count ./inside:counted --count ./outside:counted --control fd:3,4 &
+	echo ping >&3 && read ack <&4
+	sh -c 'echo $$ >/sys/fs/cgroup/inside/cgroup.procs; exec taskset 1 ./inside hold 200 calls 40 nap 100'
+	taskset 2 ./outside hold 200 calls 400 nap 100
+	echo stop >&3 && read ack <&4
+	wait $!
+}
+wide cpu -C 1
+wide cgroup --cgroup /inside
+`
+
+func TestGuestRecord(t *testing.T) {
+	extras := map[testbed.Arch]string{
+		testbed.AMD64: `wide host -a -F 100 -e cpu-clock
+			record throttled -F 2000 -- sh -c 'echo 250 >/proc/sys/kernel/perf_event_max_sample_rate; paths spin 300'
+			cacheprof stat -a --control fd:3,4 2>/out/hotplug.log &
+			echo ping >&3 && read ack <&4
+			for state in 0 1; do echo $state >/sys/devices/system/cpu/cpu1/online; paths nap 100; done
+			echo stop >&3 && wait $!`,
+		// The emulator counts instructions exactly only with one CPU online.
+		testbed.ARM64: `wide host -a
+			echo 0 >/sys/devices/system/cpu/cpu1/online
+			record loop -e cycles,instructions -- paths loop 400000000`,
+		testbed.PPC64LE: `wide host -a
+			record defaults -F 1 -- true
+			cacheprof record -e cycles -- echo ran 2>/out/refusal.log || echo refused`,
+	}
+	for _, arch := range testbed.Arches {
+		t.Run(string(arch), func(t *testing.T) {
+			t.Parallel()
+			guest := testbed.Guest{Arch: arch, ICount: arch == testbed.ARM64, Files: []string{testbed.Cacheprof(t, arch), pathsProgram(t, arch)}}
+			result := guest.Run(t, recordScript+extras[arch]).Succeeded(t)
+			read := func(name, sampleType string) column {
+				c := readColumn(t, filepath.Join(result.Out, name), sampleType)
+				c.name = name + ": " + c.name
+				return c
+			}
+			log := func(name string) string {
+				text, _ := os.ReadFile(filepath.Join(result.Out, name+".log"))
+				return string(text)
+			}
+			t.Log(log("stacks"), log("host"), log("throttled"), log("loop"))
+
+			checkGuestStacks(read)
+			checkGuestNodes(read)
+			checkGuestWideTargets(read)
+			switch arch {
+			case testbed.AMD64:
+				if said := log("hotplug"); !strings.Contains(said, "CPU 1 went offline") || strings.Contains(said+log("host"), "CPU 0 went") {
+					t.Errorf("only CPU 1 went offline, but:\n%s%s", said, log("host"))
+				}
+				idle := read("host", "cpu-clock")
+				idle.under("do_idle").wantShare(idle, 0.01, 1)
+				if throttled := read("throttled", "cpu-clock"); throttled.total() < 300e6 || !strings.Contains(log("throttled"), "throttled sampling to 250 Hz") {
+					t.Errorf("%.0f ns are left of 300 ms:\n%s", throttled.total(), log("throttled"))
+				}
+			case testbed.ARM64:
+				for _, event := range []string{"cycles", "instructions"} {
+					read("loop", event).wantQuarters()
+					read("loop", event).under("main").under("turn").wantTotal(800e6, 0.03)
+				}
+			case testbed.PPC64LE:
+				if !strings.Contains(log("defaults"), "cycles: unavailable") || result.Stdout != "refused\n" || !strings.Contains(log("refusal"), "never fires") {
+					t.Errorf("cycles never fire here, but:\n%s%s%s", log("defaults"), result.Stdout, log("refusal"))
+				}
+			}
+		})
+	}
+}
+
+func checkGuestStacks(read func(name, sampleType string) column) {
+	trapping := read("stacks", "cpu-clock").under("ask_time")
+	whole := trapping.under("main").under("deep;deep")
+	whole.wantShare(trapping, 0.9, 1)
+	// The kernel's frames go on top of the user's, with or without BTF.
+	whole.under("posix_cpu_clock_get").wantShare(trapping, 0.01, 1)
+
+	read("stacks", "calls").under("call;counted").wantTotal(400, 0)
+}
+
+func checkGuestNodes(read func(name, sampleType string) column) {
+	faults := read("stacks", "page-faults:u").under("main").under("touch").labelled("cpu_node", "1")
+	faults.wantTotal(1000, 0.01)
+	faults.labelled("mem_node", "0").wantTotal(500, 0.04)
+	faults.labelled("mem_node", "1").wantTotal(500, 0.04)
+}
+
+func checkGuestWideTargets(read func(name, sampleType string) column) {
+	for name, sees := range map[string]struct{ inside, outside float64 }{"host": {1, 1}, "cpu": {0, 1}, "cgroup": {1, 0}} {
+		faults := read(name, "page-faults:u").under("main").under("touch")
+		faults.labelled("comm", "inside").labelled("cpu_node", "0").wantTotal(200*sees.inside, 0.05)
+		faults.labelled("comm", "outside").labelled("cpu_node", "1").wantTotal(200*sees.outside, 0.05)
+		read(name, "calls").under("call;counted").wantTotal(40*sees.inside+400*sees.outside, 0)
+	}
+}

@@ -1,0 +1,62 @@
+package e2e
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/cacheprof/cacheprof/results"
+	"github.com/cacheprof/cacheprof/test/testbed"
+)
+
+func readRow(t testing.TB, path string) results.Row {
+	t.Helper()
+	run, err := results.Read(path)
+	if err != nil || len(run.Rows) != 1 {
+		t.Fatalf("%+v: %v", run, err)
+	}
+	return run.Rows[0]
+}
+
+func statRow(t testing.TB, args ...string) results.Row {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "counts.json")
+	testbed.Run(t, append([]string{"stat", "--json", "-o", path}, args...)...).Succeeded(t)
+	return readRow(t, path)
+}
+
+func TestStatListsTheDefaultEvents(t *testing.T) {
+	command := []string{"--", pathsProgram(t, testbed.Native), "spin", "100"}
+	row, text := statRow(t, command...), testbed.Run(t, append([]string{"stat"}, command...)...).Succeeded(t)
+	for _, name := range strings.Fields("time task-clock cycles instructions LLC-loads LLC-load-misses") {
+		if m, ok := row.Metrics[name]; !ok || m.Available() != (m.Value > 0) || !m.Available() && m.Reason == "" {
+			t.Errorf("%s: %+v", name, m)
+		}
+		if !strings.Contains(text.Stderr, name) || text.Stdout != "" {
+			t.Errorf("%s is not on standard error alone: %+v", name, text)
+		}
+	}
+	if clock := row.Metrics["task-clock"].Value; clock < 99e6 || clock > 1e9*row.Metrics["time"].Value+1e6 {
+		t.Errorf("task-clock is %v ns, of 100 ms of work in %v s", clock, row.Metrics["time"].Value)
+	}
+}
+
+func TestStatFindsTheMemoryOfDescendants(t *testing.T) {
+	row := statRow(t, "--placement", "local", "--", "sh", "-c", `"$0" hold 20000 nap 1000; true`, pathsProgram(t, testbed.Native))
+	var pages int64
+	for _, n := range row.PagesByNode {
+		pages += n
+	}
+	if row.Placement != "local" || pages < 19_600 || pages > 22_000 {
+		t.Errorf("placement %s, pages %v, want 20,000 and those of two programs", row.Placement, row.PagesByNode)
+	}
+}
+
+func TestStatNeedsNoRoot(t *testing.T) {
+	result := testbed.Capture(t, testbed.Unprivileged(t, "stat", "-e", "page-faults", "--", "echo", "ran"))
+	counted := result.Status == 0 && result.Stdout == "ran\n" && strings.Contains(result.Stderr, "page-faults")
+	explained := result.Status == 1 && result.Stdout == "" && strings.Contains(result.Stderr, "perf_event_paranoid")
+	if !counted && !explained {
+		t.Errorf("%+v", result)
+	}
+}

@@ -1,0 +1,106 @@
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"runtime/pprof"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/cacheprof/cacheprof/internal/safefile"
+	"github.com/cacheprof/cacheprof/test/testbed"
+	"github.com/cacheprof/cacheprof/test/testbed/folded"
+)
+
+// goHeapProfile writes the Go runtime's own profile of a heap in which this function holds the most.
+func goHeapProfile(t *testing.T) string {
+	t.Helper()
+	hoard := make([]byte, 256<<20)
+	defer runtime.KeepAlive(hoard)
+	runtime.GC()
+	path := filepath.Join(t.TempDir(), "heap.pprof")
+	if err := safefile.Write(path, pprof.WriteHeapProfile); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestTopReadsAGoProfile(t *testing.T) {
+	lines := strings.Split(testbed.Run(t, "top", goHeapProfile(t), "-n", "1").Succeeded(t).Stdout, "\n")
+	if !strings.Contains(lines[0], "inuse_space") || !strings.Contains(lines[2], "256 MiB") || !strings.HasSuffix(lines[2], ".goHeapProfile") {
+		t.Errorf("got %q", lines)
+	}
+}
+
+func TestTopFlags(t *testing.T) {
+	before := folded.Save(t, "before.pb.gz", folded.Profile("cpu-clock page-faults", folded.Stacks{"main;a": {900, 1}, "main;b": {100, 50}}))
+	after := folded.Save(t, "after.pb.gz", folded.Profile("cpu-clock page-faults", folded.Stacks{"main;a": {900, 1}, "main;b": {400, 50}}))
+	for flags, want := range map[string]string{
+		"":                   "900 69.2% 1 2.0% a",
+		"--sort page-faults": "400 30.8% 50 98.0% b",
+		"--children":         "1.3k 100.0% 51 100.0% main",
+		"--base " + before:   "+300 +300% 0 b",
+	} {
+		text := testbed.Run(t, append([]string{"top", after}, strings.Fields(flags)...)...).Succeeded(t).Stdout
+		if first := strings.Join(strings.Fields(strings.Split(text, "\n")[2]), " "); first != want {
+			t.Errorf("%s: the first function is %q, want %q", flags, first, want)
+		}
+	}
+}
+
+func TestTopLeavesASilentPipeOnInterrupt(t *testing.T) {
+	pipe := filepath.Join(t.TempDir(), "pipe")
+	if err := syscall.Mkfifo(pipe, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	cmd := exec.Command(testbed.Cacheprof(t, testbed.Native), "top", pipe)
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	writer, err := os.OpenFile(pipe, os.O_WRONLY, 0) // It returns once top has opened the other end.
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer writer.Close()
+	if err := cmd.Process.Signal(os.Interrupt); err != nil {
+		t.Fatal(err)
+	}
+	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 1 {
+		t.Errorf("got %v, want status 1", err)
+	}
+}
+
+func TestTopAndFlameRefuse(t *testing.T) {
+	good := folded.Save(t, "good.pb.gz", folded.Profile("cycles", folded.Stacks{"main": {1}}))
+	bad, page := filepath.Join(t.TempDir(), "bad.pb.gz"), filepath.Join(t.TempDir(), "page.html")
+	if err := os.WriteFile(bad, []byte("PERFILE2"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range []struct {
+		args   []string
+		status int
+		want   string
+	}{
+		{[]string{"top"}, 2, "name one profile"},
+		{[]string{"top", good, good}, 2, "--base"},
+		{[]string{"top", good, "-n", "-1"}, 2, "--limit"},
+		{[]string{"top", bad}, 1, bad + ": it is damaged"},
+		{[]string{"top", good, "--base", bad}, 1, bad + ": it is damaged"},
+		{[]string{"top", good, "--sort", "ipc"}, 1, "choose from cycles"},
+		{[]string{"flame", good}, 2, "-o FILE.html"},
+		{[]string{"flame", good, "-o", page + ".png"}, 2, "-o FILE.svg"},
+		{[]string{"flame", bad, "-o", page}, 1, bad + ": it is damaged"},
+		{[]string{"flame", good, "-o", page, "--color", "ipc"}, 1, "choose from binary"},
+		{[]string{"flame", good, "-o", page + "/below.svg"}, 1, "cannot write"},
+	} {
+		if got := testbed.Run(t, c.args...); got.Status != c.status || got.Stdout != "" || !strings.Contains(got.Stderr, c.want) {
+			t.Errorf("%q: got %+v, want status %d and %q", c.args, got, c.status, c.want)
+		}
+	}
+	if left, _ := os.ReadDir(filepath.Dir(page)); len(left) > 0 {
+		t.Errorf("failures left %v behind", left)
+	}
+}

@@ -1,0 +1,54 @@
+// Package folded writes profiles with known contents, for tests.
+package folded
+
+import (
+	"cmp"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/pprof/profile"
+
+	"github.com/cacheprof/cacheprof/internal/safefile"
+)
+
+// Stacks maps a stack such as "main;scan;deform" to a value for each event.
+type Stacks map[string][]int64
+
+// Profile returns a profile of events such as "cpu-clock/nanoseconds page-faults",
+// with its samples in order of stack. The unit is count unless it is given.
+func Profile(events string, stacks Stacks) *profile.Profile {
+	binary := &profile.Mapping{ID: 1, File: "/bin/server", Limit: 1 << 40, HasFunctions: true}
+	p := &profile.Profile{PeriodType: &profile.ValueType{}, Mapping: []*profile.Mapping{binary}}
+	for event := range strings.FieldsSeq(events) {
+		name, unit, _ := strings.Cut(event, "/")
+		p.SampleType = append(p.SampleType, &profile.ValueType{Type: name, Unit: cmp.Or(unit, "count")})
+	}
+	locations := map[string]*profile.Location{}
+	for _, stack := range slices.Sorted(maps.Keys(stacks)) {
+		sample := &profile.Sample{Value: stacks[stack]}
+		for _, name := range slices.Backward(strings.Split(stack, ";")) {
+			if locations[name] == nil {
+				id := uint64(len(locations) + 1)
+				function := &profile.Function{ID: id, Name: name}
+				locations[name] = &profile.Location{ID: id, Mapping: binary, Address: id, Line: []profile.Line{{Function: function}}}
+				p.Function, p.Location = append(p.Function, function), append(p.Location, locations[name])
+			}
+			sample.Location = append(sample.Location, locations[name])
+		}
+		p.Sample = append(p.Sample, sample)
+	}
+	return p
+}
+
+// Save writes a profile to a temporary folder and returns its path.
+func Save(t testing.TB, name string, p *profile.Profile) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	if err := safefile.Write(path, p.Write); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
