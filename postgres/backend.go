@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/cacheprof/cacheprof/internal/script"
 	"github.com/cacheprof/cacheprof/postgres/internal/cluster"
-	"github.com/cacheprof/cacheprof/postgres/internal/script"
 )
 
 // A backend is the server process that runs one query for one round.

@@ -16,8 +16,8 @@ import (
 	"strings"
 
 	"github.com/cacheprof/cacheprof/experiment"
+	"github.com/cacheprof/cacheprof/internal/script"
 	"github.com/cacheprof/cacheprof/postgres/internal/cluster"
-	"github.com/cacheprof/cacheprof/postgres/internal/script"
 	"github.com/cacheprof/cacheprof/results"
 )
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/cacheprof/cacheprof/internal/render"
+	"github.com/cacheprof/cacheprof/internal/script"
 	"github.com/cacheprof/cacheprof/postgres/internal/cluster"
-	"github.com/cacheprof/cacheprof/postgres/internal/script"
 )
 
 // quietSettings are those of the published experiments: one process does the work, the same way each time.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/cacheprof/cacheprof/postgres/internal/script"
+	"github.com/cacheprof/cacheprof/internal/script"
 	"github.com/cacheprof/cacheprof/results"
 	"github.com/cacheprof/cacheprof/scanlab/lab"
 	"github.com/cacheprof/cacheprof/scanlab/workload"

@@ -11,7 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/cacheprof/cacheprof/postgres/internal/script"
+	"github.com/cacheprof/cacheprof/internal/script"
 )
 
 // A Conn is a session with a Server. It must be closed.
