@@ -5,32 +5,104 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"syscall"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sys/unix"
 )
 
-// Within opens a regular file that lies within dir, even after following links. It never waits for a pipe or a device.
-func Within(dir, name string) (*os.File, error) {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return nil, err
-	}
-	defer root.Close()
-	odd := fmt.Errorf("%s is not a plain file within %s", name, dir)
+// The "regular files" of these file systems are the kernel's controls and streams, or a device's
+// registers. The last three are configfs, fusectl and nfsd.
+var kernelFileSystems = []uint32{
+	unix.PROC_SUPER_MAGIC, unix.SYSFS_MAGIC, unix.DEBUGFS_MAGIC, unix.TRACEFS_MAGIC, unix.SECURITYFS_MAGIC,
+	unix.CGROUP_SUPER_MAGIC, unix.CGROUP2_SUPER_MAGIC, unix.RDTGROUP_SUPER_MAGIC, unix.BPF_FS_MAGIC,
+	unix.EFIVARFS_MAGIC, unix.PSTOREFS_MAGIC, unix.SELINUX_MAGIC, unix.SMACK_MAGIC, unix.XENFS_SUPER_MAGIC,
+	unix.ANON_INODE_FS_MAGIC, unix.NSFS_MAGIC, 0x62656570, 0x65735543, 0x6e667364,
+}
 
-	// Merely opening a device can set it going, so look first.
-	info, err := root.Stat(name)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
-		return nil, err
-	} else if err != nil || !info.Mode().IsRegular() {
-		return nil, odd
+var (
+	errNotRegular = errors.New("not a regular file")
+	errEmpty      = errors.New("the file is empty")
+)
+
+// Open opens a regular file for reading. It resolves path and its symbolic links as if root were
+// "/", as a process in a container does. A nil root is our own.
+func Open(root *os.File, path string) (*File, error) {
+	folder, how := unix.AT_FDCWD, unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC}
+	if root != nil {
+		folder, how.Resolve = int(root.Fd()), unix.RESOLVE_IN_ROOT
 	}
-	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	handle, err := unix.Openat2(folder, path, &how)
+	// A rename or mount anywhere on the host can spoil the resolution of "..".
+	for try := 0; errors.Is(err, unix.EAGAIN) && try < 8; try++ {
+		handle, err = unix.Openat2(folder, path, &how)
+	}
 	if err != nil {
-		return nil, err
+		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
-	if opened, err := file.Stat(); err != nil || !os.SameFile(info, opened) {
-		file.Close()
-		return nil, odd
+	defer unix.Close(handle)
+
+	original, stat, err := openRegular(handle, path)
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	file := newFile(stat)
+	file.original = original
+	return file, nil
+}
+
+// Within opens a regular file for reading. It must lie within dir, even after following links.
+// Reports are read on kernels without openat2, so it checks afterwards where the name has led.
+func Within(dir, name string) (*os.File, error) {
+	refusal := fmt.Errorf("%s is not a plain file within %s", name, dir)
+	if !filepath.IsLocal(name) {
+		return nil, refusal
+	}
+	folder, err := hold(unix.AT_FDCWD, dir, unix.O_DIRECTORY)
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: dir, Err: cause(err)}
+	}
+	defer folder.close()
+	entry, err := hold(folder.fd(), name, 0)
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: name, Err: cause(err)}
+	}
+	defer entry.close()
+
+	folderPath, folderErr := folder.path()
+	entryPath, entryErr := entry.path()
+	relative, err := filepath.Rel(folderPath, entryPath)
+	if errors.Join(folderErr, entryErr, err) != nil || !filepath.IsLocal(relative) {
+		return nil, refusal
+	}
+	file, _, err := openRegular(entry.fd(), name)
+	if errors.Is(err, errNotRegular) {
+		return nil, refusal
+	}
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
 	}
 	return file, nil
+}
+
+// openRegular opens for reading the file that an O_PATH descriptor names. It refuses a FIFO, device,
+// socket or file of the kernel's without opening it, since that alone can block or have an effect.
+func openRegular(handle int, name string) (*os.File, *unix.Stat_t, error) {
+	var stat unix.Stat_t
+	var system unix.Statfs_t
+	switch err := errors.Join(unix.Fstat(handle, &stat), unix.Fstatfs(handle, &system)); {
+	case err != nil:
+		return nil, nil, err
+	case stat.Mode&unix.S_IFMT != unix.S_IFREG || slices.Contains(kernelFileSystems, uint32(system.Type)):
+		return nil, nil, errNotRegular
+	case stat.Size == 0: // as are the streams of most file systems that the list lacks
+		return nil, nil, errEmpty
+	}
+
+	// Without O_NONBLOCK, the holder of a lease on the file could make us wait.
+	fd, err := unix.Open(pathOf(handle), unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	return os.NewFile(uintptr(fd), name), &stat, nil
 }

@@ -9,7 +9,7 @@ import (
 	"os"
 	"path"
 
-	"github.com/cacheprof/cacheprof/agent/internal/untrusted"
+	"github.com/cacheprof/cacheprof/internal/safefile"
 )
 
 const debugFolder = "/usr/lib/debug"
@@ -90,7 +90,7 @@ func (f *File) search(buildID string, paths []string, matches func(*File) bool) 
 	}
 	for _, root := range roots {
 		for _, where := range paths {
-			source, err := untrusted.Open(root, where)
+			source, err := safefile.Open(root, where)
 			if err != nil {
 				continue
 			}

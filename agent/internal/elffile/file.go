@@ -21,7 +21,7 @@ import (
 
 	"github.com/cacheprof/cacheprof/agent/internal/cfi"
 	"github.com/cacheprof/cacheprof/agent/internal/gotab"
-	"github.com/cacheprof/cacheprof/agent/internal/untrusted"
+	"github.com/cacheprof/cacheprof/internal/safefile"
 )
 
 const (
@@ -39,7 +39,7 @@ type File struct {
 	Machine elf.Machine
 	Entry   uint64
 
-	source *untrusted.File
+	source *safefile.File
 	elf    *elf.File
 	root   *os.File // the target's root folder; nil for ours
 
@@ -52,7 +52,7 @@ type File struct {
 
 // Open reads the headers of a file, which stays the caller's. The target knows it as path, under
 // the folder root. Root is only used to find debug files, may be nil, and stays the caller's too.
-func Open(source *untrusted.File, path string, root *os.File) (*File, error) {
+func Open(source *safefile.File, path string, root *os.File) (*File, error) {
 	file, err := parse(source, path)
 	if err != nil || root == nil {
 		return file, err
@@ -80,12 +80,12 @@ func (f *File) Close() {
 	f.root.Close()
 }
 
-func decode(src *untrusted.File, offset uint64, v any) error {
+func decode(src *safefile.File, offset uint64, v any) error {
 	_, err := binary.Decode(src.Bytes(offset, uint64(binary.Size(v))), binary.LittleEndian, v)
 	return err
 }
 
-func parse(src *untrusted.File, path string) (*File, error) {
+func parse(src *safefile.File, path string) (*File, error) {
 	var header elf.Header64
 	if decode(src, 0, &header) != nil || !bytes.HasPrefix(header.Ident[:], []byte(elf.ELFMAG+"\x02\x01")) {
 		return nil, cmp.Or(src.Refusal(), errors.New("not a 64-bit little-endian ELF file"))
@@ -113,7 +113,7 @@ func parse(src *untrusted.File, path string) (*File, error) {
 	return f, nil
 }
 
-func sectionsAreModest(src *untrusted.File, header elf.Header64) bool {
+func sectionsAreModest(src *safefile.File, header elf.Header64) bool {
 	var names elf.Section64
 	err := decode(src, header.Shoff+uint64(header.Shstrndx)*uint64(header.Shentsize), &names)
 	return err == nil && header.Shnum > 0 && int(header.Shentsize) == binary.Size(names) &&

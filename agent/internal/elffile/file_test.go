@@ -15,7 +15,7 @@ import (
 	"github.com/klauspost/compress/zlib"
 	"golang.org/x/sys/unix"
 
-	"github.com/cacheprof/cacheprof/agent/internal/untrusted"
+	"github.com/cacheprof/cacheprof/internal/safefile"
 	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
@@ -41,7 +41,7 @@ func open(t *testing.T, root, path string) *File {
 	folder, err := os.Open(root)
 	must(t, err)
 	defer folder.Close()
-	f, err := untrusted.Open(folder, path)
+	f, err := safefile.Open(folder, path)
 	must(t, err)
 	t.Cleanup(f.Close)
 	file, err := Open(f, path, folder)

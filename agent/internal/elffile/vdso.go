@@ -7,7 +7,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"github.com/cacheprof/cacheprof/agent/internal/untrusted"
+	"github.com/cacheprof/cacheprof/internal/safefile"
 )
 
 // VDSOPath is what the kernel calls the vDSO's mapping.
@@ -35,7 +35,7 @@ func VDSO() (*File, error) {
 			if _, err := memory.ReadAt(image, int64(m.StartAddr)); err != nil {
 				return nil, fmt.Errorf("reading the vDSO: %w", err)
 			}
-			return parse(untrusted.FromBytes(image), VDSOPath)
+			return parse(safefile.FromBytes(image), VDSOPath)
 		}
 	}
 	return nil, errors.New("this kernel maps no vDSO")

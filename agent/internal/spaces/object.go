@@ -11,7 +11,7 @@ import (
 
 	"github.com/cacheprof/cacheprof/agent/internal/elffile"
 	"github.com/cacheprof/cacheprof/agent/internal/sideband"
-	"github.com/cacheprof/cacheprof/agent/internal/untrusted"
+	"github.com/cacheprof/cacheprof/internal/safefile"
 )
 
 // An Object is one version of one file, or all memory of one name, such as "[vdso]".
@@ -22,7 +22,7 @@ type Object struct {
 	Err error
 
 	// It is held even if it is no ELF file, so that its inode's number is not given to another.
-	file *untrusted.File
+	file *safefile.File
 }
 
 // IsFile reports whether the object is a file that could be read.
@@ -50,12 +50,12 @@ const (
 type library struct {
 	byInode   map[inode]*Object
 	byPath    map[string]*Object // those without a file
-	byVersion map[untrusted.Version]*Object
+	byVersion map[safefile.Version]*Object
 	copied    int64
 }
 
 func newLibrary() library {
-	return library{byInode: map[inode]*Object{}, byPath: map[string]*Object{}, byVersion: map[untrusted.Version]*Object{}}
+	return library{byInode: map[inode]*Object{}, byPath: map[string]*Object{}, byVersion: map[safefile.Version]*Object{}}
 }
 
 // object returns what a process has mapped.
@@ -84,7 +84,7 @@ func (l *library) object(pid int, m sideband.Mapping) *Object {
 
 // open returns the object at one of our own paths.
 func (l *library) open(path string) *Object {
-	file, err := untrusted.Open(nil, path)
+	file, err := safefile.Open(nil, path)
 	if err != nil {
 		return &Object{Path: path, Err: err}
 	}
@@ -117,9 +117,9 @@ func openRoot(pid int) *os.File {
 
 // openMapped opens a file through the mapping itself, which works whatever has become of its
 // name, or else by the name, if that still leads to the same inode.
-func openMapped(pid int, m sideband.Mapping, root *os.File, path string) (*untrusted.File, error) {
-	open := func(root *os.File, path string) (*untrusted.File, error) {
-		file, err := untrusted.Open(root, path)
+func openMapped(pid int, m sideband.Mapping, root *os.File, path string) (*safefile.File, error) {
+	open := func(root *os.File, path string) (*safefile.File, error) {
+		file, err := safefile.Open(root, path)
 		if err == nil && file.Inode != m.Inode {
 			file.Close()
 			return nil, errors.New("it was replaced before it could be opened")
@@ -132,7 +132,7 @@ func openMapped(pid int, m sideband.Mapping, root *os.File, path string) (*untru
 	return open(root, path)
 }
 
-func (l *library) load(file *untrusted.File, path string, root *os.File) *Object {
+func (l *library) load(file *safefile.File, path string, root *os.File) *Object {
 	if known := l.byVersion[file.Version]; known != nil {
 		file.Close()
 		return known

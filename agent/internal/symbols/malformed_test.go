@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/cacheprof/cacheprof/agent/internal/elffile"
-	"github.com/cacheprof/cacheprof/agent/internal/untrusted"
+	"github.com/cacheprof/cacheprof/internal/safefile"
 	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
@@ -29,7 +29,7 @@ func smallPrograms(t testing.TB) (programs [][]byte) {
 func exercise(t *testing.T, data []byte) {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	if file, err := elffile.Open(untrusted.FromBytes(data), "/nonexistent/program", nil); err == nil {
+	if file, err := elffile.Open(safefile.FromBytes(data), "/nonexistent/program", nil); err == nil {
 		defer file.Close()
 		table := New(file)
 		var offsets []uint64

@@ -18,7 +18,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/cacheprof/cacheprof/agent/internal/elffile"
-	"github.com/cacheprof/cacheprof/agent/internal/untrusted"
+	"github.com/cacheprof/cacheprof/internal/safefile"
 	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
@@ -36,7 +36,7 @@ func run(t testing.TB, name string, args ...string) string {
 
 func open(t testing.TB, path string) *Table {
 	t.Helper()
-	f, err := untrusted.Open(nil, path)
+	f, err := safefile.Open(nil, path)
 	must(t, err)
 	t.Cleanup(f.Close)
 	file, err := elffile.Open(f, path, nil)

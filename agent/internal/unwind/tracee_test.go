@@ -16,7 +16,7 @@ import (
 
 	"github.com/cacheprof/cacheprof/agent/internal/elffile"
 	"github.com/cacheprof/cacheprof/agent/internal/symbols"
-	"github.com/cacheprof/cacheprof/agent/internal/untrusted"
+	"github.com/cacheprof/cacheprof/internal/safefile"
 )
 
 // tracee is a program that runs one instruction at a time.
@@ -79,7 +79,7 @@ func (p *tracee) open(path string) *elffile.File {
 		p.must(err)
 		return file
 	}
-	f, err := untrusted.Open(nil, path)
+	f, err := safefile.Open(nil, path)
 	p.must(err)
 	p.Cleanup(f.Close)
 	file, err := elffile.Open(f, path, nil)

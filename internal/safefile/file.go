@@ -1,11 +1,4 @@
-// Package untrusted is the one way in which the agent, as root, reads a file that a target has
-// mapped or named.
-//
-// Only regular files of real file systems are opened, since to open or read anything else is to
-// use it. A file is read as it was when it was opened, or not at all. And the memory that its
-// tables may take follows the space that it takes on disk, which disarms both sparse files and
-// compression bombs.
-package untrusted
+package safefile
 
 import (
 	"bytes"
@@ -32,7 +25,8 @@ const (
 
 var (
 	errRewritten = errors.New("it was rewritten during the recording")
-	errTooLarge  = fmt.Errorf("a table is over %d MiB, or over %d times what the file takes on disk", MaxTable>>20, allowancePerByte)
+	errTooLarge  = fmt.Errorf("a table is over %d MiB, or over %d times what the file takes on disk",
+		MaxTable>>20, allowancePerByte)
 )
 
 // A Version tells apart files, and the contents that cp has put into one of them.
@@ -46,7 +40,11 @@ func versionOf(stat *unix.Stat_t) Version {
 	return Version{stat.Dev, stat.Ino, stat.Size, stat.Mtim}
 }
 
-// A File is safe for concurrent reading.
+// A File is a binary that the agent, as root, reads for a target that it does not trust.
+// It is safe for concurrent reading.
+//
+// It is read as it was when it was opened, or not at all. The memory that its tables may take is in
+// proportion to its space on disk, so neither a sparse file nor a compression bomb can exhaust it.
 type File struct {
 	Version
 	// Changed is the inode's last change, which cp -p and tar cannot set back.
@@ -89,7 +87,8 @@ func (f *File) Snapshot() error {
 		return os.NewSyscallError("memfd_create", err)
 	}
 	snapshot := os.NewFile(uintptr(fd), "snapshot")
-	if _, err := io.CopyBuffer(struct{ io.Writer }{snapshot}, io.NewSectionReader(f, 0, f.Size), make([]byte, 256<<10)); err != nil {
+	writer := struct{ io.Writer }{snapshot} // Hiding ReadFrom makes CopyBuffer use the large buffer.
+	if _, err := io.CopyBuffer(writer, io.NewSectionReader(f, 0, f.Size), make([]byte, 256<<10)); err != nil {
 		snapshot.Close()
 		return err
 	}
