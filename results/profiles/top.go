@@ -39,7 +39,7 @@ func Top(w io.Writer, p *profile.Profile, options TopOptions) error {
 	}
 
 	page := &page{limit: options.Limit, all: table.Root(false).Stacks}
-	for _, comment := range p.Comments {
+	for _, comment := range calltree.Comments(p) {
 		page.line("# " + comment)
 	}
 	heading := "function"

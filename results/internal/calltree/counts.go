@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/google/pprof/profile"
@@ -75,27 +73,14 @@ type Counts struct {
 
 func newCounts(p *profile.Profile) *Counts {
 	c := &Counts{preferred: p.DefaultSampleType}
-	stated := statedPeriods(p.Comments)
+	facts := FactsOf(p)
 	for _, event := range p.SampleType {
-		period := cmp.Or(stated[event.Type], impliedPeriod(p, event))
+		period := cmp.Or(float64(facts[event.Type].Period), impliedPeriod(p, event))
 		for _, list := range []*[]*Column{&c.Events, &c.located, &c.remote} {
 			*list = append(*list, &Column{shorten(event.Type), shorten(event.Unit), period, map[int]float64{}})
 		}
 	}
 	return c
-}
-
-var periodComment = regexp.MustCompile(`^(\S+): .*\bmean period ([1-9]\d{0,18})`)
-
-// statedPeriods reads the comments in which cacheprof gives each event's period: the format has room for only one.
-func statedPeriods(comments []string) map[string]float64 {
-	periods := map[string]float64{}
-	for _, comment := range comments {
-		if match := periodComment.FindStringSubmatch(shorten(comment)); match != nil {
-			periods[match[1]], _ = strconv.ParseFloat(match[2], 64) // It is all digits.
-		}
-	}
-	return periods
 }
 
 func impliedPeriod(p *profile.Profile, event *profile.ValueType) float64 {

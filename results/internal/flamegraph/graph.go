@@ -53,7 +53,7 @@ type width struct {
 
 // New prepares a valid profile for drawing. It does not keep p.
 func New(p *profile.Profile, options Options) (*Graph, error) {
-	g := &Graph{title: options.Title, comments: p.Comments, inverted: options.Inverted}
+	g := &Graph{title: options.Title, comments: calltree.Comments(p), inverted: options.Inverted}
 	var base *calltree.Counts
 	counts := g.table.Add(p)
 	if options.Base != nil {
