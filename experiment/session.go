@@ -14,6 +14,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/kballard/go-shellquote"
 
+	"github.com/cacheprof/cacheprof/internal/render"
 	"github.com/cacheprof/cacheprof/internal/safefile"
 	"github.com/cacheprof/cacheprof/probes/host"
 	"github.com/cacheprof/cacheprof/results"
@@ -45,7 +46,7 @@ func NewRun() *results.Run {
 			Arch: info.Arch, CPU: info.CPU, Kernel: info.Kernel, Nodes: info.Nodes, CPUs: info.CPUs, LLCBytes: info.LLC,
 			Settings: settings,
 		},
-		Command: shellquote.Join(append([]string{"cacheprof"}, os.Args[1:]...)...),
+		Command: shellquote.Join(append([]string{"cacheprof"}, render.MaskWords(os.Args[1:])...)...),
 		Version: build.Main.Version,
 		Started: time.Now().Truncate(time.Second),
 	}

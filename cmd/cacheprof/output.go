@@ -3,7 +3,11 @@ package main
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"io"
+	"os/exec"
+	"strings"
+	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -35,4 +39,32 @@ func writeOutput(cmd *cobra.Command, output string, fill func(io.Writer) error) 
 		}
 		return safefile.Write(output, flush)
 	}
+}
+
+// checkProfileOutput refuses a place where a profile cannot be written, or where it or the
+// profile that it replaces would take the place of an input.
+func checkProfileOutput(output string, inputs []string) error {
+	for _, path := range []string{output, output + safefile.OldSuffix} {
+		if err := safefile.CheckNotInput(path, inputs...); err != nil {
+			return err
+		}
+	}
+	return safefile.Check(output)
+}
+
+// targetInputs returns every path that a measured command or process can be seen to read: its
+// program, its standard input, and whatever in its arguments, or in ours, may name a file.
+func targetInputs(command []string, pid int, flagValues ...string) []string {
+	var inputs []string
+	if pid != 0 {
+		inputs = append(inputs, fmt.Sprintf("/proc/%d/exe", pid))
+	}
+	if len(command) > 0 {
+		program, _ := exec.LookPath(command[0]) // Starting it reports a program that is missing.
+		inputs = append(append(inputs, program, "/dev/stdin"), command[1:]...)
+	}
+	// A path may be part of a word, as in if=FILE, FILE:FUNCTION or the script after sh -c.
+	isSeparator := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`=:,;|&<>()'"`, r) }
+	words := strings.Join(command, " ") + " " + strings.Join(flagValues, " ")
+	return append(inputs, strings.FieldsFunc(words, isSeparator)...)
 }

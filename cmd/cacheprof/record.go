@@ -52,7 +52,10 @@ Without -e it samples cpu-clock, and the cycles, instructions and LLC events tha
 				return err
 			}
 			options.Events, options.Paused = job.events, job.paused()
-			options.Comments = []string{"command: " + shellquote.Join(os.Args...)}
+			options.Comments = []string{"command: " + shellquote.Join(render.MaskWords(os.Args)...)}
+			if err := checkProfileOutput(output, targetInputs(args, flags.pid, options.Count...)); err != nil {
+				return err
+			}
 			return record(cmd, job, options, output)
 		},
 	}
@@ -60,14 +63,12 @@ Without -e it samples cpu-clock, and the cycles, instructions and LLC events tha
 	cmd.Flags().IntVarP(&options.Frequency, "frequency", "F", 0,
 		fmt.Sprintf("take `HZ` samples a second of each event on each busy CPU (default %d, fewer when many are busy)", agent.DefaultFrequency))
 	cmd.Flags().StringArrayVar(&options.Count, "count", nil, "count every call of `[FILE:]FUNCTION` by call site; may be repeated")
-	cmd.Flags().StringVarP(&output, "output", "o", "cacheprof.pb.gz", "write the profile to `FILE`")
+	cmd.Flags().StringVarP(&output, "output", "o", "cacheprof.pb.gz",
+		"write the profile to `FILE`, and keep one that is there as FILE.old")
 	return cmd
 }
 
 func record(cmd *cobra.Command, job job, options agent.RecordOptions, output string) error {
-	if err := safefile.Check(output); err != nil {
-		return err
-	}
 	recording, err := agent.Record(cmd.Context(), job.target, options)
 	if err != nil {
 		return err
@@ -81,7 +82,7 @@ func record(cmd *cobra.Command, job job, options agent.RecordOptions, output str
 	if err != nil {
 		return err
 	}
-	if err := safefile.Write(output, profile.Write); err != nil {
+	if err := safefile.WriteKeepingOld(output, profile.Write); err != nil {
 		return err
 	}
 

@@ -56,11 +56,18 @@ func (p *place) openDraft() (destination, error) {
 	return d, nil
 }
 
-func (d *draft) commit() error {
+func (d *draft) commit(keepOld bool) error {
 	if err := d.Sync(); err != nil {
 		return err
 	}
 	folder := d.folder.fd()
+	var old unix.Stat_t
+	// An empty file, such as mktemp makes, is not worth the previous one that was kept.
+	if keepOld && unix.Fstatat(folder, d.name, &old, unix.AT_SYMLINK_NOFOLLOW) == nil && old.Size > 0 {
+		if err := unix.Renameat(folder, d.name, folder, d.name+OldSuffix); err != nil {
+			return failed("rename", err)
+		}
+	}
 	if d.temporary == "" {
 		link := func(name string) error {
 			return unix.Linkat(unix.AT_FDCWD, pathOf(int(d.Fd())), folder, name, unix.AT_SYMLINK_FOLLOW)

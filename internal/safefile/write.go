@@ -13,13 +13,14 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 )
 
 // A destination is an open output.
 type destination interface {
 	io.Writer
 	// commit makes what was written appear. Close without it leaves nothing.
-	commit() error
+	commit(keepOld bool) error
 	Close() error
 }
 
@@ -36,9 +37,34 @@ func Check(path string) error {
 	return output.Close()
 }
 
+// CheckNotInput refuses an output that is one of a command's inputs, under whatever name.
+// An input that does not exist, or is not a regular file, cannot be replaced and is ignored.
+func CheckNotInput(output string, inputs ...string) error {
+	replaced, err := os.Stat(output)
+	if err != nil || !replaced.Mode().IsRegular() {
+		return nil
+	}
+	for _, input := range inputs {
+		if read, err := os.Stat(input); err == nil && os.SameFile(read, replaced) {
+			return fmt.Errorf("cannot write %s: that would replace the input %s; choose another name with -o",
+				output, input)
+		}
+	}
+	return nil
+}
+
+// OldSuffix ends the name under which WriteKeepingOld keeps a file.
+const OldSuffix = ".old"
+
+// WriteKeepingOld is Write, but a file that it replaces is renamed to path + OldSuffix, as perf does
+// with perf.data. That happens only once the new file is complete.
+func WriteKeepingOld(path string, fill func(io.Writer) error) error { return write(path, fill, true) }
+
 // Write replaces path with what fill writes. If fill fails, path is untouched.
 // A pipe, a terminal or a device such as /dev/null is written in place.
-func Write(path string, fill func(io.Writer) error) error {
+func Write(path string, fill func(io.Writer) error) error { return write(path, fill, false) }
+
+func write(path string, fill func(io.Writer) error, keepOld bool) error {
 	output, err := open(path)
 	if err != nil {
 		return explain(path, err)
@@ -52,7 +78,7 @@ func Write(path string, fill func(io.Writer) error) error {
 	if err := buffered.Flush(); err != nil {
 		return explain(path, err)
 	}
-	return explain(path, output.commit())
+	return explain(path, output.commit(keepOld))
 }
 
 func open(path string) (destination, error) {
