@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cacheprof/cacheprof/experiment"
 	"github.com/cacheprof/cacheprof/postgres"
 	"github.com/cacheprof/cacheprof/probes/events"
 )
@@ -14,7 +15,7 @@ import (
 func addCompletion(root *cobra.Command) {
 	flagValues := map[string]cobra.CompletionFunc{
 		"placement": completeList(func() []string { return []string{"local", "remote", "interleave", "default"} }),
-		"cache":     completeList(func() []string { return []string{"hot", "warm", "cold"} }),
+		"cache":     completeList(func() []experiment.Cache { return experiment.AllCaches }),
 		"study":     completeList(postgres.Studies),
 		"format":    completeList(formatNames),
 		"event":     completeList(eventNames),
@@ -37,12 +38,12 @@ placements. The packages and "make install" have already installed those for bas
 }
 
 // completeList completes the last item of a list with commas.
-func completeList(choices func() []string) cobra.CompletionFunc {
+func completeList[S ~string](choices func() []S) cobra.CompletionFunc {
 	return func(_ *cobra.Command, _ []string, typed string) (offers []string, _ cobra.ShellCompDirective) {
 		done := typed[:strings.LastIndex(typed, ",")+1]
 		for _, choice := range choices() {
-			if !slices.Contains(strings.Split(done, ","), choice) {
-				offers = append(offers, done+choice)
+			if !slices.Contains(strings.Split(done, ","), string(choice)) {
+				offers = append(offers, done+string(choice))
 			}
 		}
 		return offers, cobra.ShellCompDirectiveNoFileComp
