@@ -3,7 +3,6 @@ package report
 import (
 	"fmt"
 	"math"
-	"strings"
 
 	"github.com/cacheprof/cacheprof/internal/render"
 	"github.com/cacheprof/cacheprof/results"
@@ -13,16 +12,9 @@ import (
 // maxSentences is the most comparisons worth putting in words. Beyond it the table says more.
 const maxSentences = 30
 
-var verdictTones = map[results.Verdict]render.Tone{results.Holds: render.Good, results.Fails: render.Bad}
-
 // verdicts gives a study's conclusions: its claims and findings or, if it has none, each comparison.
 func (c *composer) verdicts(s *study) {
-	items := each(s.claims, func(claim results.Claim) render.Item {
-		return render.Item{
-			Label: string(claim.Verdict), Tone: verdictTones[claim.Verdict],
-			Text: join(": ", claim.ID, join(" Here: ", sentence(claim.Statement), sentence(claim.Evidence))),
-		}
-	})
+	items := claimsInWords(s.claims)
 	if len(items)+len(s.Findings) == 0 {
 		items = comparisonsInWords(s.lines)
 	}
@@ -82,10 +74,3 @@ func ruledOut(c results.Comparison) string {
 
 // size is how far a ratio is from 1, in either direction.
 func size(ratio float64) string { return figure.Change(1 + math.Abs(ratio-1))[1:] + "%" }
-
-func sentence(s string) string {
-	if s == "" || strings.HasSuffix(s, ".") {
-		return s
-	}
-	return s + "."
-}
