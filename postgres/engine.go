@@ -9,7 +9,6 @@ import (
 	"github.com/cacheprof/cacheprof/experiment"
 	"github.com/cacheprof/cacheprof/results"
 	"github.com/cacheprof/cacheprof/scanlab/lab"
-	"github.com/cacheprof/cacheprof/scanlab/workload"
 )
 
 // engineArms name the arms of an engineWork's trial, which may lack the second.
@@ -26,12 +25,12 @@ type engineScan struct{ table, sql string }
 func (e engineScan) trial(c *Comparison) (experiment.Trial, error) {
 	table := c.arms[0].build.data.tables[e.table]
 	return c.labTrial("numa", 0, lab.Input{Variants: []string{"baseline", "tuned"}, Heap: lab.Heap{
-		Table: workload.Table{Path: c.tableFile(e.table), Attributes: table.attributes}, Queries: []string{e.sql},
+		Path: c.tableFile(e.table), Attributes: table.attributes, Queries: []string{e.sql},
 	}})
 }
 
 // An engineReset is a query of the lab's reset study, on the file of the server's accounts.
-type engineReset workload.ResetQuery
+type engineReset lab.ResetQuery
 
 func (e engineReset) trial(c *Comparison) (experiment.Trial, error) {
 	return c.labTrial("reset", int(e), lab.Input{Variants: []string{"always"}, Rows: c.rowsOf(bank), Accounts: c.tableFile(bank.name)})

@@ -10,7 +10,6 @@ import (
 	"github.com/cacheprof/cacheprof/internal/script"
 	"github.com/cacheprof/cacheprof/results"
 	"github.com/cacheprof/cacheprof/scanlab/lab"
-	"github.com/cacheprof/cacheprof/scanlab/workload"
 )
 
 // MaxRows is the most that the studies' int4 keys can number.
@@ -68,7 +67,7 @@ const (
 	randomText  = "repeat('X', (random() * 20)::int4) as "
 	accountsSQL = `
 		create table accounts (aid int4 not null, bid int4, abalance int4, filler char(84));
-		insert into accounts select aid, (aid - 1) / 100000 + 1, ` + workload.BalanceSQL + `, '' from generate_series(1, {rows}) aid`
+		insert into accounts select aid, (aid - 1) / 100000 + 1, ` + lab.BalanceSQL + `, '' from generate_series(1, {rows}) aid`
 )
 
 var studies = []study{
@@ -88,8 +87,8 @@ var studies = []study{
 	{id: "readahead", title: "A scan of one row to a page, from disk, the page cache and shared buffers", tables: []studyTable{wide},
 		caches: []cache{cold, warm, hot}, queries: []studyQuery{aggregate("count", "count(*)", "wide", "")}},
 	{id: "reset", title: "A join that resets memory contexts for every row, and a scan that allocates", tables: []studyTable{bank}, queries: []studyQuery{
-		{"join", "select b.bid, sum(a.abalance), avg(a.abalance) from accounts a, branches b where a.bid = b.bid group by b.bid", engineReset(workload.Join)},
-		{"select", "select * from accounts", engineReset(workload.Select)},
+		{"join", "select b.bid, sum(a.abalance), avg(a.abalance) from accounts a, branches b where a.bid = b.bid group by b.bid", engineReset(lab.ResetJoin)},
+		{"select", "select * from accounts", engineReset(lab.ResetSelect)},
 	}},
 }
 

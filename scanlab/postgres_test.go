@@ -10,8 +10,7 @@ import (
 
 	"github.com/cacheprof/cacheprof/scanlab/internal/heap"
 	"github.com/cacheprof/cacheprof/scanlab/internal/sql"
-	"github.com/cacheprof/cacheprof/scanlab/internal/table"
-	"github.com/cacheprof/cacheprof/scanlab/workload"
+	"github.com/cacheprof/cacheprof/scanlab/internal/workload"
 	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
@@ -173,7 +172,7 @@ func (s server) testOtherFiles(t *testing.T) {
 // The server itself reads the pages that the lab builds, when they are put in place of an empty table's.
 func (s server) testBuiltTables(t *testing.T) {
 	for _, name := range []string{"large", "t", "t2", "text8", "wide", "accounts"} {
-		source := must(table.Open(workload.Table{Name: name, Rows: 500}))(t)
+		source := must(workload.Table{Name: name, Rows: 500}.Open())(t)
 		memory := make([]byte, source.Bytes())
 		must(source.Fill(memory))(t)
 		var columns []string

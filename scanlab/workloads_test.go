@@ -5,7 +5,13 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/cacheprof/cacheprof/scanlab/workload"
+	"github.com/cacheprof/cacheprof/experiment"
+	"github.com/cacheprof/cacheprof/scanlab/internal/compact"
+	"github.com/cacheprof/cacheprof/scanlab/internal/engine"
+	"github.com/cacheprof/cacheprof/scanlab/internal/extsort"
+	"github.com/cacheprof/cacheprof/scanlab/internal/readahead"
+	"github.com/cacheprof/cacheprof/scanlab/internal/reset"
+	"github.com/cacheprof/cacheprof/scanlab/internal/workload"
 	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
@@ -17,23 +23,23 @@ func TestEveryWorkloadPassesItsChecks(t *testing.T) {
 	resets := []string{"always", "flag", "no-blocks", "methods", "keeper"}
 	readers := []string{"block", "stream", "stream+fast", "stream+prefetch", "stream+fast+prefetch"}
 	accounts, wide := workload.Table{Name: "accounts", Rows: 9000}, workload.Table{Name: "wide", Rows: 100}
-	counting := workload.Scan{Table: accounts, Queries: []string{"select count(*) from t"}, Variant: "prefetch", Skip: true, Between: 100}
+	counting := engine.ScanArm{Table: accounts, Queries: []string{"select count(*) from t"}, Variant: "prefetch", Skip: true, Between: 100}
 	for _, c := range []struct {
 		recipe       workload.Recipe
 		arms, tuples int
 	}{
-		{workload.Scans{Arms: []workload.Scan{counting}}, 1, 9000},
-		{workload.Compactions{Accounts: accounts, Arms: []workload.Compaction{{}, {Prefetch: true}, {Upward: true}}}, 3, 9000},
-		{workload.Compactions{Accounts: accounts, Defragment: true, Arms: []workload.Compaction{{}, {Prefetch: true}}}, 2, 8100},
-		{workload.Walks{Bytes: 2 << 20, Arms: []workload.Walk{{Stride: 1024, Lines: 1}, {Order: workload.Backward, Stride: 1024, Lines: 2, Distance: 4}}}, 2, 8192},
-		{workload.Reads{Wide: wide, Cache: workload.Warm, Scratch: scratch, Arms: readers}, 5, 100},
-		{workload.Reads{Wide: wide, Cache: workload.Hot, Scratch: scratch, Arms: readers}, 5, 1000},
-		{workload.Resets{Accounts: 9000, Query: workload.Join, Arms: resets}, 5, 9000},
-		{workload.Resets{Accounts: 9000, Query: workload.Select, Arms: resets}, 5, 9000},
-		{workload.Sorts{Rows: 9000, RunRows: 2000, Scratch: scratch, Arms: []bool{false, true}}, 2, 9000},
+		{engine.Scans{Arms: []engine.ScanArm{counting}}, 1, 9000},
+		{compact.Recipe{Accounts: accounts, Arms: []compact.Arm{{}, {Prefetch: true}, {Upward: true}}}, 3, 9000},
+		{compact.Recipe{Accounts: accounts, Defragment: true, Arms: []compact.Arm{{}, {Prefetch: true}}}, 2, 8100},
+		{engine.Walks{Bytes: 2 << 20, Arms: []engine.Walk{{Stride: 1024, Lines: 1}, {Order: engine.Backward, Stride: 1024, Lines: 2, Distance: 4}}}, 2, 8192},
+		{readahead.Recipe{Wide: wide, Cache: experiment.Warm, Scratch: scratch, Arms: readers}, 5, 100},
+		{readahead.Recipe{Wide: wide, Cache: experiment.Hot, Scratch: scratch, Arms: readers}, 5, 1000},
+		{reset.Recipe{Accounts: 9000, Query: reset.Join, Arms: resets}, 5, 9000},
+		{reset.Recipe{Accounts: 9000, Query: reset.Select, Arms: resets}, 5, 9000},
+		{extsort.Recipe{Rows: 9000, RunRows: 2000, Scratch: scratch, Arms: []extsort.Arm{{}, {Prefetch: true}}}, 2, 9000},
 	} {
 		t.Run(fmt.Sprintf("%T", c.recipe), func(t *testing.T) {
-			plan := must(workload.New(c.recipe))(t)
+			plan := must(c.recipe.Plan())(t)
 			w := must(plan.Build(testbed.Memory(t, plan.Bytes)))(t)
 			for arm := range c.arms {
 				job := must(w.Start(arm))(t)

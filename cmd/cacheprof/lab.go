@@ -40,7 +40,7 @@ Without a study it lists them.`,
 	flags.StringSliceVar(&options.Variants, "variant", nil, "run only this list of `V`; the first is the baseline")
 	flags.Float64Var(&options.LatencyRatio, "latency-ratio", 1.6, "remote over local memory latency, `R`, for projecting what one node can't measure")
 	flags.BoolVar(&options.Profile, "profile", true, "leave a profile for each measured row; --profile=false saves that time")
-	flags.StringVar((*string)(&options.Scratch), "scratch", "", "put temporary files in `DIR`, which chooses the disk under test (default: the output folder)")
+	flags.StringVar(&options.Scratch, "scratch", "", "put temporary files in `DIR`, which chooses the disk under test (default: the output folder)")
 	flags.StringVar(&options.Heap.Path, "heap", "", "scan the PostgreSQL table in `FILE` in place of the study's own")
 	flags.StringArrayVar(&options.Heap.Queries, "query", nil, "the `SQL` to run on it, as for scan; may be repeated")
 	schema := addSchemaFlags(cmd)

@@ -43,7 +43,7 @@ func (r *studyRun) countCalls(ctx context.Context, session *experiment.Session, 
 	if err != nil {
 		return err
 	}
-	worker, err := startChild(ctx, assignment{Recipe: first.recipe, Arms: first.choose(in.Variants), Binding: binding})
+	worker, err := startChild(ctx, assignment{Study: r.ID, Input: in, Arms: first.choose(in.Variants), Binding: binding})
 	if err != nil {
 		return err
 	}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/cacheprof/cacheprof/agent"
 	"github.com/cacheprof/cacheprof/results"
-	"github.com/cacheprof/cacheprof/scanlab/workload"
+	"github.com/cacheprof/cacheprof/scanlab/internal/workload"
 )
 
 // A child is the parent's end of a worker.

@@ -3,7 +3,7 @@ package lab
 import (
 	"cmp"
 
-	"github.com/cacheprof/cacheprof/scanlab/workload"
+	"github.com/cacheprof/cacheprof/scanlab/internal/workload"
 )
 
 // Input is the part of the options that shapes a study's trials.
@@ -16,7 +16,7 @@ type Input struct {
 	Variants []string
 	Heap     Heap
 	// Scratch is the folder for temporary files. If it is empty, Run uses the output folder.
-	Scratch workload.Scratch
+	Scratch string
 	// Accounts, if set, is a server's file of the reset study's accounts, to use in place of built pages.
 	Accounts string
 	// CacheBytes is the last-level cache that one core can use, or 0 if unknown. Run sets it.
@@ -25,8 +25,13 @@ type Input struct {
 
 // Heap is the user's own relation, with the queries to run on it.
 type Heap struct {
-	workload.Table
-	Queries []string
+	// Path is the relation's file, described by the body of its CREATE TABLE or by its pg_attribute rows as JSON.
+	Path, Columns, Attributes string
+	Queries                   []string
+}
+
+func (h Heap) table() workload.Table {
+	return workload.Table{Path: h.Path, Columns: h.Columns, Attributes: h.Attributes}
 }
 
 // MaxRows is beyond any host's memory, and far from overflowing a size.

@@ -20,7 +20,7 @@ import (
 	"github.com/cacheprof/cacheprof/experiment"
 	"github.com/cacheprof/cacheprof/probes/numa"
 	"github.com/cacheprof/cacheprof/results"
-	"github.com/cacheprof/cacheprof/scanlab/workload"
+	"github.com/cacheprof/cacheprof/scanlab/internal/workload"
 )
 
 // Options is what the user asks of the lab.
@@ -36,7 +36,7 @@ type Options struct {
 // Run runs the named study, or "all", into the session and judges its claims.
 // An error that is the user's choice of options is a UsageError.
 func Run(ctx context.Context, session *experiment.Session, name string, o Options) error {
-	o.CacheBytes, o.Scratch = session.Run.Host.LLCBytes, cmp.Or(o.Scratch, workload.Scratch(session.Dir))
+	o.CacheBytes, o.Scratch = session.Run.Host.LLCBytes, cmp.Or(o.Scratch, session.Dir)
 	runs, err := prepare(name, o)
 	if err != nil {
 		return err
@@ -77,18 +77,18 @@ func prepare(name string, o Options) ([]*studyRun, error) {
 			continue
 		}
 		r := &studyRun{study: s, Options: o}
-		for _, t := range s.trials(o.Input) {
+		for index, t := range s.trials(o.Input) {
 			for _, a := range t.arms {
 				if !slices.Contains(known, a.Name) {
 					known = append(known, a.Name)
 				}
 			}
 			if chosen := t.choose(o.Variants); len(chosen) > 0 {
-				plan, err := workload.New(t.recipe)
+				plan, err := t.recipe.Plan()
 				if err != nil {
 					return nil, err
 				}
-				r.chosen = append(r.chosen, &trialRun{trial: t, plan: plan, chosen: chosen, took: make([]time.Duration, len(chosen))})
+				r.chosen = append(r.chosen, &trialRun{trial: t, index: index, plan: plan, chosen: chosen, took: make([]time.Duration, len(chosen))})
 			}
 		}
 		if len(r.chosen) > 0 {
@@ -115,7 +115,7 @@ func (r *studyRun) measure(ctx context.Context, session *experiment.Session) err
 	}
 	e := experiment.Experiment{Study: r.Study, Plan: r.Plan, LatencyRatio: r.LatencyRatio}
 	for _, t := range r.chosen {
-		if err := r.Scratch.Fits(t.plan.DiskBytes); err != nil {
+		if err := workload.Scratch(r.Scratch).Fits(t.plan.DiskBytes); err != nil {
 			return err
 		}
 		e.Trials = append(e.Trials, r.declare(t, r.Profile && !r.isMap))

@@ -5,7 +5,7 @@ import (
 
 	"github.com/cacheprof/cacheprof/experiment"
 	"github.com/cacheprof/cacheprof/results"
-	"github.com/cacheprof/cacheprof/scanlab/workload"
+	"github.com/cacheprof/cacheprof/scanlab/internal/workload"
 )
 
 // addSlowLoads estimates each arm's slow loads over a whole round from a sample of the slices.

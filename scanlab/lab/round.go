@@ -8,7 +8,7 @@ import (
 	"github.com/cacheprof/cacheprof/probes/counters"
 	"github.com/cacheprof/cacheprof/probes/events"
 	"github.com/cacheprof/cacheprof/results"
-	"github.com/cacheprof/cacheprof/scanlab/workload"
+	"github.com/cacheprof/cacheprof/scanlab/internal/workload"
 )
 
 // A round measures the chosen arms of a workload, on the worker's pinned thread.

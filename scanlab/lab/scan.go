@@ -4,18 +4,19 @@ import (
 	"fmt"
 
 	"github.com/cacheprof/cacheprof/scanlab"
-	"github.com/cacheprof/cacheprof/scanlab/workload"
+	"github.com/cacheprof/cacheprof/scanlab/internal/engine"
+	"github.com/cacheprof/cacheprof/scanlab/internal/workload"
 )
 
 // A scanArm is an arm of the scan engine.
 type scanArm struct {
 	arm
-	workload.Scan
+	engine.ScanArm
 }
 
 // newScanArm names the arm after its variant.
 func newScanArm(variant scanlab.Variant, t workload.Table, params map[string]string, queries ...string) scanArm {
-	return scanArm{newArm(string(variant), params), workload.Scan{Table: t, Queries: queries, Variant: string(variant)}}
+	return scanArm{newArm(string(variant), params), engine.ScanArm{Table: t, Queries: queries, Variant: string(variant)}}
 }
 
 // atDistance makes the arm prefetch that many tuples ahead, and names it so.
@@ -38,9 +39,9 @@ func countWhere(table, filter string) string {
 // scanTrial alternates arms that all have the same number of queries.
 func scanTrial(arms ...scanArm) trial {
 	var t trial
-	var recipe workload.Scans
+	var recipe engine.Scans
 	for _, a := range arms {
-		t.arms, recipe.Arms = append(t.arms, a.arm), append(recipe.Arms, a.Scan)
+		t.arms, recipe.Arms = append(t.arms, a.arm), append(recipe.Arms, a.ScanArm)
 	}
 	t.recipe = recipe
 	return t

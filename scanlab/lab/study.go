@@ -7,7 +7,7 @@ import (
 	"github.com/cacheprof/cacheprof/experiment"
 	"github.com/cacheprof/cacheprof/probes/numa"
 	"github.com/cacheprof/cacheprof/results"
-	"github.com/cacheprof/cacheprof/scanlab/workload"
+	"github.com/cacheprof/cacheprof/scanlab/internal/workload"
 )
 
 // studies is all that the lab can run, in the order of its reports.

@@ -2,7 +2,7 @@ package lab
 
 import (
 	"github.com/cacheprof/cacheprof/results"
-	"github.com/cacheprof/cacheprof/scanlab/workload"
+	"github.com/cacheprof/cacheprof/scanlab/internal/compact"
 )
 
 var compactStudy = study{
@@ -28,10 +28,10 @@ func compactTrials(in Input) []trial {
 	}
 	return []trial{{
 		arms:   pair("defragment", 44.98, 42.11),
-		recipe: workload.Compactions{Accounts: in.table("accounts"), Defragment: true, Arms: []workload.Compaction{{}, {Prefetch: true}}},
+		recipe: compact.Recipe{Accounts: in.table("accounts"), Defragment: true, Arms: []compact.Arm{{}, {Prefetch: true}}},
 	}, {
 		arms: append(pair("prune-downward", 0, 0), pair("prune-upward", 0, 0)...),
-		recipe: workload.Compactions{Accounts: in.table("accounts"), Arms: []workload.Compaction{
+		recipe: compact.Recipe{Accounts: in.table("accounts"), Arms: []compact.Arm{
 			{}, {Prefetch: true}, {Upward: true}, {Upward: true, Prefetch: true},
 		}},
 	}}

@@ -7,7 +7,8 @@ import (
 
 	"github.com/cacheprof/cacheprof/results"
 	"github.com/cacheprof/cacheprof/scanlab"
-	"github.com/cacheprof/cacheprof/scanlab/workload"
+	"github.com/cacheprof/cacheprof/scanlab/internal/engine"
+	"github.com/cacheprof/cacheprof/scanlab/internal/workload"
 )
 
 var hardwareStudy = study{
@@ -52,17 +53,17 @@ var sweeps = []struct {
 	name    string
 	values  []int
 	strides []int
-	apply   func(*workload.Walk, int)
+	apply   func(*engine.Walk, int)
 }{
-	{"spread", []int{0, 10, 25, unevenSpread, 75}, strides, func(p *workload.Walk, percent int) { p.Spread = float64(percent) / 100 }},
-	{"lines", []int{1, 2, 3, 4}, longStrides, func(p *workload.Walk, lines int) { p.Lines = lines }},
-	{"distance", append([]int{0}, distances...), strides, func(p *workload.Walk, distance int) { p.Spread, p.Distance = unevenSpread/100.0, distance }},
+	{"spread", []int{0, 10, 25, unevenSpread, 75}, strides, func(p *engine.Walk, percent int) { p.Spread = float64(percent) / 100 }},
+	{"lines", []int{1, 2, 3, 4}, longStrides, func(p *engine.Walk, lines int) { p.Lines = lines }},
+	{"distance", append([]int{0}, distances...), strides, func(p *engine.Walk, distance int) { p.Spread, p.Distance = unevenSpread/100.0, distance }},
 }
 
 func hardwareTrials(in Input) []trial {
 	trials := []trial{walkTrial(in)}
 	if in.Heap.Path != "" {
-		return append(trials, distanceTrial(in, filepath.Base(in.Heap.Path), in.Heap.Table, in.Heap.Queries...))
+		return append(trials, distanceTrial(in, filepath.Base(in.Heap.Path), in.Heap.table(), in.Heap.Queries...))
 	}
 	for _, t := range []struct{ name, filter string }{
 		{"large", "a = 0"}, {"t", "a = 0"}, {"t2", "a = 0"}, {"text8", "a1 = 'ZZZ'"}, {"wide", "a = 0"}, {"accounts", "aid = 0"},
@@ -94,16 +95,16 @@ func walkParams(sweep string, value, stride int) map[string]string {
 
 func walkTrial(in Input) trial {
 	// Most walks touch only part of a stretch, so it takes twice the memory to push it out of the cache.
-	recipe := workload.Walks{Bytes: in.dataBytes(), Arms: []workload.Walk{{Order: workload.Shuffled, Stride: 512, Lines: 1}}}
+	recipe := engine.Walks{Bytes: in.dataBytes(), Arms: []engine.Walk{{Order: engine.Shuffled, Stride: 512, Lines: 1}}}
 	if !in.Quick {
 		recipe.Bytes *= 2
 	}
-	arms := []arm{newArm(string(workload.Shuffled), nil)}
+	arms := []arm{newArm(string(engine.Shuffled), nil)}
 	for _, sweep := range sweeps {
 		for _, value := range sweep.values {
 			for _, stride := range sweep.strides {
-				for _, order := range []workload.Order{workload.Forward, workload.Backward} {
-					walk := workload.Walk{Order: order, Stride: stride, Lines: 1}
+				for _, order := range []engine.Order{engine.Forward, engine.Backward} {
+					walk := engine.Walk{Order: order, Stride: stride, Lines: 1}
 					sweep.apply(&walk, value)
 					arms, recipe.Arms = append(arms, newArm(string(order), walkParams(sweep.name, value, stride))), append(recipe.Arms, walk)
 				}

@@ -57,7 +57,7 @@ var numaQueries = []string{
 func numaTrials(in Input) []trial {
 	name, table, queries, published := "large", in.table("large"), numaQueries, numaPublished
 	if in.Heap.Path != "" {
-		name, table, queries, published = filepath.Base(in.Heap.Path), in.Heap.Table, in.Heap.Queries, nil
+		name, table, queries, published = filepath.Base(in.Heap.Path), in.Heap.table(), in.Heap.Queries, nil
 	}
 
 	var arms []scanArm

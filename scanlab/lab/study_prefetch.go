@@ -3,7 +3,7 @@ package lab
 import (
 	"github.com/cacheprof/cacheprof/results"
 	"github.com/cacheprof/cacheprof/scanlab"
-	"github.com/cacheprof/cacheprof/scanlab/workload"
+	"github.com/cacheprof/cacheprof/scanlab/internal/workload"
 )
 
 const prefetchThread = `"Prefetch the next tuple's memory during seqscans" on pgsql-hackers`
@@ -49,7 +49,7 @@ func prefetchTrials(in Input) []trial {
 		return func(variant scanlab.Variant) scanArm { return newScanArm(variant, t, params, queries...) }
 	}
 	unfrozen := in.table("t")
-	unfrozen.Thawed = true
+	unfrozen.Unfrozen = true
 	narrow, counting := on("t", in.table("t"), "filter", filter), on("t", in.table("t"), "count", count)
 	wide, thawed := on("t2", in.table("t2"), "filter", filter), on("t-unfrozen", unfrozen, "filter", filter)
 

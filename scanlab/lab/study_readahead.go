@@ -1,8 +1,10 @@
 package lab
 
 import (
+	"github.com/cacheprof/cacheprof/experiment"
 	"github.com/cacheprof/cacheprof/results"
-	"github.com/cacheprof/cacheprof/scanlab/workload"
+	"github.com/cacheprof/cacheprof/scanlab/internal/readahead"
+	"github.com/cacheprof/cacheprof/scanlab/internal/workload"
 )
 
 var readaheadStudy = study{
@@ -11,7 +13,7 @@ var readaheadStudy = study{
 		Title: "Streaming reads under a sequential scan, from disk, page cache and buffer pool",
 		Published: "Thomas Munro on pgsql-hackers, \"Streaming read-ready sequential scan code\", April 2024: " +
 			"PostgreSQL on an i9-9900 with NVMe, 560,000 rows. With 2 MB of kernel readahead, cold took 1,775 ms by block and 1,700 ms with all changes.",
-		Metrics: []string{workload.ReadCalls},
+		Metrics: []string{readahead.ReadCalls},
 	},
 	trials: readaheadTrials,
 	claims: []claim{
@@ -44,8 +46,8 @@ var readers = []struct {
 }
 
 func readaheadTrials(in Input) (trials []trial) {
-	for i, cache := range []workload.Cache{workload.Cold, workload.Warm, workload.Hot} {
-		recipe := workload.Reads{Wide: in.table("wide"), Cache: cache, Scratch: in.Scratch}
+	for i, cache := range []experiment.Cache{experiment.Cold, experiment.Warm, experiment.Hot} {
+		recipe := readahead.Recipe{Wide: in.table("wide"), Cache: cache, Scratch: workload.Scratch(in.Scratch)}
 		var arms []arm
 		for _, r := range readers {
 			arms = append(arms, newArm(r.name, map[string]string{"cache": string(cache)}).took(r.published[i]/1000))

@@ -4,7 +4,7 @@ import (
 	"cmp"
 
 	"github.com/cacheprof/cacheprof/results"
-	"github.com/cacheprof/cacheprof/scanlab/workload"
+	"github.com/cacheprof/cacheprof/scanlab/internal/reset"
 )
 
 var resetStudy = study{
@@ -13,7 +13,7 @@ var resetStudy = study{
 		Title: "Resetting per-tuple memory contexts that nothing has used",
 		Published: "Atsushi Ogawa on PostgreSQL's patches list, \"AllocSetReset improvement\", May 2005: " +
 			"ten joins of 500,000 accounts on a Pentium 4. The keeper test was timed against another baseline, so it is only in the table.",
-		Metrics: []string{workload.Clearings},
+		Metrics: []string{reset.Clearings},
 		Tables: []results.Table{{
 			Title:  "Published seconds for ten joins",
 			Header: []string{"CPU", "before flag", "flag", "before keeper", "keeper"},
@@ -30,7 +30,7 @@ var resetStudy = study{
 		{"flag-gains", "A was-used flag speeds the join up, by 8-13%.",
 			falls(change(results.Time, row("flag", "join"), row("always", "join")))},
 		{"no-blocks-test-misses-most", "Skipping only regions without blocks leaves most of the clearings: six in seven.",
-			exceeds(0.5, change(workload.Clearings, row("no-blocks", "join"), row("always", "join")))},
+			exceeds(0.5, change(reset.Clearings, row("no-blocks", "join"), row("always", "join")))},
 		{"keeper-test-gains", "Skipping regions whose keeper block is untouched speeds the join up, by 7-9%.",
 			falls(change(results.Time, row("keeper", "join"), row("always", "join")))},
 		{"flag-costs-nothing-elsewhere", "The flag does not slow a query that allocates more than it resets.",
@@ -70,15 +70,15 @@ func accounts(in Input) int {
 
 func resetTrials(in Input) []trial {
 	variants := []string{"always", "flag", "no-blocks", "methods", "keeper"}
-	running := func(query workload.ResetQuery, name string, published map[string]float64) trial {
-		t := trial{recipe: workload.Resets{Accounts: accounts(in), Path: in.Accounts, Query: query, Arms: variants}}
+	running := func(query reset.Query, name string, published map[string]float64) trial {
+		t := trial{recipe: reset.Recipe{Accounts: accounts(in), Path: in.Accounts, Query: query, Arms: variants}}
 		for _, variant := range variants {
 			t.arms = append(t.arms, newArm(variant, map[string]string{"query": name}).took(published[variant]))
 		}
 		return t
 	}
 	return []trial{
-		workload.Join:   running(workload.Join, "join", map[string]float64{"always": 8.953, "flag": 7.753}),
-		workload.Select: running(workload.Select, "select", nil),
+		reset.Join:   running(reset.Join, "join", map[string]float64{"always": 8.953, "flag": 7.753}),
+		reset.Select: running(reset.Select, "select", nil),
 	}
 }

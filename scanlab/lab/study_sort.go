@@ -7,7 +7,8 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/cacheprof/cacheprof/results"
-	"github.com/cacheprof/cacheprof/scanlab/workload"
+	"github.com/cacheprof/cacheprof/scanlab/internal/extsort"
+	"github.com/cacheprof/cacheprof/scanlab/internal/workload"
 )
 
 var sortStudy = study{
@@ -16,10 +17,10 @@ var sortStudy = study{
 		Title: "Prefetching tuples while an external sort writes its runs",
 		Published: "Peter Geoghegan on pgsql-hackers, \"Memory prefetching while sequentially fetching from SortTuple array, tuplestore\", " +
 			"late 2015: CREATE INDEX on POWER7 with 1 GB of memory, on 50, 100, 250 and 500 million tuples.",
-		Metrics: []string{workload.WriteTime},
+		Metrics: []string{extsort.WriteTime},
 		Charts: []results.Chart{
 			{Kind: results.Line, Title: "The whole sort", Relative: true, X: "size"},
-			{Kind: results.Line, Title: "Writing the runs", Metric: workload.WriteTime, Relative: true, X: "size"},
+			{Kind: results.Line, Title: "Writing the runs", Metric: extsort.WriteTime, Relative: true, X: "size"},
 		},
 	},
 	trials: sortTrials,
@@ -48,7 +49,7 @@ func sortTrials(in Input) (trials []trial) {
 		trials = append(trials, trial{
 			arms: []arm{newArm("baseline", params).took(size.baseline), newArm("prefetch", params).took(size.prefetch)},
 			// The runs are as long as still makes the smallest sort spill.
-			recipe: workload.Sorts{Rows: max(largest*size.tenths/10, 1), RunRows: largest / 10 * 4 / 5, Scratch: in.Scratch, Arms: []bool{false, true}},
+			recipe: extsort.Recipe{Rows: max(largest*size.tenths/10, 1), RunRows: largest / 10 * 4 / 5, Scratch: workload.Scratch(in.Scratch), Arms: []extsort.Arm{{}, {Prefetch: true}}},
 			note:   note,
 		})
 	}

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/cacheprof/cacheprof/scanlab/workload"
 )
 
 // This names whichever step of adding a study was left out.
@@ -29,7 +27,7 @@ func TestEveryStudyIsComplete(t *testing.T) {
 			t.Errorf("%s: the table in docs/lab.md lacks it", s.ID)
 		}
 		for _, trial := range s.trials(Input{Quick: true}) {
-			if _, err := workload.New(trial.recipe); err != nil {
+			if _, err := trial.recipe.Plan(); err != nil {
 				t.Errorf("%s: %v", s.ID, err)
 			} else if arms := reflect.ValueOf(trial.recipe).FieldByName("Arms").Len(); arms != len(trial.arms) {
 				t.Errorf("%s: a trial names %d arms, but its recipe has %d", s.ID, len(trial.arms), arms)

@@ -12,13 +12,15 @@ import (
 	"github.com/cacheprof/cacheprof/agent"
 	"github.com/cacheprof/cacheprof/experiment"
 	"github.com/cacheprof/cacheprof/probes/numa"
-	"github.com/cacheprof/cacheprof/scanlab/workload"
+	"github.com/cacheprof/cacheprof/scanlab/internal/workload"
 )
 
 // A trialRun is a trial under way: the parent's side of its rounds.
 type trialRun struct {
 	trial
-	plan workload.Plan
+	// index is the trial's place among its study's.
+	index int
+	plan  workload.Plan
 	// chosen has the indexes of the arms that the user wants, baselines first.
 	chosen []int
 	// answer is that of the first round, where the plan knows none.
@@ -78,7 +80,7 @@ func (r *studyRun) declare(t *trialRun, withProfiles bool) experiment.Trial {
 
 func (r *studyRun) startChild(ctx context.Context, t *trialRun, binding numa.Binding) (*child, error) {
 	a := assignment{
-		Recipe: t.recipe, Arms: t.chosen, Binding: binding, Scratch: r.Scratch,
+		Study: r.ID, Input: r.Input, Trial: t.index, Arms: t.chosen, Binding: binding,
 		Resident: slices.Contains(r.Placements, numa.Remote) || slices.Contains(r.Placements, numa.Interleave),
 	}
 	for _, event := range r.Counted() {

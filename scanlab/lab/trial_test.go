@@ -3,7 +3,7 @@ package lab
 import (
 	"testing"
 
-	"github.com/cacheprof/cacheprof/scanlab/workload"
+	"github.com/cacheprof/cacheprof/scanlab/internal/workload"
 )
 
 func TestAWrongAnswerFailsTheRound(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"github.com/cacheprof/cacheprof/probes/events"
 	"github.com/cacheprof/cacheprof/probes/mem"
 	"github.com/cacheprof/cacheprof/probes/numa"
-	"github.com/cacheprof/cacheprof/scanlab/workload"
+	"github.com/cacheprof/cacheprof/scanlab/internal/workload"
 )
 
 // WorkerCommand is the hidden command under which cacheprof must call Serve.
@@ -21,7 +21,7 @@ const WorkerCommand = "lab-worker"
 type request struct {
 	Step step
 	// Build comes with stepBuild.
-	Build *assignment `json:",omitempty"`
+	Build *assignment
 	// Arm is an index into the chosen arms, for stepStart and stepTimeLoads.
 	Arm int
 }
@@ -41,10 +41,13 @@ const (
 
 // An assignment is all that a fresh process needs to run a trial.
 type assignment struct {
-	Recipe workload.Recipe
+	// The worker is the same program as its parent, so it gets the same trials from the same Study and Input.
+	Study string
+	Input Input
+	// Trial is an index into those.
+	Trial int
 	// Arms are indexes into the recipe's.
 	Arms    []int
-	Scratch workload.Scratch
 	Binding numa.Binding
 	Events  []string
 	// Resident asks for the time that the work would take from the cache.
@@ -81,7 +84,7 @@ func Serve(requests io.Reader, replies io.Writer) error {
 		for req := range queue {
 			var rep reply
 			if err := w.handle(req, &rep); err != nil {
-				rep = reply{Error: w.Scratch.ExplainFull(err).Error()}
+				rep = reply{Error: workload.Scratch(w.Input.Scratch).ExplainFull(err).Error()}
 			}
 			if err := encoder.Encode(rep); err != nil {
 				return // The parent has gone.
@@ -125,7 +128,11 @@ func (w *worker) build(a assignment) error {
 	if err := a.Binding.PinThread(); err != nil {
 		return err
 	}
-	plan, err := workload.New(a.Recipe)
+	found, err := findStudies(a.Study)
+	if err != nil {
+		return err
+	}
+	plan, err := found[0].trials(a.Input)[a.Trial].recipe.Plan()
 	if err != nil {
 		return err
 	}

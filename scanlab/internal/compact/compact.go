@@ -1,7 +1,7 @@
 // Package compact cleans heap pages up as the server does after deletes: pruning
 // marks the dead tuples' line pointers, and defragmenting closes the gaps.
 //
-// It checks no bounds. Give it only whole pages that package table built, with
+// It checks no bounds. Give it only whole pages that package workload built, with
 // their tuples laid downward.
 package compact
 

@@ -7,12 +7,11 @@ import (
 	"testing"
 
 	"github.com/cacheprof/cacheprof/scanlab/internal/heap"
-	"github.com/cacheprof/cacheprof/scanlab/internal/table"
-	"github.com/cacheprof/cacheprof/scanlab/workload"
+	"github.com/cacheprof/cacheprof/scanlab/internal/workload"
 )
 
 // rows returns the data of the visible tuples, from pages that are checked as strictly as a stranger's.
-func rows(t *testing.T, source *table.Source, pages []byte) (all []string) {
+func rows(t *testing.T, source *workload.Source, pages []byte) (all []string) {
 	t.Helper()
 	checker := heap.NewChecker(source.Columns)
 	checker.Visit = func(stored [][]byte) { all = append(all, string(slices.Concat(stored...))) }
@@ -39,7 +38,7 @@ func gaps(pages []byte) (bytes int) {
 func TestCompactedPagesHoldTheSameRows(t *testing.T) {
 	const count = 1000
 	for _, name := range []string{"accounts", "text8", "wide"} {
-		source, err := table.Open(workload.Table{Name: name, Rows: count})
+		source, err := workload.Table{Name: name, Rows: count}.Open()
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -6,13 +6,23 @@ import (
 	"github.com/cacheprof/cacheprof/scanlab/internal/engine"
 	"github.com/cacheprof/cacheprof/scanlab/internal/heap"
 	"github.com/cacheprof/cacheprof/scanlab/internal/sql"
-	"github.com/cacheprof/cacheprof/scanlab/internal/table"
-	"github.com/cacheprof/cacheprof/scanlab/workload"
+	"github.com/cacheprof/cacheprof/scanlab/internal/workload"
 )
 
+// A Recipe cleans up the accounts table, after a tenth of it was deleted.
+type Recipe struct {
+	Accounts workload.Table
+	// Defragment closes the gaps in pruned pages. Without it, the work is the pruning.
+	Defragment bool
+	Arms       []Arm
+}
+
+// An Arm may prefetch the tuples, and may prune them by rising address.
+type Arm struct{ Prefetch, Upward bool }
+
 // Plan gives each pass the table anew.
-func Plan(recipe workload.Compactions) (workload.Plan, error) {
-	accounts, err := table.Open(recipe.Accounts)
+func (recipe Recipe) Plan() (workload.Plan, error) {
+	accounts, err := recipe.Accounts.Open()
 	if err != nil {
 		return workload.Plan{}, err
 	}
@@ -21,8 +31,8 @@ func Plan(recipe workload.Compactions) (workload.Plan, error) {
 		Note: accounts.Summary + " until a tenth of them is deleted.", Rows: accounts.Rows, Bytes: accounts.Bytes(),
 		Build: func(memory []byte) (workload.Workload, error) {
 			c := &compaction{
-				Compactions: recipe, accounts: accounts, query: query, memory: memory[:accounts.Bytes()],
-				cut: workload.NewCut(accounts.Pages, table.SlicePages),
+				Recipe: recipe, accounts: accounts, query: query, memory: memory[:accounts.Bytes()],
+				cut: workload.NewCut(accounts.Pages, workload.SlicePages),
 			}
 			return workload.Workload{Slices: c.cut.Slices, Restore: c.restore, Start: c.start}, nil
 		},
@@ -31,8 +41,8 @@ func Plan(recipe workload.Compactions) (workload.Plan, error) {
 
 // A compaction is a table that the arms change, and what it must go on answering.
 type compaction struct {
-	workload.Compactions
-	accounts *table.Source
+	Recipe
+	accounts *workload.Source
 	memory   []byte
 	cut      workload.Cut
 	query    sql.Query

@@ -1,4 +1,5 @@
 // Package engine runs the scan variants, which are written in C, over heap pages.
+// It also has the walks, which make the memory accesses of a scan without its work.
 //
 // The C code checks no bounds. Give it only pages that package heap built or
 // checked against the same columns.
@@ -22,7 +23,7 @@ import (
 	"unsafe"
 
 	"github.com/cacheprof/cacheprof/scanlab/internal/sql"
-	"github.com/cacheprof/cacheprof/scanlab/workload"
+	"github.com/cacheprof/cacheprof/scanlab/internal/workload"
 )
 
 // Options say how to scan. All but Variant may be zero.

@@ -1,6 +1,6 @@
 package engine
 
-import "github.com/cacheprof/cacheprof/scanlab/workload"
+import "github.com/cacheprof/cacheprof/scanlab/internal/workload"
 
 // Loads returns how many loads the scan has made, and the stacks of those that it timed.
 func (s *Scan) Loads() (made int64, stacks []workload.LoadStack) {

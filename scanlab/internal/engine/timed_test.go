@@ -8,7 +8,7 @@ import (
 	"github.com/cacheprof/cacheprof/scanlab/internal/engine"
 	"github.com/cacheprof/cacheprof/scanlab/internal/heap"
 	"github.com/cacheprof/cacheprof/scanlab/internal/sql"
-	"github.com/cacheprof/cacheprof/scanlab/workload"
+	"github.com/cacheprof/cacheprof/scanlab/internal/workload"
 )
 
 func timedScan(t *testing.T, variant string, threshold uint64) (made int64, stacks []workload.LoadStack, pages int) {

@@ -7,18 +7,33 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/cacheprof/cacheprof/scanlab/workload"
+	"github.com/cacheprof/cacheprof/scanlab/internal/workload"
 )
 
+// A Recipe is an external sort of index tuples.
+type Recipe struct {
+	Rows int
+	// RunRows is how many the sort has memory for, up to the published 1 GB.
+	RunRows int
+	Scratch workload.Scratch
+	Arms    []Arm
+}
+
+// An Arm may prefetch the tuples as it writes a run.
+type Arm struct{ Prefetch bool }
+
+// WriteTime is the metric for the time that went on writing runs.
+const WriteTime = "write-time"
+
 // Plan makes a pass one sort, whose steps the arms take in turn.
-func Plan(recipe workload.Sorts) (workload.Plan, error) {
+func (recipe Recipe) Plan() (workload.Plan, error) {
 	bytes := min(max(int64(recipe.RunRows)*memoryPerTuple, 64<<10), 1<<30)
 	return workload.Plan{
 		Note: fmt.Sprintf("Each sort has %s of memory.", humanize.IBytes(uint64(bytes))),
 		Rows: recipe.Rows, Bytes: bytes, DiskBytes: int64(recipe.Rows) * filePerTuple,
 		Build: func(memory []byte) (workload.Workload, error) {
 			clear(memory) // Takes the page faults now.
-			s := &sorts{Sorts: recipe, memory: memory}
+			s := &sorts{Recipe: recipe, memory: memory}
 			if err := s.restart(); err != nil {
 				return workload.Workload{}, err
 			}
@@ -28,7 +43,7 @@ func Plan(recipe workload.Sorts) (workload.Plan, error) {
 }
 
 type sorts struct {
-	workload.Sorts
+	Recipe
 	memory    []byte
 	file      *os.File
 	sort      *Sort
@@ -60,14 +75,14 @@ func (s *sorts) start(arm int) (workload.Job, error) {
 		Run: func(int) error {
 			s.unchecked = true
 			start := time.Now()
-			wroteRun, err := s.sort.Step(s.Arms[arm])
+			wroteRun, err := s.sort.Step(s.Arms[arm].Prefetch)
 			if wroteRun {
 				writing += time.Since(start)
 			}
 			return err
 		},
 		Finish: func() (workload.Outcome, error) {
-			return workload.Outcome{Tuples: int64(s.Rows), Times: map[string]time.Duration{workload.WriteTime: writing}}, s.check()
+			return workload.Outcome{Tuples: int64(s.Rows), Times: map[string]time.Duration{WriteTime: writing}}, s.check()
 		},
 	}, nil
 }

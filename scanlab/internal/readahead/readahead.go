@@ -15,10 +15,10 @@ import (
 	"syscall"
 	"unsafe"
 
+	"github.com/cacheprof/cacheprof/experiment"
 	"github.com/cacheprof/cacheprof/scanlab/internal/engine"
 	"github.com/cacheprof/cacheprof/scanlab/internal/sql"
-	"github.com/cacheprof/cacheprof/scanlab/internal/table"
-	"github.com/cacheprof/cacheprof/scanlab/workload"
+	"github.com/cacheprof/cacheprof/scanlab/internal/workload"
 )
 
 // readers are the ways to get a scan's pages from the pool.
@@ -44,7 +44,7 @@ func buffers(rows int) int { return max(rows, C.RING_BUFFERS) }
 
 // Build writes table wide to an empty file, and sets up its pool in memory, which
 // must be Bytes of its rows long, aligned to a page and outside Go's heap.
-func Build(file *os.File, wide *table.Source, memory []byte) (*Table, error) {
+func Build(file *os.File, wide *workload.Source, memory []byte) (*Table, error) {
 	rows := wide.Rows
 	memory = memory[:Bytes(rows)]
 	if _, err := wide.Fill(memory); err != nil {
@@ -62,9 +62,9 @@ func Build(file *os.File, wide *table.Source, memory []byte) (*Table, error) {
 }
 
 // Prepare puts every page into a cache, and checks that it is there.
-func (t *Table) Prepare(state workload.Cache) error {
-	t.pool.use_ring = state != workload.Hot
-	if state == workload.Hot {
+func (t *Table) Prepare(state experiment.Cache) error {
+	t.pool.use_ring = state != experiment.Hot
+	if state == experiment.Hot {
 		scan, err := t.NewScan("stream")
 		if err != nil {
 			return err
@@ -72,7 +72,7 @@ func (t *Table) Prepare(state workload.Cache) error {
 		return scan.Run(0, t.blocks)
 	}
 	C.pool_empty(t.pool)
-	if state == workload.Cold {
+	if state == experiment.Cold {
 		return evict(t.file)
 	}
 	return cache(t.file)

@@ -11,9 +11,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cacheprof/cacheprof/experiment"
 	"github.com/cacheprof/cacheprof/scanlab/internal/heap"
-	"github.com/cacheprof/cacheprof/scanlab/internal/table"
-	"github.com/cacheprof/cacheprof/scanlab/workload"
+	"github.com/cacheprof/cacheprof/scanlab/internal/workload"
 	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
@@ -29,7 +29,7 @@ func diskFile(t *testing.T) *os.File {
 
 func newTable(t *testing.T, rows int) *Table {
 	t.Helper()
-	wide, err := table.Open(workload.Table{Name: "wide", Rows: rows})
+	wide, err := workload.Table{Name: "wide", Rows: rows}.Open()
 	must(t, err)
 	built, err := Build(diskFile(t), wide, testbed.Memory(t, Bytes(rows)))
 	must(t, err)
@@ -53,17 +53,17 @@ func must(t *testing.T, err error) {
 func TestEachStateIsWhatItSays(t *testing.T) {
 	const rows = 15 + 40*16
 	table := newTable(t, rows)
-	for _, state := range []workload.Cache{workload.Cold, workload.Warm, workload.Hot} {
+	for _, state := range []experiment.Cache{experiment.Cold, experiment.Warm, experiment.Hot} {
 		for reader := range readers {
 			must(t, table.Prepare(state))
 			cached, pages, err := residency(table.file)
-			if err != nil || state == workload.Cold && cached > 0 || state == workload.Warm && cached < pages {
+			if err != nil || state == experiment.Cold && cached > 0 || state == experiment.Warm && cached < pages {
 				t.Errorf("%s: %d of %d pages are cached (%v)", state, cached, pages, err)
 			}
 
 			// A stream reads 1, 2, 4 and 8 blocks, and from then on 16 at a time.
 			want := Totals{Rows: rows, Misses: rows, Reads: 4 + 40}
-			if state == workload.Hot {
+			if state == experiment.Hot {
 				want = Totals{Rows: rows, Hits: rows}
 			} else if reader == "block" {
 				want.Reads = rows
@@ -97,7 +97,7 @@ func TestEveryBlockGetsItsOwnPage(t *testing.T) {
 	onDisk := make([]byte, heap.PageSize)
 	random := rand.New(rand.NewPCG(1, 2))
 	for reader := range readers {
-		must(t, table.Prepare(workload.Warm))
+		must(t, table.Prepare(experiment.Warm))
 		scan, want := newScan(t, table, reader), int64(0)
 		for range 200 {
 			table.pool.use_ring = random.IntN(4) == 0

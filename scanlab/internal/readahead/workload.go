@@ -5,23 +5,35 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/cacheprof/cacheprof/scanlab/internal/table"
-	"github.com/cacheprof/cacheprof/scanlab/workload"
+	"github.com/cacheprof/cacheprof/experiment"
+	"github.com/cacheprof/cacheprof/scanlab/internal/workload"
 )
+
+// A Recipe counts the rows of table wide in a file, through a buffer pool.
+type Recipe struct {
+	Wide    workload.Table
+	Cache   experiment.Cache
+	Scratch workload.Scratch
+	// Arms are names from readers.
+	Arms []string
+}
+
+// ReadCalls is the metric for the count of system calls.
+const ReadCalls = "read-calls"
 
 const hotScans = 10
 
 // passes says how to cut up the scans that find their pages in each place.
-var passes = map[workload.Cache]struct {
+var passes = map[experiment.Cache]struct {
 	// slicePages take about a millisecond, but from disk they must exceed the kernel's own readahead.
 	slicePages int
 	// scans is how many make up a pass. One would be too short to time from the pool.
 	scans int
-}{workload.Cold: {1024, 1}, workload.Warm: {512, 1}, workload.Hot: {8192, hotScans}}
+}{experiment.Cold: {1024, 1}, experiment.Warm: {512, 1}, experiment.Hot: {8192, hotScans}}
 
 // Plan puts every page into the recipe's cache before each pass.
-func Plan(recipe workload.Reads) (workload.Plan, error) {
-	wide, err := table.Open(recipe.Wide)
+func (recipe Recipe) Plan() (workload.Plan, error) {
+	wide, err := recipe.Wide.Open()
 	if err != nil {
 		return workload.Plan{}, err
 	}
@@ -31,7 +43,7 @@ func Plan(recipe workload.Reads) (workload.Plan, error) {
 		Rows: wide.Rows, Bytes: Bytes(wide.Rows), DiskBytes: wide.Bytes(),
 		Build: func(memory []byte) (workload.Workload, error) { return newWorkload(recipe, wide, memory) },
 	}
-	if recipe.Cache == workload.Cold {
+	if recipe.Cache == experiment.Cold {
 		plan.Unavailable = func() error {
 			file, err := recipe.Scratch.File()
 			if err != nil {
@@ -47,7 +59,7 @@ func Plan(recipe workload.Reads) (workload.Plan, error) {
 	return plan, nil
 }
 
-func newWorkload(recipe workload.Reads, wide *table.Source, memory []byte) (workload.Workload, error) {
+func newWorkload(recipe Recipe, wide *workload.Source, memory []byte) (workload.Workload, error) {
 	file, err := recipe.Scratch.File()
 	if err != nil {
 		return workload.Workload{}, err
@@ -70,12 +82,12 @@ func newWorkload(recipe workload.Reads, wide *table.Source, memory []byte) (work
 	}, err
 }
 
-func (t Totals) check(cache workload.Cache, rows int64) (workload.Outcome, error) {
+func (t Totals) check(cache experiment.Cache, rows int64) (workload.Outcome, error) {
 	if t.Rows != rows {
 		return workload.Outcome{}, fmt.Errorf("count(*) gave %d, not %d", t.Rows, rows)
 	}
-	if hot := cache == workload.Hot; hot && t.Misses > 0 || !hot && t.Hits > 0 {
+	if hot := cache == experiment.Hot; hot && t.Misses > 0 || !hot && t.Hits > 0 {
 		return workload.Outcome{}, fmt.Errorf("a %s scan had %d hits and %d misses in the pool", cache, t.Hits, t.Misses)
 	}
-	return workload.Outcome{Tuples: t.Rows, Counts: map[string]int64{workload.ReadCalls: t.Reads}}, nil
+	return workload.Outcome{Tuples: t.Rows, Counts: map[string]int64{ReadCalls: t.Reads}}, nil
 }

@@ -16,7 +16,6 @@ import (
 
 	_ "github.com/cacheprof/cacheprof/scanlab/internal/engine" // The C code calls the engine's.
 	"github.com/cacheprof/cacheprof/scanlab/internal/heap"
-	"github.com/cacheprof/cacheprof/scanlab/workload"
 )
 
 // variants differ in when a reset skips clearing the region's free lists.
@@ -43,13 +42,13 @@ var callers = [C.SITES]string{
 // An Execution is one query in one variant.
 type Execution struct {
 	tables *Tables
-	query  workload.ResetQuery
+	query  Query
 	plan   *C.struct_plan
 	rows   int // so far
 }
 
 // Start returns an execution that has done nothing yet.
-func (t *Tables) Start(query workload.ResetQuery, variant uint32) *Execution {
+func (t *Tables) Start(query Query, variant uint32) *Execution {
 	e := &Execution{tables: t, query: query, plan: C.plan_new(variant, pages(t.accountPages), pages(t.branchPages))}
 	runtime.AddCleanup(e, func(plan *C.struct_plan) { C.plan_free(plan) }, e.plan)
 	return e
@@ -74,7 +73,7 @@ func (e *Execution) Run(first, end int) {
 	rows := min(end*accountsPerPage, t.rows) - first*accountsPerPage
 	e.rows += rows
 	C.plan_seek(e.plan, C.uint32_t(first), C.uint32_t(end))
-	if e.query == workload.Join {
+	if e.query == Join {
 		C.join_rows(e.plan, C.uint32_t(rows), e.rows == t.rows, C.uint32_t(t.branches()))
 	} else {
 		C.select_rows(e.plan, C.uint32_t(rows), e.rows == t.rows)
@@ -84,7 +83,7 @@ func (e *Execution) Run(first, end int) {
 // Check compares the answer with one that Go works out without the pages.
 func (e *Execution) Check() error {
 	defer runtime.KeepAlive(e)
-	if e.query == workload.Select {
+	if e.query == Select {
 		if client, want := &e.plan.client, e.tables.rightChecksum(); int(client.rows) != e.tables.rows || uint64(client.checksum) != want {
 			return fmt.Errorf("select sent %d rows with checksum %#x, not %d with %#x", client.rows, client.checksum, e.tables.rows, want)
 		}

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/cacheprof/cacheprof/scanlab/internal/heap"
-	"github.com/cacheprof/cacheprof/scanlab/workload"
 	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
@@ -22,7 +21,7 @@ func newTables(t *testing.T, accounts int) *Tables {
 }
 
 // execute runs a query in slices, in a random order.
-func execute(tables *Tables, query workload.ResetQuery, variant string) *Execution {
+func execute(tables *Tables, query Query, variant string) *Execution {
 	const slice = 7
 	e := tables.Start(query, variants[variant])
 	for _, i := range rand.New(rand.NewPCG(1, 2)).Perm(ceilDiv(tables.Pages(), slice)) {
@@ -40,7 +39,7 @@ func TestJoinResetsAsOftenAsPublished(t *testing.T) {
 	needed := map[string]int64{"always": 3_500_013, "flag": 2, "no-blocks": 3_500_013 - 500_007, "methods": 2, "keeper": 2}
 	tables := newTables(t, 500_000)
 	for variant := range variants {
-		e := execute(tables, workload.Join, variant)
+		e := execute(tables, Join, variant)
 		resets, clearings := e.Resets()
 		if err := e.Check(); err != nil || !maps.Equal(resets, published) || clearings != needed[variant] {
 			t.Errorf("variant %s: %d clearings in the resets %v (%v)", variant, clearings, resets, err)
@@ -52,7 +51,7 @@ func TestAnswers(t *testing.T) {
 	for _, accounts := range []int{1, accountsPerPage, accountsPerPage + 1, accountsPerBranch + 1} {
 		tables := newTables(t, accounts)
 		for variant := range variants {
-			for _, query := range []workload.ResetQuery{workload.Join, workload.Select} {
+			for _, query := range []Query{Join, Select} {
 				if err := execute(tables, query, variant).Check(); err != nil {
 					t.Errorf("%d accounts, variant %s: %v", accounts, variant, err)
 				}
@@ -65,7 +64,7 @@ func TestCheckNoticesOneWrongBalance(t *testing.T) {
 	tables := newTables(t, 1000)
 	aid, bid, abalance := account(0)
 	heap.Page(tables.accountPages).Renumber(0, 1, []int64{aid, bid, abalance + 1}, 4)
-	for _, query := range []workload.ResetQuery{workload.Join, workload.Select} {
+	for _, query := range []Query{Join, Select} {
 		if execute(tables, query, "always").Check() == nil {
 			t.Errorf("query %d passed", query)
 		}

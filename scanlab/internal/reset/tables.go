@@ -10,8 +10,7 @@ import (
 
 	"github.com/cacheprof/cacheprof/scanlab/internal/heap"
 	"github.com/cacheprof/cacheprof/scanlab/internal/sql"
-	"github.com/cacheprof/cacheprof/scanlab/internal/table"
-	"github.com/cacheprof/cacheprof/scanlab/workload"
+	"github.com/cacheprof/cacheprof/scanlab/internal/workload"
 )
 
 const (
@@ -20,9 +19,12 @@ const (
 	branchesPerPage   = 226
 )
 
+// BalanceSQL is an account's balance, as an expression over its aid.
+const BalanceSQL = "(aid - 1)::int8 * 7919 % 10007 - 5000"
+
 // account returns row n of pgbench's accounts, counted from 0. Its balance is
 // not pgbench's first one, 0, since a wrong sum of those would go unnoticed.
-// It must agree with workload.BalanceSQL.
+// It must agree with BalanceSQL.
 func account(n int) (aid, bid, abalance int64) {
 	return int64(n + 1), int64(n/accountsPerBranch + 1), int64(n)*7919%10_007 - 5000
 }
@@ -97,7 +99,7 @@ func (t *Tables) LoadAccounts(path string) error {
 var storedFiller = string([]byte{85<<1 | 1}) + strings.Repeat(" ", 84)
 
 func build(name string, rows int, memory []byte) error {
-	source, err := table.Open(workload.Table{Name: name, Rows: rows})
+	source, err := workload.Table{Name: name, Rows: rows}.Open()
 	if err == nil {
 		_, err = source.Fill(memory)
 	}

@@ -5,12 +5,35 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/cacheprof/cacheprof/scanlab/internal/table"
-	"github.com/cacheprof/cacheprof/scanlab/workload"
+	"github.com/cacheprof/cacheprof/scanlab/internal/workload"
 )
 
+// A Recipe runs a query on pgbench's tables, over a region allocator.
+type Recipe struct {
+	Accounts int
+	// Path, if set, is a server's file of the same accounts, to use in place of built pages.
+	Path  string
+	Query Query
+	// Arms are names from variants.
+	Arms []string
+}
+
+// A Query is work to do on pgbench's tables.
+type Query int
+
+const (
+	// Join sums and averages the accounts' balances by branch, with a hash join
+	// and a hash aggregate. It resets a region seven times a row, and hardly allocates.
+	Join Query = iota
+	// Select formats every account for a client. It resets once a row, and allocates five times.
+	Select
+)
+
+// Clearings is the metric for the count of resets that cleared the free lists.
+const Clearings = "clearings"
+
 // Plan makes a pass one run of the query.
-func Plan(recipe workload.Resets) (workload.Plan, error) {
+func (recipe Recipe) Plan() (workload.Plan, error) {
 	return workload.Plan{
 		Note: fmt.Sprintf("pgbench's tables with %s accounts. A round is one query: join is sum(abalance) and avg(abalance) by branch, "+
 			"and select is select * from accounts.", humanize.Comma(int64(recipe.Accounts))),
@@ -19,7 +42,7 @@ func Plan(recipe workload.Resets) (workload.Plan, error) {
 	}, nil
 }
 
-func newWorkload(recipe workload.Resets, memory []byte) (workload.Workload, error) {
+func newWorkload(recipe Recipe, memory []byte) (workload.Workload, error) {
 	tables, err := Build(recipe.Accounts, memory)
 	if err == nil && recipe.Path != "" {
 		err = tables.LoadAccounts(recipe.Path)
@@ -27,7 +50,7 @@ func newWorkload(recipe workload.Resets, memory []byte) (workload.Workload, erro
 	if err != nil {
 		return workload.Workload{}, err
 	}
-	cut := workload.NewCut(tables.Pages(), table.SlicePages)
+	cut := workload.NewCut(tables.Pages(), workload.SlicePages)
 	return workload.Workload{Slices: cut.Slices, Repeatable: true, Start: func(arm int) (workload.Job, error) {
 		variant, err := workload.Lookup(variants, recipe.Arms[arm])
 		e := tables.Start(recipe.Query, variant)
@@ -38,7 +61,7 @@ func newWorkload(recipe workload.Resets, memory []byte) (workload.Workload, erro
 			},
 			Finish: func() (workload.Outcome, error) {
 				calls, cleared := e.Resets()
-				return workload.Outcome{Tuples: int64(recipe.Accounts), Calls: calls, Counts: map[string]int64{workload.Clearings: cleared}}, e.Check()
+				return workload.Outcome{Tuples: int64(recipe.Accounts), Calls: calls, Counts: map[string]int64{Clearings: cleared}}, e.Check()
 			},
 		}, err
 	}}, nil

@@ -1,9 +1,6 @@
 package workload
 
-import (
-	"strings"
-	"testing"
-)
+import "testing"
 
 func TestACutCoversEveryPageOnce(t *testing.T) {
 	for pages := 1; pages < 40; pages++ {
@@ -18,16 +15,5 @@ func TestACutCoversEveryPageOnce(t *testing.T) {
 		if next != pages {
 			t.Errorf("%+v ends at page %d", cut, next)
 		}
-	}
-}
-
-func TestARecipeFindsItsEngine(t *testing.T) {
-	type counting struct{ Rows int }
-	Register(func(c counting) (Plan, error) { return Plan{Rows: c.Rows}, nil })
-	if plan, err := New(counting{3}); err != nil || plan.Rows != 3 {
-		t.Errorf("got %+v, %v", plan, err)
-	}
-	if _, err := New(Sorts{}); err == nil || !strings.Contains(err.Error(), "workloads.go") {
-		t.Errorf("without an engine: got %v", err)
 	}
 }

@@ -1,11 +1,12 @@
-package scans
+package engine_test
 
 import (
 	"errors"
 	"strings"
 	"testing"
 
-	"github.com/cacheprof/cacheprof/scanlab/workload"
+	"github.com/cacheprof/cacheprof/scanlab/internal/engine"
+	"github.com/cacheprof/cacheprof/scanlab/internal/workload"
 )
 
 var studyQueries = []struct{ table, name, sql string }{
@@ -27,11 +28,11 @@ var studyQueries = []struct{ table, name, sql string }{
 // start builds a table in memory, and starts a job on it for each variant.
 func start(t testing.TB, memory []byte, table workload.Table, query string, variants ...string) (plan workload.Plan, w workload.Workload, jobs []workload.Job) {
 	t.Helper()
-	var recipe workload.Scans
+	var recipe engine.Scans
 	for _, variant := range variants {
-		recipe.Arms = append(recipe.Arms, workload.Scan{Table: table, Queries: []string{query}, Variant: variant})
+		recipe.Arms = append(recipe.Arms, engine.ScanArm{Table: table, Queries: []string{query}, Variant: variant})
 	}
-	plan, err := Plan(recipe)
+	plan, err := recipe.Plan()
 	if err == nil {
 		w, err = plan.Build(memory)
 	}
@@ -48,7 +49,7 @@ func start(t testing.TB, memory []byte, table workload.Table, query string, vari
 func TestBuiltTablesGiveTheirAnswers(t *testing.T) {
 	memory := make([]byte, 3<<20)
 	for i, study := range studyQueries {
-		table := workload.Table{Name: study.table, Bytes: int64(len(memory)), Thawed: i%2 == 0, Upward: i%3 == 0}
+		table := workload.Table{Name: study.table, Bytes: int64(len(memory)), Unfrozen: i%2 == 0, Upward: i%3 == 0}
 		plan, w, jobs := start(t, memory, table, strings.ReplaceAll(study.sql, "ZZZ", "XXX"), "baseline", "lookahead", "tuned")
 		for arm, job := range jobs {
 			var err error

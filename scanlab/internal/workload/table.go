@@ -1,5 +1,4 @@
-// Package table fills memory with heap pages: one of the studies' tables, or a server's.
-package table
+package workload
 
 import (
 	"cmp"
@@ -10,12 +9,27 @@ import (
 
 	"github.com/cacheprof/cacheprof/scanlab/internal/heap"
 	"github.com/cacheprof/cacheprof/scanlab/internal/sql"
-	"github.com/cacheprof/cacheprof/scanlab/workload"
 )
 
 // SlicePages is the usual slice of a table, and a compromise. A quarter of the length halves the noise
 // of a shared machine, but every slice starts tuned's lookahead cold, which costs it a few pages' time.
 const SlicePages = 128
+
+// A Table is one of the studies' tables, or else a server's.
+type Table struct {
+	// Name is large, t, t2, text8, wide or accounts.
+	Name string
+	// Rows is its size. If that is 0, it has as many as fill Bytes.
+	Rows  int
+	Bytes int64
+	// Unfrozen leaves the pages as after a first read, with hint bits but never vacuumed. Table large always is.
+	Unfrozen bool
+	// Upward lays the tuples at rising addresses, where the server lays them at falling ones.
+	Upward bool
+
+	// Path is a server's file, described by the body of its CREATE TABLE or by its pg_attribute rows as JSON.
+	Path, Columns, Attributes string
+}
 
 // A Source is a table that is not in memory yet.
 type Source struct {
@@ -35,15 +49,15 @@ type Source struct {
 func (s *Source) Bytes() int64 { return int64(s.Pages) * heap.PageSize }
 
 // Open finds a table, which has at least one page.
-func Open(t workload.Table) (*Source, error) {
+func (t Table) Open() (*Source, error) {
 	if t.Path != "" {
-		return openFile(t)
+		return t.openFile()
 	}
-	recipe, err := workload.Lookup(specs, t.Name)
+	recipe, err := Lookup(specs, t.Name)
 	if err != nil {
 		return nil, fmt.Errorf("table %w", err)
 	}
-	recipe.frozen, recipe.upward = recipe.frozen && !t.Thawed, t.Upward
+	recipe.frozen, recipe.upward = recipe.frozen && !t.Unfrozen, t.Upward
 	columns, err := sql.ParseColumns(recipe.ddl)
 	if err != nil {
 		return nil, err
@@ -65,7 +79,7 @@ func Open(t workload.Table) (*Source, error) {
 	return s, nil
 }
 
-func openFile(t workload.Table) (s *Source, err error) {
+func (t Table) openFile() (s *Source, err error) {
 	s = &Source{}
 	if t.Attributes != "" {
 		s.Columns, err = sql.ParseAttributes([]byte(t.Attributes))

@@ -1,4 +1,4 @@
-package scans
+package engine_test
 
 import (
 	"math/rand/v2"
@@ -12,7 +12,7 @@ import (
 
 	"github.com/cacheprof/cacheprof/scanlab/internal/heap"
 	"github.com/cacheprof/cacheprof/scanlab/internal/sql"
-	"github.com/cacheprof/cacheprof/scanlab/workload"
+	"github.com/cacheprof/cacheprof/scanlab/internal/workload"
 	"github.com/cacheprof/cacheprof/test/testbed"
 )
 

@@ -1,30 +1,45 @@
-// Package scans is the workload of sequential scans. A slice is one query over one stretch of a table.
-package scans
+package engine
 
 import (
 	"fmt"
 	"strings"
 	"sync"
 
-	"github.com/cacheprof/cacheprof/scanlab/internal/engine"
 	"github.com/cacheprof/cacheprof/scanlab/internal/heap"
 	"github.com/cacheprof/cacheprof/scanlab/internal/sql"
-	"github.com/cacheprof/cacheprof/scanlab/internal/table"
-	"github.com/cacheprof/cacheprof/scanlab/workload"
+	"github.com/cacheprof/cacheprof/scanlab/internal/workload"
 )
+
+// Scans is the recipe for sequential scans, which all have the same number of queries.
+// A slice of that work is one query over one range of pages.
+type Scans struct{ Arms []ScanArm }
+
+// A ScanArm runs each of its queries once over a table.
+type ScanArm struct {
+	Table   workload.Table
+	Queries []string
+	// Variant is one of [Variants].
+	Variant string
+	// Distance, if not 0, is how many tuples ahead the variant prefetches.
+	Distance int
+	// Skip makes a count(*) skip its tuples, as OFFSET does, in place of aggregating them.
+	Skip bool
+	// Between is how many bytes of other memory to read after each skipped tuple, as a join reads its inner side.
+	Between int64
+}
 
 // A relation is a table, which arms may share.
 type relation struct {
-	*table.Source
+	*workload.Source
 	answers map[string]string // the right ones by query, as far as worked out
 
 	// Once it is built:
-	pages    *engine.Table
+	pages    *Table
 	contents heap.Contents
 }
 
 type arm struct {
-	workload.Scan
+	ScanArm
 	*relation
 	parsed []sql.Query
 }
@@ -36,12 +51,12 @@ type scans struct {
 }
 
 // Plan opens the tables and parses the queries.
-func Plan(recipe workload.Scans) (plan workload.Plan, err error) {
+func (recipe Scans) Plan() (plan workload.Plan, err error) {
 	var s scans
 	opened := map[workload.Table]*relation{}
 	for _, scan := range recipe.Arms {
 		if opened[scan.Table] == nil {
-			source, err := table.Open(scan.Table)
+			source, err := scan.Table.Open()
 			if err != nil {
 				return plan, err
 			}
@@ -49,7 +64,7 @@ func Plan(recipe workload.Scans) (plan workload.Plan, err error) {
 			s.relations = append(s.relations, opened[scan.Table])
 			plan.Bytes += source.Bytes()
 		}
-		a := arm{Scan: scan, relation: opened[scan.Table]}
+		a := arm{ScanArm: scan, relation: opened[scan.Table]}
 		for _, text := range scan.Queries {
 			query, err := sql.ParseQuery(a.Columns, text)
 			if err != nil {
@@ -91,13 +106,13 @@ func (s scans) build(memory []byte) (w workload.Workload, err error) {
 		if r.contents, err = r.Fill(memory); err != nil {
 			return w, err
 		}
-		r.pages, memory = engine.NewTable(memory[:r.Bytes()]), memory[r.Bytes():]
+		r.pages, memory = NewTable(memory[:r.Bytes()]), memory[r.Bytes():]
 	}
 	// Until it is written, all of this memory is one page of zeros.
 	clear(memory[:s.between])
 
-	stretches := workload.NewCut(s.relations[0].Pages, table.SlicePages).Slices
-	calibrate := sync.OnceValues(func() (uint64, error) { return engine.Calibrate(s.relations[0].pages) })
+	stretches := workload.NewCut(s.relations[0].Pages, workload.SlicePages).Slices
+	calibrate := sync.OnceValues(func() (uint64, error) { return Calibrate(s.relations[0].pages) })
 	return workload.Workload{
 		Slices: stretches * len(s.arms[0].Queries), Repeatable: true,
 		Start: func(i int) (workload.Job, error) { return s.arms[i].start(stretches, memory, 0) },
@@ -112,13 +127,13 @@ func (s scans) build(memory []byte) (w workload.Workload, err error) {
 }
 
 func (a arm) start(stretches int, other []byte, threshold uint64) (job workload.Job, err error) {
-	options := engine.Options{Variant: a.Variant, Distance: a.Distance, Skip: a.Skip, Between: other[:a.Between], Threshold: threshold}
-	running := make([]*engine.Scan, len(a.parsed))
+	options := Options{Variant: a.Variant, Distance: a.Distance, Skip: a.Skip, Between: other[:a.Between], Threshold: threshold}
+	running := make([]*Scan, len(a.parsed))
 	for i, query := range a.parsed {
 		if err := a.contents.CheckDefaults(query); err != nil {
 			return job, err
 		}
-		if running[i], err = engine.NewScan(query, options); err != nil {
+		if running[i], err = NewScan(query, options); err != nil {
 			return job, err
 		}
 	}
@@ -139,10 +154,10 @@ func (a arm) start(stretches int, other []byte, threshold uint64) (job workload.
 	}, nil
 }
 
-func (a arm) finish(running []*engine.Scan) (workload.Outcome, error) {
+func (a arm) finish(running []*Scan) (workload.Outcome, error) {
 	// Stream sees no tuples, but its time for each is what the others are measured against.
 	out := workload.Outcome{Tuples: a.contents.Visible * int64(len(running))}
-	if a.Variant == engine.Stream {
+	if a.Variant == Stream {
 		return out, nil
 	}
 	var answers []string

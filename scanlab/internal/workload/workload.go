@@ -1,36 +1,19 @@
-// Package workload is where the lab meets the engines under scanlab/internal,
-// which it cannot import. A study asks for work with a recipe, which is plain
-// data, and the engine that is registered for the recipe's type plans it.
+// Package workload says what the lab needs of an engine, and has what the engines
+// share: the studies' tables and the folder for temporary files.
 package workload
 
 import (
-	"encoding/gob"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 	"time"
 )
 
-// A Recipe is one of the structs in recipes.go. Each lists the arms of its work, which are known by their index there.
-type Recipe any
-
-var engines = map[reflect.Type]func(Recipe) (Plan, error){}
-
-// Register makes an engine the one for its type of recipe, and lets gob carry that to a worker.
-func Register[R Recipe](plan func(R) (Plan, error)) {
-	gob.Register(*new(R))
-	engines[reflect.TypeFor[R]()] = func(recipe Recipe) (Plan, error) { return plan(recipe.(R)) }
-}
-
-// New plans a recipe. That is quick, and builds nothing yet.
-func New(recipe Recipe) (Plan, error) {
-	plan, ok := engines[reflect.TypeOf(recipe)]
-	if !ok {
-		return Plan{}, fmt.Errorf("no engine runs a %T; register one in scanlab/workloads.go", recipe)
-	}
-	return plan(recipe)
+// A Recipe is an engine's options for one trial. It lists the arms of the work, which are known by their index there.
+type Recipe interface {
+	// Plan is quick, and builds nothing yet.
+	Plan() (Plan, error)
 }
 
 // A Plan is what a workload needs, and the means to build it.
