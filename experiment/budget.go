@@ -2,11 +2,13 @@ package experiment
 
 import (
 	"fmt"
-	"iter"
 	"slices"
 	"time"
 
-	"github.com/cacheprof/cacheprof/results"
+	"github.com/dustin/go-humanize"
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/cacheprof/cacheprof/probes/numa"
 	"github.com/cacheprof/cacheprof/results/estimate"
 )
 
@@ -14,7 +16,7 @@ import (
 type Budget struct {
 	// Rounds, if not 0, is their exact number, and the other fields don't apply.
 	Rounds int
-	// Precision is the half-width that every arm's interval against its baseline should reach: 0.01 for ±1%.
+	// Precision is the half-width that every interval between arms and placements should reach: 0.01 for ±1%.
 	Precision float64
 	// InPoints takes Precision as a share of the baseline's time, not of a faster arm's own.
 	// An arm that is 20 times as fast then doesn't hold the others up.
@@ -29,82 +31,84 @@ const (
 	MaxRounds = 10_000
 )
 
-// A clock is a budget being spent.
-type clock struct {
-	Budget
-	started time.Time
-}
-
-func (b Budget) start() clock { return clock{b, time.Now()} }
-
-// expectedRounds is the most rounds that the budget allows at the pace so far, or 0 if that is unknown.
-func (c clock) expectedRounds(done int) int {
-	if c.Rounds > 0 || done == 0 {
-		return c.Rounds
+// expectedRounds is the most rounds that the budget allows at the speed so far, or 0 if that is unknown.
+func (b Budget) expectedRounds(done int, elapsed time.Duration) int {
+	if b.Rounds > 0 || done == 0 {
+		return b.Rounds
 	}
-	fit := float64(done) * c.TimeLimit.Seconds() / time.Since(c.started).Seconds()
+	fit := float64(done) * b.TimeLimit.Seconds() / elapsed.Seconds()
 	return max(int(min(fit, MaxRounds)), minRounds)
 }
 
 // spent reports whether to stop, with a warning if the precision was not reached.
-func (c clock) spent(done int, cells []*cell) (stop bool, warning string) {
-	if c.Rounds > 0 {
-		return done >= c.Rounds, ""
+func (b Budget) spent(done int, elapsed time.Duration, cells []*cell) (stop bool, warning string) {
+	if b.Rounds > 0 {
+		return done >= b.Rounds, ""
 	}
-	if c.settled(cells) {
+	all := b.comparisons(cells)
+	if !slices.ContainsFunc(all, func(c comparison) bool { return !c.Settled(b.Precision / c.scale) }) {
 		return true, ""
 	}
-	if done < c.expectedRounds(done) {
+	if done < b.expectedRounds(done, elapsed) {
 		return false, ""
 	}
-	if widest := c.widestInterval(cells); widest > c.Precision {
-		warning = fmt.Sprintf("after %d rounds the widest interval is ±%.2g%%, not yet ±%.2g%%; "+
-			"a longer --time-limit than %v would narrow it", done, 100*widest, 100*c.Precision, c.TimeLimit)
+	widest := 0.0
+	for _, c := range all {
+		widest = max(widest, c.Estimate().Margin()*c.scale)
+	}
+	if widest > b.Precision {
+		warning = fmt.Sprintf("after %d rounds the widest interval is ±%s%%, not yet ±%g%%; "+
+			"a longer --time-limit than %v would narrow it",
+			done, humanize.FtoaWithDigits(100*widest, 2), float32(100*b.Precision), b.TimeLimit)
 	}
 	return true, warning
 }
 
-func (c clock) settled(cells []*cell) bool {
-	for times, baseline := range comparisons(cells) {
-		if !estimate.Settled(times, baseline, c.Precision/c.scale(results.Compare(times, baseline))) {
-			return false
+// A comparison is one whose interval must reach the precision, once its margin is multiplied by scale.
+type comparison struct {
+	estimate.Contrast
+	scale float64
+}
+
+// comparisons lists those of times that the results will hold: each arm against its baseline and
+// against itself under local placement, and that penalty against the baseline's.
+func (b Budget) comparisons(cells []*cell) (all []comparison) {
+	local := map[*Trial]*cell{}
+	for _, c := range cells {
+		if c.placement == numa.Local {
+			local[c.trial] = c
 		}
 	}
-	return true
-}
-
-// scale turns a width relative to the ratio into one that Precision applies to.
-func (b Budget) scale(c results.Comparison) float64 {
-	if b.InPoints {
-		return min(c.Ratio, 1)
-	}
-	return 1
-}
-
-func (b Budget) widestInterval(cells []*cell) (halfWidth float64) {
-	for times, baseline := range comparisons(cells) {
-		c := results.Compare(times, baseline)
-		halfWidth = max(halfWidth, (c.High-c.Low)/2/c.Ratio*b.scale(c))
-	}
-	return halfWidth
-}
-
-// comparisons yields the times of each arm with those of its baseline. An arm
-// that is alone is compared with a constant, so that its own interval counts.
-func comparisons(cells []*cell) iter.Seq2[[]float64, []float64] {
-	return func(yield func(times, baseline []float64) bool) {
-		for _, c := range cells {
-			for arm, samples := range c.samples {
-				baseline := slices.Repeat(seconds(samples[:1]), len(samples))
-				if base := c.baseline(arm); base != arm {
-					baseline = seconds(c.samples[base])
-				} else if c.isCompared(arm) {
-					continue
+	for _, c := range cells {
+		for arm := range c.samples {
+			base := c.baseline(arm)
+			times, baseTimes := c.times(arm), c.times(base)
+			if times == nil {
+				continue
+			}
+			scale := 1.0
+			if b.InPoints && baseTimes != nil {
+				scale = min(floats.Sum(times)/floats.Sum(baseTimes), 1)
+			}
+			add := func(contrast estimate.Contrast) {
+				if contrast.Rounds() > 0 {
+					all = append(all, comparison{contrast, scale})
 				}
-				if !yield(seconds(samples), baseline) {
-					return
+			}
+
+			if base != arm {
+				add(estimate.Fraction(times, baseTimes))
+			} else if !c.isCompared(arm) {
+				// An arm that is alone is compared with a constant, so that its own interval counts.
+				add(estimate.Fraction(times, slices.Repeat(times[:1], len(times))))
+			}
+			if l := local[c.trial]; l != nil && l != c {
+				add(estimate.Fraction(times, l.times(arm)))
+				if base != arm {
+					add(estimate.RatioOfRatios(times, l.times(arm), baseTimes, l.times(base)))
 				}
 			}
 		}
 	}
+	return all
 }

@@ -100,12 +100,26 @@ func (c *cell) add(samples []Sample) {
 
 func (c *cell) rounds() int { return len(c.samples[0]) }
 
+// times returns an arm's seconds in each round, or nil if it has failed in any.
+func (c *cell) times(arm int) []float64 {
+	if c.failed(arm) {
+		return nil
+	}
+	return seconds(c.samples[arm])
+}
+
+func (c *cell) failed(arm int) bool {
+	return slices.ContainsFunc(c.samples[arm], func(s Sample) bool { return s.Error != "" })
+}
+
 // baseline returns the index of the arm that another is compared with.
 func (c *cell) baseline(arm int) int {
-	return slices.IndexFunc(c.trial.Arms, func(a Arm) bool { return maps.Equal(a.Params, c.trial.Arms[arm].Params) })
+	return slices.IndexFunc(c.trial.Arms, c.trial.Arms[arm].sameParams)
 }
 
 // isCompared reports whether an arm is the baseline of any other.
 func (c *cell) isCompared(arm int) bool {
-	return slices.ContainsFunc(c.trial.Arms[arm+1:], func(a Arm) bool { return maps.Equal(a.Params, c.trial.Arms[arm].Params) })
+	return slices.ContainsFunc(c.trial.Arms[arm+1:], c.trial.Arms[arm].sameParams)
 }
+
+func (a Arm) sameParams(other Arm) bool { return maps.Equal(a.Params, other.Params) }

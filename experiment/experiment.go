@@ -116,11 +116,11 @@ func (s *Session) CheckInterrupt(ctx context.Context, err error) error {
 const signalDelay = 250 * time.Millisecond
 
 func (s *Session) runRounds(ctx context.Context, e *Experiment, cells []*cell, bar *progress) error {
-	clock := e.start()
+	started := time.Now()
 	for number := 0; ; number++ {
 		samples := make([][]Sample, len(cells))
 		for done, i := range rand.Perm(len(cells)) {
-			bar.show(number, float64(done)/float64(len(cells)), clock.expectedRounds(number))
+			bar.show(number, float64(done)/float64(len(cells)), e.expectedRounds(number, time.Since(started)))
 			var err error
 			if samples[i], err = cells[i].trial.Measure(ctx, cells[i].round(number)); err != nil {
 				return err
@@ -138,7 +138,7 @@ func (s *Session) runRounds(ctx context.Context, e *Experiment, cells []*cell, b
 				return err
 			}
 		}
-		if stop, warning := clock.spent(number+1, cells); stop {
+		if stop, warning := e.spent(number+1, time.Since(started), cells); stop {
 			if warning != "" {
 				s.Warn(e.Study.ID + ": " + warning)
 			}

@@ -162,3 +162,21 @@ func TestRoundsGoOnUntilPrecise(t *testing.T) {
 		t.Errorf("out of time, it ran %d rounds and warned %q", hurried, warnings)
 	}
 }
+
+func TestPrecisionCoversPlacements(t *testing.T) {
+	// Both arms are slowed alike, so only their penalty against local is noisy.
+	random := rand.New(rand.NewPCG(1, 2))
+	plan := Plan{Placements: []numa.Placement{numa.Local, numa.Default}, Budget: Budget{Precision: 0.01, TimeLimit: time.Hour}}
+	s, err := measure(t.Context(), t, plan, func(context.Context, Round) ([]Sample, error) {
+		elapsed := time.Duration(1e9 * (1 + 0.03*random.NormFloat64()))
+		return []Sample{{Elapsed: elapsed}, {Elapsed: elapsed}}, nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.Run.Judge()
+	penalty := s.Run.Rows[2].VersusLocal[results.Time]
+	if !penalty.HasInterval() || penalty.High/penalty.Ratio > 1.01 {
+		t.Errorf("stopped with a penalty of %v", penalty)
+	}
+}

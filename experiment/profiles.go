@@ -54,7 +54,7 @@ func (s *Session) attachProfile(e *Experiment, row *results.Row, c *cell, arm in
 	if merged == nil {
 		return nil
 	}
-	if base := c.baseline(arm); base != arm {
+	if base := c.baseline(arm); base != arm && !c.failed(base) {
 		row.Paths = profiles.Compare(&c.profiles[arm], &c.profiles[base])
 	}
 	name := s.profileName(e, row)

@@ -27,12 +27,12 @@ func (r *Run) Judge() {
 		row := &r.Rows[i]
 		params := fmt.Sprintf("%q", row.Params)
 		base := baselines[key{row.Study, params, row.Placement, ""}]
-		near := rows[key{row.Study, params, local, row.Arm}]
-		nearBase := rows[key{row.Study, params, local, base.Arm}]
+		atLocal := rows[key{row.Study, params, local, row.Arm}]
+		baseAtLocal := rows[key{row.Study, params, local, base.Arm}]
 
 		row.VersusBaseline = compareRows(ratio, row, base)
-		row.VersusLocal = compareRows(ratio, row, near)
-		row.PenaltyChange = compareRows(ratioOfRatios, row, near, base, nearBase)
+		row.VersusLocal = compareRows(ratio, row, atLocal)
+		row.PenaltyChange = compareRows(ratioOfRatios, row, atLocal, base, baseAtLocal)
 	}
 	for _, warning := range r.disturbances() {
 		if !slices.Contains(r.Warnings, warning) {
@@ -43,9 +43,7 @@ func (r *Run) Judge() {
 
 func ratio(s [][]float64) Comparison { return Compare(s[0], s[1]) }
 
-func ratioOfRatios(s [][]float64) Comparison {
-	return Compare(estimate.Quotients(s[0], s[1]), estimate.Quotients(s[2], s[3]))
-}
+func ratioOfRatios(s [][]float64) Comparison { return CompareRatios(s[0], s[1], s[2], s[3]) }
 
 // compareRows compares each metric that all the rows have. It returns nil
 // unless they exist, succeeded, and the first is none of the others.

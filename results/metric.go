@@ -63,8 +63,9 @@ func Measured(source Source, unit string, samples []float64) Metric {
 	if !estimate.Finite(samples...) {
 		return Unavailable("undefined in at least one round")
 	}
-	value, margin := estimate.TrimmedMean(samples)
-	m := Metric{Source: source, Unit: unit, Value: value, Low: value - margin, High: value + margin, Samples: slices.Clone(samples)}
+	m := Metric{Source: source, Unit: unit, Samples: slices.Clone(samples)}
+	centre := estimate.Centre(samples)
+	m.Value, m.Low, m.High = centre.Value, centre.Low, centre.High
 	if slices.Min(samples) >= 0 {
 		m.Low = max(m.Low, 0)
 	}

@@ -22,9 +22,13 @@ func TestMetricJSONHasOnlyWhatWasMeasured(t *testing.T) {
 	}
 }
 
-func TestMeasuredIgnoresAStall(t *testing.T) {
-	m := Measured(Kernel, Seconds, []float64{1.01, 0.99, 1, 9, 1.02, 0.98, 1, 1.01, 0.99, 1})
-	if m.Low < 0.98 || m.Low > 1 || m.High < 1 || m.High > 1.02 {
-		t.Errorf("got %v [%v, %v], want about 1", m.Value, m.Low, m.High)
+func TestMeasuredCountsStallsThatRepeat(t *testing.T) {
+	once := Measured(Kernel, Seconds, []float64{1.01, 0.99, 1, 9, 1.02, 0.98, 1, 1.01, 0.99, 1})
+	if math.Abs(once.Value-1) > 0.01 || once.Low < 0.98 || once.High < 1.8 {
+		t.Errorf("got %v [%v, %v], want about 1, and an interval that reaches the mean", once.Value, once.Low, once.High)
+	}
+	twice := Measured(Kernel, Seconds, []float64{1.01, 0.99, 1, 9, 1.02, 0.98, 1, 1.01, 0.99, 9})
+	if math.Abs(twice.Value-2.6) > 0.01 {
+		t.Errorf("got %v, want the mean, 2.6", twice.Value)
 	}
 }

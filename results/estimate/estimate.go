@@ -1,4 +1,4 @@
-// Package estimate is the statistics of paired rounds.
+// Package estimate is the statistics of paired rounds. docs/results.md explains the method.
 package estimate
 
 import (
@@ -6,19 +6,60 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/aclements/go-moremath/stats"
+	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 )
 
-// alpha is the error rate that intervals are built for. It is below the
-// promised 5% because the t distribution only approximates a trimmed mean's,
-// and because a run may stop when its interval looks narrow.
+// alpha is the error rate that intervals are built for. It is below the promised 5% because the
+// t distribution only approximates a trimmed mean's, and because a run may stop when its interval
+// looks narrow.
 const alpha = 0.03
 
-// TrimmedMean estimates the centre of xs and the half-width of its interval,
-// leaving out the highest and the lowest fifth, so that a few disturbed rounds
-// move neither (Tukey and McLaughlin, 1963; the standard error is Yuen's).
-func TrimmedMean(xs []float64) (centre, margin float64) {
+// An Interval is an estimate with its 95% confidence interval. What does not exist is NaN.
+type Interval struct{ Value, Low, High float64 }
+
+func around(value, margin float64) Interval { return Interval{value, value - margin, value + margin} }
+
+func (i Interval) contains(x float64) bool { return i.Low <= x && x <= i.High }
+
+func (i Interval) exp() Interval {
+	return Interval{math.Exp(i.Value), math.Exp(i.Low), math.Exp(i.High)}
+}
+
+// Centre estimates what one round of xs takes. Its interval always contains their mean.
+func Centre(xs []float64) Interval {
+	typical, all := trimmedMean(xs), mean(xs)
+	if len(xs) < 2 || typical.contains(all.Value) {
+		return typical
+	}
+	rest := without(xs, farthest(xs, typical.Value))
+	return reconcile(typical, all, typical.contains(stat.Mean(rest, nil)))
+}
+
+// reconcile joins the estimate for a typical round with that for the total, which lies outside it.
+//
+// Rare slow rounds may be the host's or the arm's own, so the interval spans both readings. As slow
+// rounds keep falling on one side, the total's interval moves off the typical one and takes over.
+// The value is the total, unless a single round made the difference.
+func reconcile(typical, total Interval, singleRound bool) Interval {
+	joined := total
+	if total.Value > typical.Value {
+		joined.Low = max(total.Low, typical.Low)
+	} else {
+		joined.High = min(total.High, typical.High)
+	}
+	if singleRound && joined.contains(typical.Value) {
+		joined.Value = typical.Value
+	}
+	return joined
+}
+
+// minTrimmed is the fewest rounds that can spare their highest and lowest.
+const minTrimmed = 7
+
+// trimmedMean leaves out the highest and the lowest fifth of xs, so that a few disturbed rounds
+// move neither the value nor the interval (Tukey and McLaughlin, 1963; the standard error is Yuen's).
+func trimmedMean(xs []float64) Interval {
 	n := len(xs)
 	cut := n / 5
 	sorted := slices.Sorted(slices.Values(xs))
@@ -32,28 +73,26 @@ func TrimmedMean(xs []float64) (centre, margin float64) {
 		sorted[i] = min(max(x, lowest), highest)
 	}
 	h := float64(len(kept))
-	standardError := math.Sqrt(float64(n-1) * stats.Variance(sorted) / (h * (h - 1)))
-	return stats.Mean(kept), studentT(h-1) * standardError
+	standardError := math.Sqrt(float64(n-1) * stat.Variance(sorted, nil) / (h * (h - 1)))
+	return around(stat.Mean(kept, nil), studentT(len(kept)-1, alpha)*standardError)
 }
 
-// minTrimmed is the fewest rounds that can spare their highest and lowest.
-const minTrimmed = 7
-
-// mean is Student's estimate. The margin of a single value is NaN.
-func mean(xs []float64) (centre, margin float64) {
-	n := float64(len(xs))
-	if n < 2 {
-		return stats.Mean(xs), math.NaN()
+// mean is Student's estimate. A single value has no interval.
+func mean(xs []float64) Interval {
+	if len(xs) < 2 {
+		return around(xs[0], math.NaN())
 	}
-	return stats.Mean(xs), studentT(n-1) * stats.StdDev(xs) / math.Sqrt(n)
+	value, deviation := stat.MeanStdDev(xs, nil)
+	return around(value, studentT(len(xs)-1, alpha)*stat.StdErr(deviation, float64(len(xs))))
 }
 
-// studentT is the t that is exceeded, in either direction, with probability alpha.
-func studentT(freedom float64) float64 {
-	t, known := quantiles.Load(freedom)
+// studentT is the t that is exceeded, in either direction, with the given probability.
+func studentT(freedom int, probability float64) float64 {
+	key := [2]float64{float64(freedom), probability}
+	t, known := quantiles.Load(key)
 	if !known {
-		t = distuv.StudentsT{Sigma: 1, Nu: freedom}.Quantile(1 - alpha/2)
-		quantiles.Store(freedom, t)
+		t = distuv.StudentsT{Sigma: 1, Nu: float64(freedom)}.Quantile(1 - probability/2)
+		quantiles.Store(key, t)
 	}
 	return t.(float64)
 }
@@ -61,18 +100,23 @@ func studentT(freedom float64) float64 {
 // quantiles spares studentT a search that costs more than all the rest of an estimate.
 var quantiles sync.Map
 
-// pairwise applies f to the rounds that a and b share.
-func pairwise(a, b []float64, f func(a, b float64) float64) []float64 {
-	out := make([]float64, min(len(a), len(b)))
-	for i := range out {
-		out[i] = f(a[i], b[i])
+// farthest returns the index of the value that is farthest from centre.
+func farthest(xs []float64, centre float64) (index int) {
+	for i, x := range xs {
+		if math.Abs(x-centre) > math.Abs(xs[index]-centre) {
+			index = i
+		}
 	}
-	return out
+	return index
 }
 
-func minus(a, b float64) float64    { return a - b }
-func over(a, b float64) float64     { return a / b }
-func logRatio(a, b float64) float64 { return math.Log(a / b) }
+func without(xs []float64, index int) []float64 { return slices.Concat(xs[:index], xs[index+1:]) }
+
+// Median returns the middle value of xs, or the mean of the middle two.
+func Median(xs []float64) float64 {
+	sorted := slices.Sorted(slices.Values(xs))
+	return (sorted[(len(xs)-1)/2] + sorted[len(xs)/2]) / 2
+}
 
 // Finite reports whether all of xs are numbers.
 func Finite(xs ...float64) bool {

@@ -3,40 +3,156 @@ package estimate
 import (
 	"math"
 
-	"github.com/aclements/go-moremath/stats"
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
 )
 
-// A Ratio is an estimate with its 95% interval. What does not exist is NaN.
+// A Ratio is an estimate of samples over their baseline. Its interval always contains the ratio of their totals.
 type Ratio struct {
-	Value, Low, High float64
-	Sign             int // -1 or 1 if the samples are clearly lower or higher than the baseline
+	Interval
+	// Sign is -1 or 1 if the samples are clearly lower or higher than the baseline.
+	Sign int
+	// Uneven is set if slow rounds put the ratio of the totals outside the typical round's interval.
+	Uneven *Uneven
+	// Ends is set if the ratio depends on how slow the round was. The interval then spans both.
+	Ends *Ends
 }
+
+// Uneven holds two ratios that disagree.
+type Uneven struct{ Typical, Total float64 }
 
 // RatioOf estimates samples over baseline, paired by round.
 func RatioOf(samples, baseline []float64) Ratio {
-	r := Ratio{Value: math.NaN(), Low: math.NaN(), High: math.NaN()}
-	logs := pairwise(samples, baseline, logRatio)
-	if len(logs) == 0 {
-		return r
-	}
-	if Finite(logs...) {
-		centre, margin := TrimmedMean(logs)
-		return Ratio{math.Exp(centre), math.Exp(centre - margin), math.Exp(centre + margin), sign(centre-margin, centre+margin)}
-	}
-
-	// A count that is 0 in some rounds has no ratio there, but it has a difference.
-	change, margin := mean(pairwise(samples, baseline, minus))
-	low, high := change-margin, change+margin
-	r.Sign = sign(low, high)
-	if base := stats.Mean(baseline[:len(logs)]); base > 0 {
-		r.Value, r.Low, r.High = max(1+change/base, 0), max(1+low/base, 0), 1+high/base
+	samples, baseline = sharedRounds(samples, baseline)
+	r := Fraction(samples, baseline).Estimate()
+	if r.Ends = findEnds(samples, baseline); r.Ends != nil {
+		r.Low = min(r.Low, r.Ends.Fast.Value, r.Ends.Slow.Value)
+		r.High = max(r.High, r.Ends.Fast.Value, r.Ends.Slow.Value)
+		r.Sign = sign(r.Low-1, r.High-1)
 	}
 	return r
 }
 
-// Quotients divides a by b, round by round. The ratio of two such series says
-// whether one gain or penalty is larger than another.
-func Quotients(a, b []float64) []float64 { return pairwise(a, b, over) }
+func sharedRounds(a, b []float64) (_, _ []float64) {
+	n := min(len(a), len(b))
+	return a[:n], b[:n]
+}
+
+// A Contrast is a product of fractions. Each holds two series with a value for each round.
+type Contrast []struct{ numerator, denominator []float64 }
+
+// Fraction is a over b.
+func Fraction(a, b []float64) Contrast { return Contrast{{a, b}} }
+
+// RatioOfRatios is a/b over c/d. It says whether one gain or penalty is larger than another.
+func RatioOfRatios(a, b, c, d []float64) Contrast { return Contrast{{a, b}, {d, c}} }
+
+// Estimate uses the rounds that all the series share.
+func (c Contrast) Estimate() Ratio {
+	n := c.Rounds()
+	if n == 0 {
+		return Ratio{Interval: around(math.NaN(), 0)}
+	}
+	c = c.pick(func(xs []float64) []float64 { return xs[:n] })
+	numerators, denominators := c.products()
+	logs := logarithms(floats.DivTo(make([]float64, n), numerators, denominators))
+	if !Finite(logs...) {
+		return byDifference(numerators, denominators)
+	}
+
+	var r Ratio
+	estimate := trimmedMean(logs)
+	// Exact counts agree in every round, up to rounding.
+	const rounding = 1e-12
+	if total := c.logTotal(); total < estimate.Low-rounding || total > estimate.High+rounding {
+		r.Uneven = &Uneven{Typical: math.Exp(estimate.Value), Total: math.Exp(total)}
+		outlier := farthest(logs, estimate.Value)
+		rest := c.pick(func(xs []float64) []float64 { return without(xs, outlier) })
+		estimate = reconcile(estimate, c.totalInterval(estimate.Value), estimate.contains(rest.logTotal()))
+	}
+	r.Interval, r.Sign = estimate.exp(), sign(estimate.Low, estimate.High)
+	return r
+}
+
+// Rounds is the number of rounds that all the series share.
+func (c Contrast) Rounds() int {
+	n := math.MaxInt
+	for _, f := range c {
+		n = min(n, len(f.numerator), len(f.denominator))
+	}
+	return n
+}
+
+// pick returns the contrast with only some rounds of each series.
+func (c Contrast) pick(rounds func([]float64) []float64) Contrast {
+	picked := make(Contrast, len(c))
+	for i, f := range c {
+		picked[i].numerator, picked[i].denominator = rounds(f.numerator), rounds(f.denominator)
+	}
+	return picked
+}
+
+// products multiplies the fractions, round by round.
+func (c Contrast) products() (numerators, denominators []float64) {
+	numerators, denominators = make([]float64, c.Rounds()), make([]float64, c.Rounds())
+	floats.AddConst(1, numerators)
+	floats.AddConst(1, denominators)
+	for _, f := range c {
+		floats.Mul(numerators, f.numerator)
+		floats.Mul(denominators, f.denominator)
+	}
+	return numerators, denominators
+}
+
+// logTotal is the logarithm of the contrast of the series' sums.
+func (c Contrast) logTotal() (total float64) {
+	for _, f := range c {
+		total += math.Log(floats.Sum(f.numerator) / floats.Sum(f.denominator))
+	}
+	return total
+}
+
+// totalInterval is the delta method's interval for logTotal.
+//
+// Towards the typical round, it takes the margin on the linear scale, as a paired t-test does. On
+// the logarithmic scale, three long stalls that fell on one arm by chance would pass for a change.
+func (c Contrast) totalInterval(typical float64) Interval {
+	influence := make([]float64, c.Rounds())
+	for _, f := range c {
+		floats.AddScaled(influence, 1/stat.Mean(f.numerator, nil), f.numerator)
+		floats.AddScaled(influence, -1/stat.Mean(f.denominator, nil), f.denominator)
+	}
+	total, away := c.logTotal(), mean(influence).High
+	towards := -math.Log(max(1-away, 0))
+	if total > typical {
+		return Interval{total, total - towards, total + away}
+	}
+	return Interval{total, total - away, total + towards}
+}
+
+// byDifference serves a count that is 0 in some rounds: it has no ratio there, but it has a difference.
+func byDifference(samples, baseline []float64) Ratio {
+	change := mean(floats.SubTo(make([]float64, len(samples)), samples, baseline))
+	r := Ratio{Interval: around(math.NaN(), 0), Sign: sign(change.Low, change.High)}
+	if base := stat.Mean(baseline, nil); base > 0 {
+		r.Interval = Interval{max(1+change.Value/base, 0), max(1+change.Low/base, 0), 1 + change.High/base}
+	}
+	return r
+}
+
+// Quotients divides a by b, round by round.
+func Quotients(a, b []float64) []float64 {
+	a, b = sharedRounds(a, b)
+	return floats.DivTo(make([]float64, len(a)), a, b)
+}
+
+func logarithms(xs []float64) []float64 {
+	logs := make([]float64, len(xs))
+	for i, x := range xs {
+		logs[i] = math.Log(x)
+	}
+	return logs
+}
 
 func sign(low, high float64) int {
 	switch {
@@ -46,27 +162,4 @@ func sign(low, high float64) int {
 		return 1
 	}
 	return 0
-}
-
-const (
-	minSettled  = 10 // the fewest rounds whose spread is worth stopping on
-	settleEvery = 5  // every look is another chance to stop on a lucky streak
-)
-
-// Settled reports whether the interval of [RatioOf] is within ±width (0.01 for
-// 1%) of its ratio, so that measuring can stop. Ask after every round.
-//
-// It looks at the width alone, never at the verdict. Stopping at the first
-// narrow interval would favour the runs that underestimate their noise, so
-// the first half of the rounds must also have predicted this width.
-func Settled(samples, baseline []float64, width float64) bool {
-	n := min(len(samples), len(baseline))
-	if n < minSettled || n%settleEvery != 0 {
-		return false
-	}
-	margin := func(rounds int) float64 {
-		r := RatioOf(samples[:rounds], baseline[:rounds])
-		return r.High/r.Value - 1
-	}
-	return margin(n) <= width && margin(n/2)/math.Sqrt2 <= width
 }

@@ -2,9 +2,13 @@ package estimate
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
+
+	"gonum.org/v1/gonum/floats"
 )
 
 // A noise draws the logarithm of the factor by which one timing is off.
@@ -19,6 +23,12 @@ var noises = map[string]noise{
 	"stalls": func(r *rand.Rand) float64 {
 		if r.Float64() < 0.1 {
 			return 0.3 * r.ExpFloat64()
+		}
+		return 0.01 * r.NormFloat64()
+	},
+	"long stalls": func(r *rand.Rand) float64 {
+		if r.Float64() < 0.2 {
+			return math.Log(12)
 		}
 		return 0.01 * r.NormFloat64()
 	},
@@ -62,6 +72,10 @@ func checkErrorRates(t *testing.T, trials int, experiment func(r *rand.Rand, tru
 func TestRatioKeepsItsErrorRates(t *testing.T) {
 	for name, noise := range noises {
 		for _, rounds := range []int{2, 3, 6, 7, 10, 20, 50} {
+			if name == "long stalls" && rounds == 2 {
+				// In 5.1% of the runs one arm alone stalls in both rounds, which no method can tell from a slow arm.
+				continue
+			}
 			t.Run(fmt.Sprintf("%s/%d", name, rounds), func(t *testing.T) {
 				checkErrorRates(t, 3000, func(r *rand.Rand, truth float64) Ratio {
 					return RatioOf(simulate(r, noise, rounds, truth))
@@ -79,11 +93,11 @@ func TestStoppingKeepsTheErrorRates(t *testing.T) {
 				checkErrorRates(t, 4000, func(r *rand.Rand, truth float64) Ratio {
 					samples, baseline := simulate(r, noise, maxRounds, truth)
 					n := 1
-					for n < maxRounds && !Settled(samples[:n], baseline[:n], width) {
+					for n < maxRounds && !Fraction(samples[:n], baseline[:n]).Settled(width) {
 						n++
 					}
 					c := RatioOf(samples[:n], baseline[:n])
-					if n < maxRounds && c.High/c.Value-1 > width {
+					if n < maxRounds && c.Ends == nil && c.Margin() > width {
 						t.Fatalf("stopped at %v", c)
 					}
 					return c
@@ -95,24 +109,102 @@ func TestStoppingKeepsTheErrorRates(t *testing.T) {
 
 func TestSettledStopsWhenQuiet(t *testing.T) {
 	samples, baseline := simulate(rand.New(rand.NewPCG(1, 2)), noises["normal"], 40, 1)
-	if !Settled(samples, baseline, 0.01) || Settled(samples, baseline, 0.001) {
+	if c := Fraction(samples, baseline); !c.Settled(0.01) || c.Settled(0.001) {
 		t.Errorf("%v should settle for 1%%, and not for 0.1%%", RatioOf(samples, baseline))
 	}
-	if zeros := make([]float64, 40); Settled(zeros, zeros, 0.01) {
+	if zeros := make([]float64, 40); Fraction(zeros, zeros).Settled(0.01) {
 		t.Error("settled without a ratio")
 	}
 }
 
-func TestDisturbedRoundsHideNoSmallGain(t *testing.T) {
+// stalling is an arm that takes 0.8 times as long as the baseline, but 10 times as long when it stalls.
+func stalling(r *rand.Rand, rounds int, stalls func(round int) bool) (samples, baseline []float64) {
+	samples, baseline = simulate(r, noises["normal"], rounds, 0.8)
+	for round := range samples {
+		if stalls(round) {
+			samples[round] *= 12.5
+		}
+	}
+	return samples, baseline
+}
+
+func TestStallsThatKeepFallingOnOneArmAreItsOwn(t *testing.T) {
+	const truth = 0.8*0.8 + 0.2*10
+	r := rand.New(rand.NewPCG(3, 4))
+	for rounds, want := range map[int]int{5: 0, 10: 0, 30: 1, 100: 1} {
+		samples, baseline := stalling(r, rounds, func(round int) bool { return round%5 == 4 })
+		c := RatioOf(samples, baseline)
+		if c.Sign != want || !c.contains(truth) || rounds >= 10 && math.Abs(c.Value/truth-1) > 0.05 {
+			t.Errorf("%d rounds: got %+v, want sign %d and about %v", rounds, c, want, truth)
+		}
+	}
+
+	const trials = 2000
+	slower, covered := 0, 0
+	for range trials {
+		c := RatioOf(stalling(r, 50, func(int) bool { return r.Float64() < 0.2 }))
+		if c.Sign > 0 {
+			slower++
+		}
+		if c.contains(truth) {
+			covered++
+		}
+	}
+	t.Logf("called slower in %d and covered in %d of %d trials", slower, covered, trials)
+	if slower < trials*85/100 || covered < trials*95/100 {
+		t.Error("want slower in 85% and covered in 95%")
+	}
+}
+
+func TestNoIntervalExcludesTheTotal(t *testing.T) {
+	r := rand.New(rand.NewPCG(7, 8))
+	names := slices.Sorted(maps.Keys(noises))
+	for range 20_000 {
+		rounds := 2 + r.IntN(40)
+		var series [4][]float64
+		var sums [4]float64
+		for i := range series {
+			series[i], _ = simulate(r, noises[names[r.IntN(len(names))]], rounds, 0.9+0.2*r.Float64())
+			sums[i] = floats.Sum(series[i])
+		}
+		if total, c := sums[0]/sums[1], RatioOf(series[0], series[1]); !c.contains(total) || !c.contains(c.Value) {
+			t.Fatalf("%+v excludes %v", c, total)
+		}
+		total := sums[0] / sums[1] / (sums[2] / sums[3])
+		if c := RatioOfRatios(series[0], series[1], series[2], series[3]).Estimate(); !c.contains(total) {
+			t.Fatalf("the ratio of ratios %+v excludes %v", c, total)
+		}
+		if mean, c := sums[0]/float64(rounds), Centre(series[0]); !c.contains(mean) || !c.contains(c.Value) {
+			t.Fatalf("the centre %+v excludes %v", c, mean)
+		}
+	}
+}
+
+func TestOneStallNeitherMakesNorInflatesAGain(t *testing.T) {
+	r := rand.New(rand.NewPCG(3, 4))
+	samples, baseline := simulate(r, noises["normal"], 25, 0.976)
+	baseline[7] *= 10
+	if c := RatioOf(samples, baseline); c.Sign != -1 || math.Abs(c.Value-0.976) > 0.01 || c.Uneven == nil {
+		t.Errorf("with a stall in the baseline, got %+v", c)
+	}
+	samples[12] *= 20
+	if c := RatioOf(samples, baseline); c.Sign != 0 {
+		t.Errorf("the arm took longer in all, but got %+v", c)
+	}
+}
+
+func TestRoundsThatSlowBothArmsHideNoSmallGain(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 4))
 	const trials = 500
 	good := 0
 	for range trials {
 		samples, baseline := simulate(r, noises["normal"], 25, 0.976)
 		for _, round := range r.Perm(25)[:3] {
-			samples[round] *= 1.2 + r.Float64()
+			slowdown := 1.2 + r.Float64()
+			samples[round] *= slowdown
+			baseline[round] *= slowdown
 		}
-		if c := RatioOf(samples, baseline); c.Sign < 0 && c.High/c.Value < 1.015 {
+		if c := RatioOf(samples, baseline); c.Sign < 0 && c.Margin() < 0.015 {
 			good++
 		}
 	}
