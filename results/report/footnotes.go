@@ -19,7 +19,7 @@ func (s *study) footnotes() []string {
 	if slices.ContainsFunc(s.lines, func(l *line) bool { return l.metric(results.SlowLoadRatio).Available() }) {
 		notes = append(notes, "The slow-load ratio is the share of all timed loads that waited for memory. It is not an LLC miss ratio.")
 	}
-	return slices.DeleteFunc(slices.Concat(notes, caveats(s.lines, s.shown()), pageNotes(s.lines), failures(s.lines)), isEmpty)
+	return slices.DeleteFunc(slices.Concat(notes, caveats(s.lines, s.shown()), pageNotes(s.lines)), isEmpty)
 }
 
 func (s *study) howToRead() string {
@@ -123,16 +123,4 @@ func pageNotes(lines []*line) []string {
 		return nil
 	}
 	return []string{"Pages (kernel): " + strings.Join(parts, "; ") + "."}
-}
-
-// failures gives each error once, with the rows that it stopped.
-func failures(lines []*line) []string {
-	failed := filter(lines, func(l *line) bool { return l.Error != "" })
-	return each(groupBy(failed, func(l *line) string { return l.Error }), func(same []*line) string {
-		which := same[0].title()
-		if len(same) > 1 {
-			which = fmt.Sprintf("%d rows under %s", len(same), join(", ", distinct(same, func(l *line) string { return l.Placement })...))
-		}
-		return fmt.Sprintf("No result (%s): %s", which, strings.Join(strings.Fields(same[0].Error), " "))
-	})
 }

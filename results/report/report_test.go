@@ -149,7 +149,7 @@ func TestAFailedRowShowsNoFigures(t *testing.T) {
 	run.Find("numa", "baseline", "remote", run.Rows[0].Params).Error = "pages on the wrong node"
 	run.Judge()
 	out := printed(t, Text, run)
-	if strings.Contains(out, "449.8 ms") || !strings.Contains(out, "No result (baseline, remote): pages on the wrong node") {
+	if strings.Contains(out, "449.8 ms") || !strings.Contains(out, "no result  baseline, remote: pages on the wrong node") {
 		t.Error(out)
 	}
 }
