@@ -75,9 +75,35 @@ type Claim struct {
 	Study     string  `json:"study,omitempty"`
 	ID        string  `json:"id"`
 	Statement string  `json:"statement,omitempty"`
-	Verdict   Verdict `json:"verdict"`
+	Verdict   Verdict `json:"verdict"`        // on the direction of the effect
+	Size      Size    `json:"size,omitempty"` // empty if the file has none
 	Evidence  string  `json:"evidence"`
 }
+
+// Outcome puts the verdict and the size into words, as in "holds, smaller".
+func (c Claim) Outcome() string {
+	switch {
+	case c.Size == "", c.Size == SizeUnclear && (c.Verdict == Unclear || c.Verdict == Unmeasurable):
+		return string(c.Verdict)
+	case c.Size == SizeUnclear:
+		return string(c.Verdict) + ", size unclear"
+	case c.Size == AsPublished:
+		return string(c.Verdict) + ", as published"
+	}
+	return string(c.Verdict) + ", " + string(c.Size)
+}
+
+// A Size says how large a claim's effect is on this host, against the published one.
+type Size string
+
+// An effect is Smaller if it is less than was published, absent or reversed. It is SizeUnclear if its
+// interval allows more than one answer, or if no size was published or measured.
+const (
+	AsPublished Size = "as-published"
+	Smaller     Size = "smaller"
+	Larger      Size = "larger"
+	SizeUnclear Size = "unclear"
+)
 
 // A Verdict is the outcome of a comparison or of a claim.
 type Verdict string

@@ -76,9 +76,15 @@ Without a study it lists them.`,
 		for i, variant := range options.Variants {
 			options.Variants[i] = strings.ToLower(strings.TrimSpace(variant))
 		}
+		var run *results.Run
 		err = shared.run(cmd, "lab", func(session *experiment.Session) error {
+			run = session.Run
 			return lab.Run(cmd.Context(), session, args[0], options)
 		})
+		if run != nil && len(run.Studies) > 1 && len(run.Claims) > 0 {
+			_, printErr := fmt.Fprintf(cmd.OutOrStdout(), "\n%s\n", lab.Summary(run.Claims))
+			err = errors.Join(err, printErr)
+		}
 		if _, ok := errors.AsType[lab.UsageError](err); ok {
 			return usageError{err}
 		}

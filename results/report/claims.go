@@ -1,22 +1,46 @@
 package report
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/cacheprof/cacheprof/internal/render"
 	"github.com/cacheprof/cacheprof/results"
 )
 
-var verdictTones = map[results.Verdict]render.Tone{results.Holds: render.Good, results.Fails: render.Bad}
-
-// claimsInWords gives each claim with its verdict and its evidence.
+// claimsInWords gives each claim with its verdict, its size and its evidence.
 func claimsInWords(claims []results.Claim) []render.Item {
 	return each(claims, func(claim results.Claim) render.Item {
-		return render.Item{
-			Label: string(claim.Verdict), Tone: verdictTones[claim.Verdict],
-			Text: join(": ", claim.ID, join(" Here: ", sentence(claim.Statement), sentence(claim.Evidence))),
-		}
+		text := join(" Here: ", sentence(claim.Statement), sentence(claim.Evidence))
+		return render.Item{Label: claim.Outcome(), Tone: claimTone(claim), Text: join(": ", claim.ID, text)}
 	})
+}
+
+// claimTable has a line for each claim and a column for each run.
+func claimTable(versions []runStudy) render.Table {
+	claims := slices.Concat(each(versions, func(v runStudy) []results.Claim { return v.claims })...)
+	t := render.Table{Corner: "claim", Names: distinct(claims, func(claim results.Claim) string { return claim.ID })}
+	for _, v := range versions {
+		cells := map[string]render.Cell{}
+		for _, claim := range v.claims {
+			cells[claim.ID] = render.Cell{Text: claim.Outcome(), Tone: claimTone(claim), Tip: claim.Evidence}
+		}
+		t.Bands = append(t.Bands, render.Band{Columns: []render.Column{{
+			Title: runName(v.run), Prose: true, Cells: each(t.Names, func(id string) render.Cell { return cells[id] }),
+		}}})
+	}
+	return t
+}
+
+// claimTone leaves a claim without colour if it holds, but falls short of the published size.
+func claimTone(claim results.Claim) render.Tone {
+	switch {
+	case claim.Verdict == results.Fails:
+		return render.Bad
+	case claim.Verdict == results.Holds && claim.Size != results.Smaller:
+		return render.Good
+	}
+	return ""
 }
 
 func sentence(s string) string {

@@ -103,18 +103,3 @@ func byRun(versions []runStudy, sentences func(*study) []string) []string {
 		return join(": ", known(len(runs) < len(versions), join(", ", runs...)), same[0].text)
 	})
 }
-
-func claimTable(versions []runStudy) render.Table {
-	claims := slices.Concat(each(versions, func(v runStudy) []results.Claim { return v.claims })...)
-	t := render.Table{Corner: "claim", Names: distinct(claims, func(claim results.Claim) string { return claim.ID })}
-	for _, v := range versions {
-		cells := map[string]render.Cell{}
-		for _, claim := range v.claims {
-			cells[claim.ID] = render.Cell{Text: string(claim.Verdict), Tone: verdictTones[claim.Verdict], Tip: claim.Evidence}
-		}
-		t.Bands = append(t.Bands, render.Band{Columns: []render.Column{{
-			Title: runName(v.run), Prose: true, Cells: each(t.Names, func(id string) render.Cell { return cells[id] }),
-		}}})
-	}
-	return t
-}

@@ -1,16 +1,22 @@
 package lab
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
-	"github.com/cacheprof/cacheprof/probes/numa"
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/cacheprof/cacheprof/results"
-	"github.com/cacheprof/cacheprof/results/estimate"
+)
+
+const (
+	// negligible is the change up to which an effect counts as none. Every claim is judged against
+	// this one threshold, so no interval can show both a gain and no gain.
+	negligible = 0.01
+	// tolerance is how far an effect may be from a single published figure, as a share of that
+	// figure, and still be as published. A published range is taken as it stands.
+	tolerance = 0.25
 )
 
 // A claim is a published statement, with the test that decides it on this host.
@@ -19,168 +25,192 @@ type claim struct {
 	test          test
 }
 
-// A test gives a verdict and its evidence.
-type test func(rows) (results.Verdict, string)
-
-// negligible is the change below which an effect counts as none. The smallest
-// published effect that the lab tests is twice this.
-const negligible = 0.01
-
-// falls holds if the ratio is below 1, and fails if any fall would be negligible.
-func falls(e effect) test {
-	return judge(e, func(c results.Comparison) (holds, fails bool) { return c.High < 1, c.Low > 1-negligible })
-}
-
-// rises holds if the ratio is above 1, and fails if any rise would be negligible.
-func rises(e effect) test {
-	return judge(e, func(c results.Comparison) (holds, fails bool) { return c.Low > 1, c.High < 1+negligible })
-}
-
-// doesNotFall holds if any fall is negligible, and fails if it is surely more.
-func doesNotFall(e effect) test {
-	return judge(e, func(c results.Comparison) (holds, fails bool) { return c.Low > 1-negligible, c.High < 1-negligible })
-}
-
-// doesNotRise holds if any rise is negligible, and fails if it is surely more.
-func doesNotRise(e effect) test {
-	return judge(e, func(c results.Comparison) (holds, fails bool) { return c.High < 1+negligible, c.Low > 1+negligible })
-}
-
-// exceeds holds if the ratio is above a limit, and fails if it is not.
-func exceeds(limit float64, e effect) test {
-	return judge(e, func(c results.Comparison) (holds, fails bool) { return c.Low > limit, c.High <= limit })
-}
-
-func judge(e effect, decide func(results.Comparison) (holds, fails bool)) test {
-	return func(r rows) (results.Verdict, string) {
-		comparison, subject, err := e(r)
-		if err != nil {
-			return results.Unmeasurable, err.Error()
-		}
-		evidence := subject + ": " + comparison.String()
-		switch holds, fails := decide(comparison); {
-		case holds:
-			return results.Holds, evidence
-		case fails:
-			return results.Fails, evidence
-		default:
-			return results.Unclear, evidence
-		}
+func (c claim) judge(study string, measured rows) results.Claim {
+	j := c.test.judge(measured)
+	return results.Claim{
+		Study: study, ID: c.id, Statement: c.statement,
+		Verdict: j.verdict, Size: j.size, Evidence: j.evidence,
 	}
 }
+
+// A test judges a study's rows.
+type test interface {
+	judge(rows) judgement
+}
+
+// A judgement has a verdict on the direction of an effect, and one on its size.
+type judgement struct {
+	verdict  results.Verdict
+	size     results.Size
+	evidence string
+}
+
+// A bound is the test that a ratio lies beyond a threshold. It holds if the
+// whole interval is beyond it, and fails if none of the interval is.
+type bound struct {
+	effect effect
+	// The size of the effect is sign * (ratio - origin), so sign is -1 for a claim that the ratio is lower.
+	origin, sign float64
+	// threshold is the size that the effect must exceed.
+	threshold float64
+	// published, if not nil, returns the published size as a range.
+	published func(rows) (least, most float64)
+}
+
+// falls claims that a ratio is below 1, by more than a negligible amount.
+func falls(e effect) bound { return bound{effect: e, origin: 1, sign: -1, threshold: negligible} }
+
+// rises claims that a ratio is above 1, by more than a negligible amount.
+func rises(e effect) bound { return bound{effect: e, origin: 1, sign: 1, threshold: negligible} }
+
+// exceeds claims that a ratio is above a limit. Its size is the ratio itself.
+func exceeds(limit float64, e effect) bound { return bound{effect: e, sign: 1, threshold: limit} }
+
+// by adds the published size, in percent.
+func (b bound) by(percent float64) bound { return b.byRange(percent, percent) }
+
+// byRange adds a published range of sizes, in percent.
+func (b bound) byRange(least, most float64) bound {
+	b.published = func(rows) (float64, float64) { return least / 100, most / 100 }
+	return b
+}
+
+// undoing says that the published size is whatever cancels another effect on this host.
+func (b bound) undoing(other effect) bound {
+	b.published = func(r rows) (float64, float64) {
+		c, _, _ := other(r) // The claim has other as a premise, which reports the error.
+		size := b.size(1 / c.Ratio)
+		return size, size
+	}
+	return b
+}
+
+func (b bound) size(ratio float64) float64 { return b.sign * (ratio - b.origin) }
+
+func (b bound) judge(r rows) judgement {
+	c, subject, err := b.effect(r)
+	if err != nil {
+		return judgement{results.Unmeasurable, results.SizeUnclear, err.Error()}
+	}
+	j := judgement{results.Unclear, results.SizeUnclear, subject + ": " + c.String()}
+
+	// Without an interval these are NaN, so every comparison below is false.
+	low, high := min(b.size(c.Low), b.size(c.High)), max(b.size(c.Low), b.size(c.High))
+	switch {
+	case low > b.threshold:
+		j.verdict = results.Holds
+	case high <= b.threshold:
+		j.verdict = results.Fails
+	}
+	if b.published == nil {
+		return j
+	}
+
+	least, most := b.published(r)
+	if least == most {
+		least, most = least*(1-tolerance), most*(1+tolerance)
+	}
+	switch {
+	case j.verdict == results.Fails, high < least:
+		j.size = results.Smaller
+	case j.verdict == results.Holds && low > most:
+		j.size = results.Larger
+	case j.verdict == results.Holds && low >= least && high <= most:
+		j.size = results.AsPublished
+	}
+	return j
+}
+
+// A testFunc makes a test from others.
+type testFunc func(rows) judgement
+
+func (f testFunc) judge(r rows) judgement { return f(r) }
+
+// doesNotFall is the opposite of falls.
+func doesNotFall(e effect) test { return absent(falls(e)) }
+
+// doesNotRise is the opposite of rises.
+func doesNotRise(e effect) test { return absent(rises(e)) }
+
+// absent claims that there is no such effect. Its published size is therefore
+// none, and an effect that does show is larger.
+func absent(b bound) test {
+	return testFunc(func(r rows) judgement {
+		j := b.judge(r)
+		switch j.verdict {
+		case results.Holds:
+			j.verdict, j.size = results.Fails, results.Larger
+		case results.Fails:
+			j.verdict, j.size = results.Holds, results.AsPublished
+		}
+		return j
+	})
+}
+
+// premise is a part of a claim that must hold, but has no size of its own. If it
+// holds, the other parts decide the size. If it fails, the claimed effect falls short.
+func premise(t test) test {
+	return testFunc(func(r rows) judgement {
+		j := t.judge(r)
+		switch j.verdict {
+		case results.Holds:
+			j.size = results.AsPublished
+		case results.Fails:
+			j.size = results.Smaller
+		}
+		return j
+	})
+}
+
+// A claim of several parts gets the verdict and the size that come last in these lists.
+var (
+	verdictOrder = []results.Verdict{results.Holds, results.Unclear, results.Unmeasurable, results.Fails}
+	sizeOrder    = []results.Size{results.AsPublished, results.Larger, results.SizeUnclear, results.Smaller}
+)
 
 // allOf holds if every test does, and fails if any does.
 func allOf(tests ...test) test {
-	worstLast := []results.Verdict{results.Holds, results.Unclear, results.Unmeasurable, results.Fails}
-	return func(r rows) (results.Verdict, string) {
-		worst := 0
+	return testFunc(func(r rows) judgement {
+		var verdict, size int
 		var evidence []string
 		for _, t := range tests {
-			verdict, text := t(r)
-			worst = max(worst, slices.Index(worstLast, verdict))
-			if !slices.Contains(evidence, text) {
-				evidence = append(evidence, text)
+			j := t.judge(r)
+			verdict = max(verdict, slices.Index(verdictOrder, j.verdict))
+			size = max(size, slices.Index(sizeOrder, j.size))
+			if !slices.Contains(evidence, j.evidence) {
+				evidence = append(evidence, j.evidence)
 			}
 		}
-		return worstLast[worst], strings.Join(evidence, "; ")
-	}
+		if verdictOrder[verdict] == results.Unmeasurable {
+			return judgement{results.Unmeasurable, results.SizeUnclear, strings.Join(evidence, "; ")}
+		}
+		return judgement{verdictOrder[verdict], sizeOrder[size], strings.Join(evidence, "; ")}
+	})
 }
 
 // firstMeasurable is the first test, or the second where that one can't be measured.
 func firstMeasurable(first, second test) test {
-	return func(r rows) (results.Verdict, string) {
-		if verdict, evidence := first(r); verdict != results.Unmeasurable {
-			return verdict, evidence
+	return testFunc(func(r rows) judgement {
+		if j := first.judge(r); j.verdict != results.Unmeasurable {
+			return j
 		}
-		return second(r)
-	}
+		return second.judge(r)
+	})
 }
 
-// An effect is a ratio between rows, with words for what it compares.
-type effect func(rows) (results.Comparison, string, error)
-
-// change is a metric in one row over the same in another.
-func change(metric string, of, against key) effect {
-	return func(r rows) (results.Comparison, string, error) {
-		s, err := r.samples(metric, of, against)
-		if err != nil {
-			return results.Comparison{}, "", err
+// Summary counts claims by their verdict, and those that hold by their size. It returns two lines.
+func Summary(claims []results.Claim) string {
+	verdicts, sizes := map[results.Verdict]int{}, map[results.Size]int{}
+	for _, c := range claims {
+		verdicts[c.Verdict]++
+		if c.Verdict == results.Holds {
+			sizes[c.Size]++
 		}
-		return results.Compare(s[0], s[1]), fmt.Sprintf("%s of %v against %v", metric, of, against), nil
 	}
-}
-
-// changeInChange is a/aBase over b/bBase: it falls if a gains more on its base than b does on its own.
-func changeInChange(metric string, a, aBase, b, bBase key) effect {
-	return func(r rows) (results.Comparison, string, error) {
-		s, err := r.samples(metric, a, aBase, b, bBase)
-		if err != nil {
-			return results.Comparison{}, "", err
-		}
-		subject := fmt.Sprintf("%s of %v / %v against %v / %v", metric, a, aBase, b, bBase)
-		return results.Compare(estimate.Quotients(s[0], s[1]), estimate.Quotients(s[2], s[3])), subject, nil
-	}
-}
-
-// A key picks the first row of an arm that has the given parameter values.
-type key struct {
-	arm       string
-	placement numa.Placement // if empty, any that was measured
-	values    []string
-}
-
-func row(arm string, paramValues ...string) key { return key{arm: arm, values: paramValues} }
-
-func (k key) under(placement numa.Placement) key {
-	k.placement = placement
-	return k
-}
-
-func (k key) String() string {
-	details := slices.Clone(k.values)
-	if k.placement != "" {
-		details = append(details, string(k.placement))
-	}
-	if len(details) == 0 {
-		return k.arm
-	}
-	return k.arm + " (" + strings.Join(details, ", ") + ")"
-}
-
-func (k key) matches(r results.Row) bool {
-	params := slices.Collect(maps.Values(r.Params))
-	if r.Arm != k.arm || slices.ContainsFunc(k.values, func(v string) bool { return !slices.Contains(params, v) }) {
-		return false
-	}
-	if k.placement == "" {
-		return r.Metrics[results.Time].Source == results.Kernel
-	}
-	return r.Placement == string(k.placement)
-}
-
-// rows are one study's.
-type rows []results.Row
-
-// samples returns each key's measured samples. A projection never decides a claim.
-func (r rows) samples(metric string, keys ...key) ([][]float64, error) {
-	var all [][]float64
-	for _, k := range keys {
-		i := slices.IndexFunc(r, k.matches)
-		if i < 0 && k.placement == "" {
-			// The row, if there is one, says why it was not measured.
-			i = slices.IndexFunc(r, k.under(numa.Placement(r[0].Placement)).matches)
-		}
-		if i < 0 {
-			return nil, fmt.Errorf("%v was not run", k)
-		}
-		m := r[i].Metrics[metric]
-		if m.Source == results.Projected {
-			return nil, errors.New("this host can measure only local memory")
-		}
-		if !m.Available() {
-			return nil, fmt.Errorf("%s is unavailable: %s", metric, cmp.Or(m.Reason, "it was not counted"))
-		}
-		all = append(all, m.Samples)
-	}
-	return all, nil
+	return fmt.Sprintf("Of %s, %s: %d at the published size, %d smaller, %d larger and %d of unclear size.\n"+
+		"Of the rest, %s, %s unclear and %d cannot be measured here.",
+		english.Plural(len(claims), "published claim", ""), english.Plural(verdicts[results.Holds], "holds", "hold"),
+		sizes[results.AsPublished], sizes[results.Smaller], sizes[results.Larger], sizes[results.SizeUnclear],
+		english.Plural(verdicts[results.Fails], "fails", "fail"), english.Plural(verdicts[results.Unclear], "is", "are"),
+		verdicts[results.Unmeasurable])
 }

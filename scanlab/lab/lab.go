@@ -161,7 +161,6 @@ func (r *studyRun) conclude(run *results.Run, measured rows) {
 		described.Published = ""
 	}
 	for _, c := range r.claims {
-		verdict, evidence := c.test(measured)
-		run.Claims = append(run.Claims, results.Claim{Study: r.ID, ID: c.id, Statement: c.statement, Verdict: verdict, Evidence: evidence})
+		run.Claims = append(run.Claims, c.judge(r.ID, measured))
 	}
 }

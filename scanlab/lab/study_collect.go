@@ -18,19 +18,41 @@ var collectStudy = study{
 	trials: collectTrials,
 	claims: []claim{
 		{"hoisting-gains", "Testing once a page whether the check is needed is faster, by 15%.",
-			falls(change(results.Time, row("hoisted"), row("call-per-tuple")))},
+			falls(timeOf(hoisted, row("call-per-tuple"))).by(15)},
 		{"specialising-gains-more", "A loop specialised on its two flags is faster again, by 4%.",
-			falls(change(results.Time, row("specialised"), row("hoisted")))},
+			falls(timeOf(specialised, hoisted)).by(4)},
 	},
-	findings: func(r rows) []string {
-		verdict, evidence := rises(change(results.Time, row("variable-flags"), row("specialised")))(r)
-		answer := map[results.Verdict]string{results.Holds: "Yes", results.Fails: "No", results.Unclear: "Unclear"}[verdict]
-		if answer == "" {
-			return nil
-		}
-		return []string{fmt.Sprintf("Does passing the two flags as variables, under the same four branches, lose the gain? %s: %s. "+
-			"Passing them in a single call leaves a single loop, which is the hoisted arm.", answer, evidence)}
-	},
+	findings: collectFindings,
+}
+
+var hoisted, specialised, variableFlags = row("hoisted"), row("specialised"), row("variable-flags")
+
+// collectFindings answers the question that the thread left open: does variable-flags lose
+// what specialised gains on hoisted? It does if its time is nearer to that of hoisted.
+func collectFindings(r rows) []string {
+	times, err := r.samples(results.Time, hoisted, specialised, variableFlags)
+	if err != nil {
+		return nil
+	}
+	before, after, variable := times[0], times[1], times[2]
+	halfway := make([]float64, len(before))
+	for round := range halfway {
+		halfway[round] = (before[round] + after[round]) / 2
+	}
+
+	answer := "Unclear"
+	switch nearer := results.Compare(variable, halfway).Verdict; {
+	case falls(timeOf(specialised, hoisted)).judge(r).verdict != results.Holds:
+		answer = "There is no clear gain to lose"
+	case nearer == results.Lower:
+		answer = "No, it keeps more than half"
+	case nearer == results.Higher:
+		answer = "Yes, it loses more than half"
+	}
+	return []string{fmt.Sprintf("Does passing the two flags as variables, under the same four branches, lose the gain? "+
+		"%s. Against hoisted, specialised is %v and variable-flags is %v. "+
+		"Passing them in a single call leaves a single loop, which is the hoisted arm.",
+		answer, results.Compare(after, before), results.Compare(variable, before))}
 }
 
 // collectSteps holds the published seconds.

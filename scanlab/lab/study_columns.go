@@ -19,10 +19,12 @@ var columnsStudy = study{
 	},
 	trials: columnsTrials,
 	claims: []claim{
-		{"first-column-gains", "Prefetching gains with the filter on the first column.",
-			allOf(falls(prefetchGain("t2", "1")), falls(prefetchGain("text8", "1")))},
-		{"last-column-gains", "It still gains with the filter on the last column, which it did not prefetch.",
-			allOf(falls(prefetchGain("t2", "16")), falls(prefetchGain("text8", "8")))},
+		{"first-column-gains", "Prefetching gains with the filter on the first column, by 16% on t2 and 17% on text8.",
+			allOf(falls(prefetchGain("t2", "1")).by(16), falls(prefetchGain("text8", "1")).by(17))},
+		// The ranges are over the CPUs that gained.
+		{"last-column-gains", "It still gains with the filter on the last column, which it did not prefetch, " +
+			"by 2% to 9% on t2 and 6% to 20% on text8.",
+			allOf(falls(prefetchGain("t2", "16")).byRange(2, 9), falls(prefetchGain("text8", "8")).byRange(6, 20))},
 	},
 }
 

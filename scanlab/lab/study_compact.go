@@ -14,6 +14,7 @@ var compactStudy = study{
 	},
 	trials: compactTrials,
 	claims: []claim{
+		// Neither has a published size: the thread timed a whole replay of WAL, and gave no figure for pruning.
 		{"defragment-gains", "Prefetching tuples before moving them speeds defragmenting up.",
 			falls(prefetchGain("defragment"))},
 		{"prune-gains-only-downward", "Prefetching speeds pruning up only if tuples are visited at falling addresses.",

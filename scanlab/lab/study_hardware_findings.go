@@ -5,25 +5,15 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/cacheprof/cacheprof/results"
 )
 
-// hardwareFindings answers the thread's three questions from the maps, and recommends the distances.
+// hardwareFindings answers the thread's three questions from the walks, and recommends a distance for each table.
 func hardwareFindings(r rows) []string {
-	var findings []string
-	if m, ok := newWalkMaps(r); ok {
-		findings = append(findings,
-			fmt.Sprintf("A walk that no prefetcher can follow takes %.0f ns a tuple. One that takes under half of that counts as followed.", m.blind),
-			m.answer("Does the prefetcher follow a backward walk?", strides,
-				"a backward walk", line{"backward", "spread", 0}, "a forward one", line{"forward", "spread", 0}),
-			m.answer("Does it follow uneven strides?", strides,
-				fmt.Sprintf("a backward walk with strides spread by %d%%", unevenSpread), line{"backward", "spread", unevenSpread},
-				"an even one", line{"backward", "spread", 0}),
-			m.answer("Does it keep up with a backward walk that reads forward inside each tuple?", longStrides,
-				"one that reads two lines of each", line{"backward", "lines", 2}, "one that reads a single line", line{"backward", "lines", 1}))
-	}
+	findings := walkFindings(r)
 	for i, row := range r {
 		if row.Arm == "baseline" && row.Error == "" {
 			findings = append(findings, recommendDistance(row, r[i+1:]))
@@ -32,52 +22,86 @@ func hardwareFindings(r rows) []string {
 	return findings
 }
 
-// walkMaps looks up the time per tuple of the walks.
-type walkMaps struct {
-	rows
-	blind float64 // of the shuffled walk
-}
-
-// newWalkMaps reports false if --variant has left out any kind of walk.
-func newWalkMaps(r rows) (walkMaps, bool) {
+// walkFindings returns nothing if --variant has left out any kind of walk.
+func walkFindings(r rows) []string {
 	if _, err := r.samples(results.NsPerTuple, row("shuffled"), row("forward"), row("backward")); err != nil {
-		return walkMaps{}, false
+		return nil
 	}
-	return walkMaps{r, r[slices.IndexFunc(r, row("shuffled").matches)].Metrics[results.NsPerTuple].Value}, true
+	shuffled := r[slices.IndexFunc(r, row("shuffled").matches)].Metrics[results.NsPerTuple]
+	w := walkRows{r, shuffled}
+	uneven := fmt.Sprintf("a backward walk with strides spread by %d%%", unevenSpread)
+	return []string{
+		fmt.Sprintf("A walk that no prefetcher can follow takes %.0f ns a tuple. "+
+			"One that clearly takes under half of that counts as followed.", shuffled.Value),
+		w.answer("Does the prefetcher follow a backward walk?", strides,
+			series{"a backward walk", "backward", "spread", 0},
+			series{"a forward one", "forward", "spread", 0}),
+		w.answer("Does it follow uneven strides?", strides,
+			series{uneven, "backward", "spread", unevenSpread},
+			series{"an even one", "backward", "spread", 0}),
+		w.answer("Does it keep up with a backward walk that reads forward inside each tuple?", longStrides,
+			series{"one that reads two lines of each", "backward", "lines", 2},
+			series{"one that reads a single line", "backward", "lines", 1}),
+	}
 }
 
-// A line is one row of a map: a direction, and a sweep's value.
-type line struct {
-	direction, sweep string
-	value            int
+// walkRows looks up the time per tuple of the walks.
+type walkRows struct {
+	rows     rows
+	shuffled results.Metric
 }
 
-func (m walkMaps) nanoseconds(l line, stride int) float64 {
-	params := walkParams(l.sweep, l.value, stride)
-	i := slices.IndexFunc(m.rows, func(r results.Row) bool { return r.Arm == l.direction && maps.Equal(r.Params, params) })
-	return m.rows[i].Metrics[results.NsPerTuple].Value
+// A series is the walks that differ only in their stride: one line of a heat map.
+type series struct {
+	description  string
+	order, sweep string
+	value        int
 }
 
-// followed returns the strides at which the prefetcher hides most of the wait.
-func (m walkMaps) followed(l line, tried []int) []int {
-	return slices.DeleteFunc(slices.Clone(tried), func(stride int) bool { return m.nanoseconds(l, stride) >= m.blind/2 })
+func (w walkRows) nanoseconds(s series, stride int) results.Metric {
+	params := walkParams(s.sweep, s.value, stride)
+	i := slices.IndexFunc(w.rows, func(r results.Row) bool { return r.Arm == s.order && maps.Equal(r.Params, params) })
+	return w.rows[i].Metrics[results.NsPerTuple]
 }
 
-// answer says whether the prefetcher follows a hard walk as it does an easy one.
-func (m walkMaps) answer(question string, tried []int, hardName string, hard line, easyName string, easy line) string {
-	followsHard, followsEasy := m.followed(hard, tried), m.followed(easy, tried)
-	verdict := "Partly"
-	if len(followsHard) == 0 {
+// classify returns the strides at which the prefetcher clearly hides most of
+// the wait, and those at which it clearly does not. Others are in neither list.
+func (w walkRows) classify(s series, tried []int) (followed, lost []int) {
+	for _, stride := range tried {
+		switch c := results.Compare(w.nanoseconds(s, stride).Samples, w.shuffled.Samples); {
+		case c.High < 0.5:
+			followed = append(followed, stride)
+		case c.Low >= 0.5:
+			lost = append(lost, stride)
+		}
+	}
+	return followed, lost
+}
+
+// answer says whether the prefetcher follows a hard walk at the strides where it follows an easy one.
+func (w walkRows) answer(question string, tried []int, hard, easy series) string {
+	followsEasy, _ := w.classify(easy, tried)
+	followsHard, losesHard := w.classify(hard, tried)
+	followsBoth, losesOnlyHard := w.classify(hard, followsEasy)
+	verdict := "Unclear"
+	switch {
+	case len(losesHard) == len(tried):
 		verdict = "No"
-	} else if len(followsHard) >= len(followsEasy) {
+	case len(followsBoth) > 0 && len(followsBoth) == len(followsEasy):
 		verdict = "Yes"
+	case len(followsHard) > 0 && len(losesOnlyHard) > 0:
+		verdict = "Partly"
 	}
+
 	var ratios []float64
 	for _, stride := range tried {
-		ratios = append(ratios, m.nanoseconds(hard, stride)/m.nanoseconds(easy, stride))
+		ratios = append(ratios, w.nanoseconds(hard, stride).Value/w.nanoseconds(easy, stride).Value)
 	}
-	return fmt.Sprintf("%s %s. It follows %s %s, and %s %s. The first takes %.1f to %.1f times as long.", question, verdict,
-		hardName, describeStrides(followsHard, tried), easyName, describeStrides(followsEasy, tried), slices.Min(ratios), slices.Max(ratios))
+	return fmt.Sprintf("%s %s. It clearly follows %s %s, and %s %s. The first takes %.1f to %.1f times as long.",
+		question, verdict,
+		hard.description, describeStrides(followsHard, tried),
+		easy.description, describeStrides(followsEasy, tried),
+		slices.Min(ratios), slices.Max(ratios))
 }
 
 func describeStrides(followed, tried []int) string {
@@ -86,34 +110,64 @@ func describeStrides(followed, tried []int) string {
 		return fmt.Sprintf("at no stride from %d to %d bytes", tried[0], tried[len(tried)-1])
 	case len(followed) > 1 && slices.Equal(followed, tried[:len(followed)]):
 		return fmt.Sprintf("at strides of %d to %d bytes", followed[0], followed[len(followed)-1])
-	default:
-		return "at strides of " + strings.ReplaceAll(strings.Trim(fmt.Sprint(followed), "[]"), " ", ", ") + " bytes"
 	}
+	var words []string
+	for _, stride := range followed {
+		words = append(words, strconv.Itoa(stride))
+	}
+	return "at strides of " + strings.Join(words, ", ") + " bytes"
 }
 
-// recommendDistance picks the shortest distance that surely gains, and is not
-// surely slower than the best. A shorter one leaves fewer of a page's tuples without a prefetch.
-// It must gain on the control too, or the gain could be chance, or where the code happens to lie.
+// recommendDistance picks the shortest distance that clearly gains, and is not clearly slower
+// than the best. A shorter one leaves fewer of a page's tuples without a prefetch.
+// It must gain on the control too, or the gain could come from where the code happens to lie.
 func recommendDistance(baseline results.Row, later rows) string {
-	times := func(r results.Row) []float64 { return r.Metrics[results.Time].Samples }
-	gain := func(r results.Row) results.Comparison { return results.Compare(times(r), times(baseline)) }
-	gaining := slices.DeleteFunc(slices.Clone(later), func(r results.Row) bool { return !maps.Equal(r.Params, baseline.Params) || r.Error != "" })
-	toBeat := []results.Row{baseline}
-	if control := slices.IndexFunc(gaining, row(controlArm).matches); control >= 0 {
-		toBeat = append(toBeat, gaining[control])
+	compare := func(a, b results.Row) results.Comparison {
+		return results.Compare(a.Metrics[results.Time].Samples, b.Metrics[results.Time].Samples)
 	}
-	for _, other := range toBeat {
-		gaining = slices.DeleteFunc(gaining, func(r results.Row) bool {
-			c := results.Compare(times(r), times(other))
-			return c.Verdict != results.Lower || c.Ratio > 1-negligible
-		})
+	var candidates rows
+	toBeat := rows{baseline}
+	for _, r := range later {
+		switch {
+		case !maps.Equal(r.Params, baseline.Params) || r.Error != "":
+		case r.Arm == controlArm:
+			toBeat = append(toBeat, r)
+		default:
+			candidates = append(candidates, r)
+		}
 	}
-	if len(gaining) == 0 {
-		return fmt.Sprintf("Table %s: no prefetch. No distance showed a clear gain of %g%% or more.", baseline.Params["table"], 100*negligible)
+
+	var gaining rows
+	ruledOut := 0
+	for _, r := range candidates {
+		var gains []test
+		for _, other := range toBeat {
+			gains = append(gains, falls(constant(compare(r, other))))
+		}
+		switch allOf(gains...).judge(nil).verdict {
+		case results.Holds:
+			gaining = append(gaining, r)
+		case results.Fails:
+			ruledOut++
+		}
 	}
-	best := slices.MinFunc(gaining, func(a, b results.Row) int { return cmp.Compare(gain(a).Ratio, gain(b).Ratio) })
+
+	table := "Table " + baseline.Params["table"]
+	switch {
+	case len(candidates) == 0:
+		return table + ": no distance was tried."
+	case ruledOut == len(candidates):
+		return fmt.Sprintf("%s: no prefetch. No distance gains more than %g%%.", table, 100*negligible)
+	case len(gaining) == 0:
+		return fmt.Sprintf("%s: unclear. No distance clearly gains more than %g%%, but more rounds might show one.",
+			table, 100*negligible)
+	}
+	best := slices.MinFunc(gaining, func(a, b results.Row) int {
+		return cmp.Compare(compare(a, baseline).Ratio, compare(b, baseline).Ratio)
+	})
 	choice := gaining[slices.IndexFunc(gaining, func(r results.Row) bool {
-		return results.Compare(times(r), times(best)).Verdict != results.Higher
+		return compare(r, best).Verdict != results.Higher
 	})]
-	return fmt.Sprintf("Table %s: prefetch at %s, for %v.", baseline.Params["table"], strings.Replace(choice.Arm, "-", " ", 1), gain(choice))
+	distance := strings.Replace(choice.Arm, "-", " ", 1)
+	return fmt.Sprintf("%s: prefetch at %s, for %v.", table, distance, compare(choice, baseline))
 }

@@ -14,8 +14,8 @@ var layoutStudy = study{
 	trials: layoutTrials,
 	claims: []claim{
 		{"downward-is-slower", "Tuples laid down the page are slower to scan, by 15% to 25%.", allOf(
-			rises(change(results.Time, row("downward", "large"), row("upward", "large"))),
-			rises(change(results.Time, row("downward", "accounts"), row("upward", "accounts"))))},
+			rises(timeOf(row("downward", "large"), row("upward", "large"))).byRange(15, 25),
+			rises(timeOf(row("downward", "accounts"), row("upward", "accounts"))).byRange(15, 25))},
 	},
 }
 

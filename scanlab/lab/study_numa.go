@@ -21,24 +21,33 @@ var numaStudy = study{
 	trials:     numaTrials,
 	takesHeap:  true,
 	claims: []claim{
-		{"remote-is-slower", "Remote memory slows the baseline, by 5.5%.",
-			rises(change(results.Time, baseline.under(numa.Remote), baseline.under(numa.Local)))},
-		{"interleave-is-between", "Interleaved memory lies between local and remote.", allOf(
-			rises(change(results.Time, baseline.under(numa.Interleave), baseline.under(numa.Local))),
-			rises(change(results.Time, baseline.under(numa.Remote), baseline.under(numa.Interleave))))},
+		{"remote-is-slower", "Remote memory slows the baseline, by 5.5%.", rises(remotePenalty).by(5.5)},
+		{"interleave-is-between", "Interleaved memory lies between local and remote, 2.7% from each.", allOf(
+			rises(timeOf(baseline.under(numa.Interleave), baseline.under(numa.Local))).by(2.7),
+			rises(timeOf(baseline.under(numa.Remote), baseline.under(numa.Interleave))).by(2.7))},
 		{"prefetch-no-help", "Prefetching the next tuple does not help once visibility checks have loaded it.",
-			doesNotFall(change(results.Time, row("prefetch"), baseline))},
-		{"reorder-cuts-misses", "Checking visibility at rising addresses cuts cache misses, from 74% to 48%.", firstMeasurable(
-			allOf(falls(change(results.LLCMissRatio, reorder, baseline)), falls(change(results.LLCLoadMisses, reorder, baseline))),
-			falls(change(results.SlowLoads, reorder, baseline)))},
+			doesNotFall(timeOf(row("prefetch"), baseline))},
+		{"reorder-cuts-misses", "Checking visibility at rising addresses cuts cache misses, from 74% to 48%.",
+			firstMeasurable(
+				allOf(
+					falls(change(results.LLCMissRatio, reorder, baseline)).by(35),
+					premise(falls(change(results.LLCLoadMisses, reorder, baseline)))),
+				// Slow loads are not what was published, so they give only the direction.
+				falls(change(results.SlowLoads, reorder, baseline)))},
 		{"reorder-is-faster", "Checking visibility at rising addresses is faster, by 2.4%.",
-			falls(change(results.Time, reorder, baseline))},
-		{"reorder-closes-gap", "Reordering closes the gap between local and remote memory.", falls(changeInChange(results.Time,
-			reorder.under(numa.Remote), reorder.under(numa.Local), baseline.under(numa.Remote), baseline.under(numa.Local)))},
+			falls(timeOf(reorder, baseline)).by(2.4)},
+		{"reorder-closes-gap", "Reordering closes the gap between local and remote memory.", allOf(
+			premise(rises(remotePenalty)),
+			falls(changeInChange(results.Time,
+				reorder.under(numa.Remote), reorder.under(numa.Local),
+				baseline.under(numa.Remote), baseline.under(numa.Local))).undoing(remotePenalty))},
 	},
 }
 
-var baseline, reorder = row("baseline"), row("reorder")
+var (
+	baseline, reorder = row("baseline"), row("reorder")
+	remotePenalty     = timeOf(baseline.under(numa.Remote), baseline.under(numa.Local))
+)
 
 // numaPublished holds seconds and the LLC miss percentage, in the order of AllPlacements.
 var numaPublished = map[string][][2]float64{

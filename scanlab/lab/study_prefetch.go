@@ -17,17 +17,19 @@ var prefetchStudy = study{
 	},
 	trials: prefetchTrials,
 	claims: []claim{
-		{"gains-when-frozen", "Prefetching the next tuple speeds up scans of a frozen table, by 7% to 15%.",
-			allOf(falls(prefetchGain("t", "filter")), falls(prefetchGain("t", "count")))},
-		{"gains-more-when-wide", "It gains more on wide tuples.",
-			allOf(falls(prefetchGain("t2")), falls(gainAgainstGain([]string{"t2"}, []string{"t", "filter"})))},
-		{"gains-less-when-unfrozen", "It gains less on a table that is not frozen.",
-			rises(gainAgainstGain([]string{"t-unfrozen"}, []string{"t", "filter"}))},
+		{"gains-when-frozen",
+			"Prefetching the next tuple speeds up scans of a frozen table, by 7.2% with a filter and 15% without.",
+			allOf(falls(prefetchGain("t", "filter")).by(7.2), falls(prefetchGain("t", "count")).by(15))},
+		{"gains-more-when-wide", "It gains more on wide tuples: 18%.",
+			allOf(falls(prefetchGain("t2")).by(18), premise(falls(gainAgainstFrozen("t2"))))},
+		{"gains-less-when-unfrozen", "It gains less on a table that is not frozen: 1.6% against 7.2%.",
+			// Between those gains, the ratio of the times rises by 6%.
+			allOf(premise(falls(prefetchGain("t", "filter"))), rises(gainAgainstFrozen("t-unfrozen")).by(6))},
 		{"distance-two-no-better", "Prefetching two tuples ahead is no better than one.", allOf(
-			doesNotFall(change(results.Time, row("distance-2", "t"), row("prefetch", "t", "filter"))),
-			doesNotFall(change(results.Time, row("distance-2", "t2"), row("prefetch", "t2"))))},
+			doesNotFall(timeOf(row("distance-2", "t"), row("prefetch", "t", "filter"))),
+			doesNotFall(timeOf(row("distance-2", "t2"), row("prefetch", "t2"))))},
 		{"unrolling-no-gain", "Unrolling the loop that gathers line pointers for reordering gains nothing.",
-			doesNotFall(change(results.Time, row("reorder-unrolled"), reorder))},
+			doesNotFall(timeOf(row("reorder-unrolled"), reorder))},
 		{"no-loss-when-evicted", "Nothing is lost when other work evicts the prefetched tuple.",
 			doesNotRise(prefetchGain("evicted"))},
 	},
@@ -35,11 +37,14 @@ var prefetchStudy = study{
 
 // prefetchGain is the time with prefetch against the baseline's, in the rows with these parameter values.
 func prefetchGain(values ...string) effect {
-	return change(results.Time, row("prefetch", values...), row("baseline", values...))
+	return timeOf(row("prefetch", values...), row("baseline", values...))
 }
 
-func gainAgainstGain(a, b []string) effect {
-	return changeInChange(results.Time, row("prefetch", a...), row("baseline", a...), row("prefetch", b...), row("baseline", b...))
+// gainAgainstFrozen is the gain on a table over the gain of the same filter on frozen table t.
+func gainAgainstFrozen(table string) effect {
+	return changeInChange(results.Time,
+		row("prefetch", table), row("baseline", table),
+		row("prefetch", "t", "filter"), row("baseline", "t", "filter"))
 }
 
 func prefetchTrials(in Input) []trial {

@@ -19,18 +19,22 @@ var readaheadStudy = study{
 	claims: []claim{
 		{"cold-no-change", "From disk, a stream is neither faster nor slower.", allOf(
 			doesNotFall(againstBlock("stream", "cold")), doesNotRise(againstBlock("stream", "cold")))},
-		{"stream-gains-warm", "From the page cache, a stream's fewer system calls gain 19%.", falls(againstBlock("stream", "warm"))},
-		{"stream-loses-hot", "From the pool, a stream's bookkeeping costs 5.5%.", rises(againstBlock("stream", "hot"))},
-		{"fast-path-recovers", "A fast path at distance 1 wins that back.", allOf(
-			falls(change(results.Time, row("stream+fast", "hot"), row("stream", "hot"))), doesNotRise(againstBlock("stream+fast", "hot")))},
-		{"memory-prefetch-gains-hot", "From the pool, prefetching the next page's header gains 14%.", allOf(
-			falls(change(results.Time, row("stream+prefetch", "hot"), row("stream", "hot"))),
-			falls(change(results.Time, row("stream+fast+prefetch", "hot"), row("stream+fast", "hot"))))},
+		{"stream-gains-warm", "From the page cache, a stream's fewer system calls gain 19%.",
+			falls(againstBlock("stream", "warm")).by(19)},
+		{"stream-loses-hot", "From the pool, a stream's bookkeeping costs 5.5%.",
+			rises(againstBlock("stream", "hot")).by(5.5)},
+		{"fast-path-recovers", "A fast path at distance 1 wins that back, with a gain of 5.2%.", allOf(
+			falls(timeOf(row("stream+fast", "hot"), row("stream", "hot"))).by(5.2),
+			premise(doesNotRise(againstBlock("stream+fast", "hot"))))},
+		{"memory-prefetch-gains-hot",
+			"From the pool, prefetching the next page's header gains 14%, and 15% with the fast path.", allOf(
+				falls(timeOf(row("stream+prefetch", "hot"), row("stream", "hot"))).by(14),
+				falls(timeOf(row("stream+fast+prefetch", "hot"), row("stream+fast", "hot"))).by(15))},
 	},
 }
 
 func againstBlock(reader, state string) effect {
-	return change(results.Time, row(reader, state), row("block", state))
+	return timeOf(row(reader, state), row("block", state))
 }
 
 // readers holds the published milliseconds: cold, warm and hot.

@@ -27,14 +27,15 @@ var resetStudy = study{
 	trials:    resetTrials,
 	fitsCache: true,
 	claims: []claim{
-		{"flag-gains", "A was-used flag speeds the join up, by 8-13%.",
-			falls(change(results.Time, row("flag", "join"), row("always", "join")))},
+		// The ranges are over the three published CPUs, rounded outwards from 7.66% to 13.40% and 7.4% to 8.9%.
+		{"flag-gains", "A was-used flag speeds the join up, by 8% to 13%.",
+			falls(timeOf(row("flag", "join"), row("always", "join"))).byRange(7.6, 13.5)},
 		{"no-blocks-test-misses-most", "Skipping only regions without blocks leaves most of the clearings: six in seven.",
-			exceeds(0.5, change(reset.Clearings, row("no-blocks", "join"), row("always", "join")))},
-		{"keeper-test-gains", "Skipping regions whose keeper block is untouched speeds the join up, by 7-9%.",
-			falls(change(results.Time, row("keeper", "join"), row("always", "join")))},
+			exceeds(0.5, change(reset.Clearings, row("no-blocks", "join"), row("always", "join"))).by(100 * 6.0 / 7)},
+		{"keeper-test-gains", "Skipping regions whose keeper block is untouched speeds the join up, by 7% to 9%.",
+			falls(timeOf(row("keeper", "join"), row("always", "join"))).byRange(7, 9)},
 		{"flag-costs-nothing-elsewhere", "The flag does not slow a query that allocates more than it resets.",
-			doesNotRise(change(results.Time, row("flag", "select"), row("always", "select")))},
+			doesNotRise(timeOf(row("flag", "select"), row("always", "select")))},
 	},
 	calls: &callCount{
 		function:      "region_reset",

@@ -25,10 +25,15 @@ var sortStudy = study{
 	},
 	trials: sortTrials,
 	claims: []claim{
-		{"write-prefetch-gains", "Prefetching tuples as runs are written speeds the whole sort up, by 7.7% at the smallest size.",
-			falls(change(results.Time, row("prefetch", "1x"), row("baseline", "1x")))},
-		{"gain-shrinks-with-size", "The gain shrinks as the sort grows, to 4.0% at ten times the size.", rises(changeInChange(results.Time,
-			row("prefetch", "10x"), row("baseline", "10x"), row("prefetch", "1x"), row("baseline", "1x")))},
+		{"write-prefetch-gains",
+			"Prefetching tuples as runs are written speeds the whole sort up, by 7.7% at the smallest size.",
+			falls(prefetchGain("1x")).by(7.7)},
+		{"gain-shrinks-with-size", "The gain shrinks as the sort grows, to 4.0% at ten times the size.", allOf(
+			premise(falls(prefetchGain("1x"))),
+			// From a gain of 7.7% to one of 4.0%, the ratio of the times rises by 4.0%.
+			rises(changeInChange(results.Time,
+				row("prefetch", "10x"), row("baseline", "10x"),
+				row("prefetch", "1x"), row("baseline", "1x"))).by(4))},
 	},
 }
 

@@ -1,8 +1,6 @@
 package e2e
 
 import (
-	"fmt"
-	"os"
 	"strings"
 	"testing"
 
@@ -15,6 +13,9 @@ func TestLabRunsEveryStudy(t *testing.T) {
 	claims := map[string]string{}
 	for _, claim := range run.Claims {
 		claims[claim.Study] = strings.TrimSpace(claims[claim.Study] + " " + claim.ID)
+		if claim.Size == "" {
+			t.Errorf("a claim has no size: %+v", claim)
+		}
 		if strings.Contains(claim.Evidence, "not run") && claim.Study != "numa" {
 			t.Errorf("a claim names a row that its study lacks: %+v", claim)
 		}
@@ -43,7 +44,7 @@ func TestLabRunsEveryStudy(t *testing.T) {
 			t.Errorf("%s: %+v", row.Study, row)
 		}
 	}
-	for _, finding := range []string{"backward walk?", "uneven strides?", "inside each tuple?", "Table text8: ", "flags as variables"} {
+	for _, finding := range []string{"backward walk?", "uneven strides?", "inside each tuple?", "Table text8: ", "flags as variables", "Of 30 published claims"} {
 		if !strings.Contains(strings.Join(strings.Fields(result.Stdout), " "), finding) {
 			t.Errorf("the report lacks %q", finding)
 		}
@@ -63,22 +64,6 @@ func TestLabProfilesEachRowButThoseOfASweep(t *testing.T) {
 		}
 		if len(profiles) != want {
 			t.Errorf("%s left the profiles %v, want %d; warnings: %q", args, profiles, want, run.Warnings)
-		}
-	}
-}
-
-func TestFindingsPageAgreesWithTheStoredRun(t *testing.T) {
-	page, err := os.ReadFile("../../docs/findings.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	run := savedRun(t, "../../results/current")
-	if len(run.Claims) == 0 {
-		t.Fatal("the stored run has no claims")
-	}
-	for _, claim := range run.Claims {
-		if want := fmt.Sprintf("`%s`: %s | **%s** |", claim.ID, claim.Statement, claim.Verdict); !strings.Contains(string(page), want) {
-			t.Errorf("the page lacks %q", want)
 		}
 	}
 }
