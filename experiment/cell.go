@@ -78,7 +78,8 @@ func linkProjections(cells []*cell, cpu int) ([]*cell, error) {
 		if err != nil {
 			return nil, err
 		}
-		cells, local = slices.Insert(cells, 0, c), 0
+		cells = slices.Insert(cells, 0, c)
+		local = 0
 	}
 	if cells[local].unavailable == nil {
 		for _, c := range lacking {

@@ -97,22 +97,25 @@ func (s *Session) Measure(ctx context.Context, e Experiment) error {
 	return errors.Join(err, s.addRows(&e, cells))
 }
 
-// CheckInterrupt returns ErrInterrupted in place of err, and marks the results, if the context has ended or is about to.
+// CheckInterrupt returns ErrInterrupted in place of err, and marks the results as interrupted, if the
+// context has ended or is about to.
 func (s *Session) CheckInterrupt(ctx context.Context, err error) error {
 	if err != nil {
-		// Ctrl-C also reaches a child that is not yet in its own group, whose death may be the first news of it.
+		// Ctrl-C also kills a child that is not yet in its own process group. We may see that death
+		// before our own signal has ended the context.
 		select {
 		case <-ctx.Done():
 		case <-time.After(signalDelay):
 		}
 	}
 	if ctx.Err() != nil {
-		s.Run.Interrupted, err = true, ErrInterrupted
+		s.Run.Interrupted = true
+		return ErrInterrupted
 	}
 	return err
 }
 
-// signalDelay is more than a signal takes to end a context.
+// signalDelay is how long to wait for a signal that is on its way to end the context.
 const signalDelay = 250 * time.Millisecond
 
 func (s *Session) runRounds(ctx context.Context, e *Experiment, cells []*cell, bar *progress) error {

@@ -10,28 +10,29 @@ import (
 
 // ResidentTime names the Figure for the seconds that the same work takes when
 // its data is already in the cache. The rest of its time is spent waiting for
-// memory, and that is the part that distance stretches.
+// memory, and only that part grows when the memory is remote.
 const ResidentTime = "resident-time"
 
 // remoteShare is the share of memory on the far node, for the placements that can be projected.
 var remoteShare = map[numa.Placement]float64{numa.Remote: 1, numa.Interleave: 0.5}
 
-// projectedTime stretches the waiting in each of a local row's rounds.
+// projectedTime multiplies the time that each of a local row's rounds waited for memory by the latency ratio.
 func projectedTime(local results.Row, placement numa.Placement, latencyRatio float64) results.Metric {
 	elapsed, resident := local.Metrics[results.Time], local.Metrics[ResidentTime]
 	if !elapsed.Available() || !resident.Available() {
 		return results.Unavailable("there is no cache-resident time to project from")
 	}
-	stretch := 1 + (latencyRatio-1)*remoteShare[placement]
+	slowdown := 1 + (latencyRatio-1)*remoteShare[placement]
 	samples := make([]float64, len(elapsed.Samples))
 	for i, total := range elapsed.Samples {
 		// Noise can make the resident time the longer one. Distance never speeds work up.
 		waiting := max(total-resident.Samples[i], 0)
-		samples[i] = total + waiting*(stretch-1)
+		samples[i] = total + waiting*(slowdown-1)
 	}
 	metric := results.Measured(results.Projected, results.Seconds, samples)
 	metric.Note = fmt.Sprintf("resident + (local - resident) x r for remote, with (1 + r) / 2 for interleave. "+
-		"Resident is the time with the data in the cache, and r = %.4g is an assumed latency ratio (--latency-ratio)", latencyRatio)
+		"Resident is the time with the data in the cache, and r = %.4g is an assumed latency ratio (--latency-ratio)",
+		latencyRatio)
 	return metric
 }
 
@@ -60,7 +61,7 @@ func project(row *results.Row, local results.Row, latencyRatio float64, why erro
 // a one-node host would have projected, and says how far off that is.
 func checkProjections(run *results.Run, rows []results.Row, latencyRatio float64) (findings []string) {
 	for _, placement := range []numa.Placement{numa.Remote, numa.Interleave} {
-		var misses []float64
+		var percentOff []float64
 		for _, row := range rows {
 			local := run.Find(row.Study, row.Arm, string(numa.Local), row.Params)
 			measured := row.Metrics[results.Time]
@@ -69,12 +70,13 @@ func checkProjections(run *results.Run, rows []results.Row, latencyRatio float64
 			}
 			if projected := projectedTime(*local, placement, latencyRatio); projected.Available() {
 				row.Metrics["projected-time"] = projected
-				misses = append(misses, 100*(projected.Value/measured.Value-1))
+				percentOff = append(percentOff, 100*(projected.Value/measured.Value-1))
 			}
 		}
-		if len(misses) > 0 {
-			findings = append(findings, fmt.Sprintf("Projected with a latency ratio of %.4g, the %s times would have been off by %+.1f%% to %+.1f%%.",
-				latencyRatio, placement, slices.Min(misses), slices.Max(misses)))
+		if len(percentOff) > 0 {
+			findings = append(findings, fmt.Sprintf(
+				"Projected with a latency ratio of %.4g, the %s times would have been off by %+.1f%% to %+.1f%%.",
+				latencyRatio, placement, slices.Min(percentOff), slices.Max(percentOff)))
 		}
 	}
 	return findings

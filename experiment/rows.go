@@ -15,7 +15,8 @@ func Row(arm Arm, placement numa.Placement, samples ...Sample) results.Row {
 	for _, sample := range samples {
 		row.PagesByNode = sample.Pages.ByNode
 		if sample.Error != "" {
-			row.Error, row.Metrics = sample.Error, allUnavailable(row.Metrics, sample.Error)
+			row.Error = sample.Error
+			row.Metrics = allUnavailable(row.Metrics, row.Error)
 			break
 		}
 	}
@@ -49,14 +50,16 @@ func (s *Session) addRows(e *Experiment, cells []*cell) error {
 			case c.projectFrom != nil:
 				project(&row, Row(arm, numa.Local, c.projectFrom.samples[i]...), e.LatencyRatio, c.unavailable)
 			case c.unavailable != nil:
-				row.Error, row.Metrics = c.unavailable.Error(), allUnavailable(listed, c.unavailable.Error())
+				row.Error = c.unavailable.Error()
+				row.Metrics = allUnavailable(listed, row.Error)
 			case row.Error != "":
 				errs = append(errs, fmt.Errorf("%s failed under %s placement: %s", arm.Name, c.placement, row.Error))
 			default:
 				errs = append(errs, s.attachProfile(e, &row, c, i))
 			}
 			// Warnings that quote a figure differ from round to round. One round's are enough.
-			if warned := slices.IndexFunc(c.samples[i], func(s Sample) bool { return len(s.Warnings) > 0 }); warned >= 0 {
+			warned := slices.IndexFunc(c.samples[i], func(s Sample) bool { return len(s.Warnings) > 0 })
+			if warned >= 0 {
 				s.Warn(c.samples[i][warned].Warnings...)
 			}
 			row.Study = e.Study.ID

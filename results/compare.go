@@ -92,7 +92,9 @@ type comparisonJSON struct {
 
 // MarshalJSON leaves out the figures that do not exist.
 func (c Comparison) MarshalJSON() ([]byte, error) {
-	return json.Marshal(comparisonJSON{orNil(c.Ratio), orNil(c.Low), orNil(c.High), c.Verdict, c.Projected, c.Uneven, c.Ends})
+	return json.Marshal(comparisonJSON{
+		orNil(c.Ratio), orNil(c.Low), orNil(c.High), c.Verdict, c.Projected, c.Uneven, c.Ends,
+	})
 }
 
 // UnmarshalJSON reads an absent figure as NaN.

@@ -90,7 +90,8 @@ func decode(r io.Reader) (*Run, error) {
 	err = json.Unmarshal(data, &outline)
 	switch {
 	case outline.Format > format:
-		return nil, fmt.Errorf("format %d is newer than this cacheprof reads (format %d); upgrade cacheprof", outline.Format, format)
+		return nil, fmt.Errorf("format %d is newer than this cacheprof reads (format %d); upgrade cacheprof",
+			outline.Format, format)
 	case err != nil:
 		return nil, damaged(data, err)
 	case outline.Format < 1:

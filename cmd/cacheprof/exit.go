@@ -50,7 +50,8 @@ func execute(ctx context.Context, root *cobra.Command) int {
 		return int(status)
 	}
 	// Only the bare error is silent: one that is joined or explained has more to say.
-	if write, ok := err.(*fs.PathError); ok && write.Path == os.Stdout.Name() && errors.Is(write, syscall.EPIPE) { //nolint:errorlint // See above.
+	write, ok := err.(*fs.PathError) //nolint:errorlint // See above.
+	if ok && write.Path == os.Stdout.Name() && errors.Is(write, syscall.EPIPE) {
 		return statusNoReader
 	}
 	root.PrintErrln("cacheprof:", render.EscapeLines(err.Error()))

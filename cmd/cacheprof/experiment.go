@@ -24,21 +24,25 @@ type experimentFlags struct {
 	events     []string
 	cpu        int
 	dir        string
-	// profile is for the commands that have --profile to set.
+	// profile is set by the commands that have a --profile flag.
 	profile bool
 }
 
 func addExperimentFlags(cmd *cobra.Command, defaults experiment.Budget) *experimentFlags {
 	f := &experimentFlags{budget: defaults}
 	flags := cmd.Flags()
-	flags.StringSliceVar(&f.placements, "placement", nil, "where memory goes, as a list of `P`: local, remote, interleave, node:N or default")
+	flags.StringSliceVar(&f.placements, "placement", nil,
+		"where memory goes, as a list of `P`: local, remote, interleave, node:N or default")
 	flags.IntVar(&f.cpu, "cpu", -1, "pin the work to CPU `N`, which local and remote are relative to")
 	flags.Lookup("cpu").DefValue = "0" // Keeps -1 out of the help.
 	flags.StringArrayVarP(&f.events, "event", "e", nil, "count these `EVENTS` in place of the default ones")
 	flags.IntVarP(&f.budget.Rounds, "rounds", "r", defaults.Rounds, "run exactly `N` rounds")
-	flags.Var((*percentage)(&f.budget.Precision), "precision", "run until every interval is within plus or minus this `PERCENT`")
-	flags.DurationVar(&f.budget.TimeLimit, "time-limit", defaults.TimeLimit, "stop short of that precision after this `DURATION`")
-	flags.StringVarP(&f.dir, "output", "o", "", "write results, profiles and the report to `DIR` (default: a new folder in cacheprof-out)")
+	flags.Var((*percentage)(&f.budget.Precision), "precision",
+		"run until every interval is within plus or minus this `PERCENT`")
+	flags.DurationVar(&f.budget.TimeLimit, "time-limit", defaults.TimeLimit,
+		"stop short of that precision after this `DURATION`")
+	flags.StringVarP(&f.dir, "output", "o", "",
+		"write results, profiles and the report to `DIR` (default: a new folder in cacheprof-out)")
 	cmd.MarkFlagsMutuallyExclusive("rounds", "precision")
 	cmd.MarkFlagsMutuallyExclusive("rounds", "time-limit")
 	return f

@@ -12,8 +12,8 @@ import (
 // A composer turns runs into a document.
 type composer struct {
 	render.Document
-	// A page is read from the top, so it starts with the verdicts, and it has
-	// pictures. In a terminal the verdicts come last, where the eye is.
+	// page is set for HTML, which has pictures and starts with the verdicts. In a terminal the
+	// verdicts come last, so that they stay on the screen.
 	page bool
 	flameBudget
 }
@@ -46,7 +46,7 @@ func (c *composer) run(run *results.Run) {
 	}
 	all := studies(run)
 	if c.page {
-		c.List(shareOut(warnings(run, ""), all)...)
+		c.List(assignWarnings(warnings(run, ""), all)...)
 	}
 	for _, s := range all {
 		c.study(s)
@@ -104,8 +104,8 @@ func warnings(run *results.Run, prefix string) []render.Item {
 	return items
 }
 
-// shareOut gives each study the warnings that start with its name, and returns the rest.
-func shareOut(warnings []render.Item, studies []*study) (general []render.Item) {
+// assignWarnings gives each study the warnings that start with its name, and returns the rest.
+func assignWarnings(warnings []render.Item, studies []*study) (general []render.Item) {
 	byID := map[string]*study{}
 	for _, s := range studies {
 		byID[s.ID] = s

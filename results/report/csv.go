@@ -28,7 +28,8 @@ func writeCSV(w io.Writer, runs []*results.Run) error {
 	for _, run := range runs {
 		for _, row := range run.Rows {
 			l := &line{Row: &row}
-			keys := each([]string{run.Name, row.Study, row.Arm, row.Placement, l.describe(slices.Sorted(maps.Keys(row.Params)))}, csvText)
+			params := l.describe(slices.Sorted(maps.Keys(row.Params)))
+			keys := each([]string{run.Name, row.Study, row.Arm, row.Placement, params}, csvText)
 			if row.Error != "" {
 				records = append(records, slices.Concat(keys, csvMetric(&results.Row{}, "", results.Unavailable(row.Error))))
 				continue
@@ -59,7 +60,11 @@ func csvComparison(c results.Comparison) []string {
 	if c.Projected {
 		verdict = string(results.Projected)
 	}
-	return []string{csvNumber(verdict != "", c.Ratio), csvNumber(c.HasInterval(), c.Low), csvNumber(c.HasInterval(), c.High), csvText(verdict)}
+	return []string{
+		csvNumber(verdict != "", c.Ratio),
+		csvNumber(c.HasInterval(), c.Low), csvNumber(c.HasInterval(), c.High),
+		csvText(verdict),
+	}
 }
 
 func csvNumber(exists bool, x float64) string {

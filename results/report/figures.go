@@ -29,7 +29,8 @@ func valueCell(m results.Metric) render.Cell {
 	}
 	cell := sourced(figure.Precise(m.Value, m.Unit), m.Source)
 	if m.HasInterval() && m.Source != results.Projected {
-		cell.Tip = fmt.Sprintf("95%% interval %s to %s, %d rounds", figure.Precise(m.Low, m.Unit), figure.Precise(m.High, m.Unit), len(m.Samples))
+		cell.Tip = fmt.Sprintf("95%% interval %s to %s, %d rounds",
+			figure.Precise(m.Low, m.Unit), figure.Precise(m.High, m.Unit), len(m.Samples))
 	}
 	return cell
 }

@@ -17,13 +17,15 @@ func (s *study) footnotes() []string {
 		notes = append(notes, "Published: "+s.Published)
 	}
 	if slices.ContainsFunc(s.lines, func(l *line) bool { return l.metric(results.SlowLoadRatio).Available() }) {
-		notes = append(notes, "The slow-load ratio is the share of all timed loads that waited for memory. It is not an LLC miss ratio.")
+		notes = append(notes, "The slow-load ratio is the share of all timed loads that waited for memory. "+
+			"It is not an LLC miss ratio.")
 	}
 	return slices.DeleteFunc(slices.Concat(notes, caveats(s.lines, s.shown()), pageNotes(s.lines)), isEmpty)
 }
 
 func (s *study) howToRead() string {
-	counts := slices.DeleteFunc(each(s.lines, func(l *line) int { return rounds(l.Row) }), func(n int) bool { return n == 0 })
+	counts := each(s.lines, func(l *line) int { return rounds(l.Row) })
+	counts = filter(counts, func(n int) bool { return n > 0 })
 	if len(counts) == 0 {
 		return ""
 	}
@@ -63,7 +65,8 @@ func caveats(lines []*line, shown []string) []string {
 	}
 	var all []caveat
 	for _, name := range metricNames(lines) {
-		running, hidden := 1.0, !slices.Contains(shown, name)
+		running := 1.0 // the least of any row
+		hidden := !slices.Contains(shown, name)
 		has := map[string]bool{} // by placement
 		for _, l := range lines {
 			if l.metric(name).Available() {
@@ -73,7 +76,8 @@ func caveats(lines []*line, shown []string) []string {
 		for _, l := range lines {
 			switch m := l.metric(name); {
 			case m.Source != "" && !m.Available():
-				all = append(all, caveat{"Unavailable", name, m.Reason, known(len(has) > 0, l.Placement+known(has[l.Placement], " in part"))})
+				where := l.Placement + known(has[l.Placement], " in part")
+				all = append(all, caveat{"Unavailable", name, m.Reason, known(len(has) > 0, where)})
 			case hidden:
 			case m.Source == results.Projected:
 				all = append(all, caveat{projectedMark + " Projected, not measured, and never part of a verdict", name, m.Note, ""})
@@ -85,7 +89,8 @@ func caveats(lines []*line, shown []string) []string {
 			}
 		}
 		if running < 1 && !hidden {
-			all = append(all, caveat{"Multiplexed", name, "scaled up from as little as " + figure.Precise(running, results.Share) + " of the time", ""})
+			text := "scaled up from as little as " + figure.Precise(running, results.Share) + " of the time"
+			all = append(all, caveat{"Multiplexed", name, text, ""})
 		}
 	}
 
@@ -114,9 +119,10 @@ func pageNotes(lines []*line) []string {
 			}
 		}
 		if total > 0 {
-			parts = append(parts, placed[0].Placement+" "+strings.Join(each(slices.Sorted(maps.Keys(pages)), func(node int) string {
+			shares := each(slices.Sorted(maps.Keys(pages)), func(node int) string {
 				return fmt.Sprintf("%s on node %d", figure.Precise(pages[node]/total, results.Share), node)
-			}), ", "))
+			})
+			parts = append(parts, placed[0].Placement+" "+strings.Join(shares, ", "))
 		}
 	}
 	if parts == nil {

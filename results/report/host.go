@@ -70,8 +70,9 @@ func started(run *results.Run) string {
 
 func runName(i int) string { return fmt.Sprintf("run %d", i+1) }
 
-func known(is bool, s string) string {
-	if is {
+// known returns s if the condition holds, and otherwise nothing.
+func known(condition bool, s string) string {
+	if condition {
 		return s
 	}
 	return ""

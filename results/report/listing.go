@@ -19,16 +19,18 @@ func (c *composer) listing(run *results.Run) {
 	metrics := each(names, l.metric)
 
 	c.Textf("Counts for %s, under %s placement:", l.Arm, l.Placement)
+	sources := each(metrics, func(m results.Metric) render.Cell { return render.Cell{Text: string(m.Source)} })
 	c.Table(render.Table{Names: names, Bands: []render.Band{{Columns: []render.Column{
 		{Cells: each(metrics, exactCell)},
-		{Prose: true, Cells: each(metrics, func(m results.Metric) render.Cell { return render.Cell{Text: string(m.Source)} })},
+		{Prose: true, Cells: sources},
 	}}}})
 
 	notes := caveats([]*line{l}, names)
 	if len(l.PagesByNode) > 0 {
-		notes = append(notes, "Pages (kernel): "+join(", ", each(slices.Sorted(maps.Keys(l.PagesByNode)), func(node int) string {
+		counts := each(slices.Sorted(maps.Keys(l.PagesByNode)), func(node int) string {
 			return fmt.Sprintf("%s on node %d", humanize.Comma(l.PagesByNode[node]), node)
-		})...)+".")
+		})
+		notes = append(notes, "Pages (kernel): "+join(", ", counts...)+".")
 	}
 	if l.Error != "" {
 		notes = append(notes, "No result: "+l.Error)

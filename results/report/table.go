@@ -40,7 +40,7 @@ func (s *study) bands(lines []*line) []render.Band {
 	if !slices.ContainsFunc(lines, func(l *line) bool {
 		return l.metric(slowLoads.ratio).Available() && !l.metric(llcMisses.ratio).Available()
 	}) {
-		bands[2].Columns = nil // a counter says it better
+		bands[2].Columns = nil // a counter has measured the misses of every row
 	}
 	for _, name := range distinct(s.Metrics, itself) {
 		if name != results.Time {
@@ -148,7 +148,8 @@ func (c *composer) penalties(lines []*line) {
 	}
 	c.Heading(3, "Penalty against local")
 	c.Table(t)
-	c.Notes("A penalty is the arm's time against its own local time. A change is that ratio against the baseline's: below 0, the arm suffers less.")
+	c.Notes("A penalty is the arm's time against its own local time. " +
+		"A change is that ratio against the baseline's: below 0, the arm suffers less.")
 }
 
 func column(title string, lines []*line, cell func(*line) render.Cell) render.Column {

@@ -55,7 +55,8 @@ func Precise(value float64, unit string) string {
 
 // Significant keeps trailing zeros, and never rounds a small value to 0.
 func Significant(x float64, digits int) string {
-	size, _ := strconv.ParseFloat(strconv.FormatFloat(math.Abs(x), 'e', digits-1, 64), 64) // 9.9999 has as few decimals as 10
+	// Round first, so that 9.9999 gets as few decimals as 10.
+	size, _ := strconv.ParseFloat(strconv.FormatFloat(math.Abs(x), 'e', digits-1, 64), 64)
 	switch {
 	case size == 0:
 		return "0"

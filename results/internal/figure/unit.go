@@ -9,7 +9,9 @@ import (
 // The names of units are those of results files and those of pprof.
 const share = "ratio"
 
-var perSecond = map[string]float64{"ns": 1e9, "nanoseconds": 1e9, "microseconds": 1e6, "milliseconds": 1e3, "s": 1, "seconds": 1}
+var perSecond = map[string]float64{
+	"ns": 1e9, "nanoseconds": 1e9, "microseconds": 1e6, "milliseconds": 1e3, "s": 1, "seconds": 1,
+}
 
 // Step is a multiple of a unit.
 type Step struct {
@@ -43,7 +45,8 @@ func StepFor(value float64, unit string, digits int) Step {
 	steps := Steps(unit)
 	step := steps[0]
 	for _, larger := range steps {
-		if math.Abs(value) >= larger.Size*(1-0.5*math.Pow10(-digits)) { // What would round to 1000 belongs to the next step.
+		// What would round to 1000 belongs to the next step.
+		if math.Abs(value) >= larger.Size*(1-0.5*math.Pow10(-digits)) {
 			step = larger
 		}
 	}
