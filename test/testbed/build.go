@@ -43,12 +43,17 @@ var built sync.Map
 // goTool keeps its output under bin/, where the tests of all packages share one link step.
 func goTool(t testing.TB, arch Arch, pkg, suffix string, verb ...string) string {
 	t.Helper()
+	if arch != Native {
+		Need(t, arch.Tool("gcc"), platforms[arch].userEmulator)
+	}
 	key := [...]string{string(arch), pkg, suffix}
 	if program, ok := built.Load(key); ok {
 		return program.(string)
 	}
-	importPath, root, _ := strings.Cut(output(t, exec.Command("go", "list", "-find", "-f", "{{.ImportPath}} {{.Module.Dir}}", pkg)), " ")
-	program := filepath.Join(root, "bin", "test", string(arch), strings.TrimPrefix(importPath, module), path.Base(importPath)+suffix)
+	listing := output(t, exec.Command("go", "list", "-find", "-f", "{{.ImportPath}} {{.Module.Dir}}", pkg))
+	importPath, root, _ := strings.Cut(listing, " ")
+	dir := filepath.Join(root, "bin", "test", string(arch), strings.TrimPrefix(importPath, module))
+	program := filepath.Join(dir, path.Base(importPath)+suffix)
 	defer lock(t, program)()
 
 	cmd := exec.Command("go", append(verb, "-o", program, pkg)...)
@@ -65,6 +70,7 @@ func goTool(t testing.TB, arch Arch, pkg, suffix string, verb ...string) string 
 // the path of a program named after it.
 func CC(t testing.TB, arch Arch, source string, flags ...string) string {
 	t.Helper()
+	Need(t, arch.Tool("gcc"))
 	program := filepath.Join(t.TempDir(), strings.TrimSuffix(filepath.Base(source), filepath.Ext(source)))
 	args := append([]string{"-O2", "-Wall", "-Wextra", "-Werror", "-o", program, source}, flags...)
 	output(t, exec.Command(arch.Tool("gcc"), args...))

@@ -2,6 +2,6 @@
 // compiled workloads, PostgreSQL servers and emulated machines with several
 // NUMA nodes.
 //
-// A tool that is missing fails the test, it never skips it. "make test"
-// installs them all.
+// A test that needs root or a tool that is missing is skipped, with the reason.
+// "make test" installs the tools, and in CI a skip is a failure: see [Skip].
 package testbed

@@ -38,6 +38,8 @@ type Guest struct {
 	ICount bool
 	// Files are copied to /bin, with the shared libraries that they need.
 	Files []string
+	// PMU gives an amd64 guest that CPU's identity, and a scripted PMU.
+	PMU PMU
 	// QEMU holds more arguments for the emulator, such as another -cpu.
 	QEMU []string
 }
@@ -47,19 +49,24 @@ const guestTimeout = 10 * time.Minute
 // Run boots the guest and runs a shell script in it as root, in /tmp.
 func (g Guest) Run(t testing.TB, script string) Result {
 	t.Helper()
+	machine := platforms[g.Arch].machine
+	Need(t, machine[0], g.Arch.Tool("gcc"))
 	dir := t.TempDir()
 	in := func(name string) string { return filepath.Join(dir, name) }
 	kernel := debianKernel(t, g.Arch)
 	writeInitramfs(t, in("initramfs"), g, kernel, script)
 
-	machine := platforms[g.Arch].machine
 	args := slices.Concat(machine[1:], g.memoryArgs(), []string{
 		"-smp", "2,sockets=2", "-nodefaults", "-no-reboot", "-display", "none", "-nic", "none",
 		"-kernel", filepath.Join(kernel, "image"), "-initrd", in("initramfs"),
-		"-append", "quiet panic=-1 mitigations=off no_timer_check cryptomgr.notests console=" + platforms[g.Arch].console,
+		"-append", g.kernelOptions(),
 		"-serial", "stdio",
-		"-device", "virtio-serial-pci", "-device", "virtserialport,chardev=reply", "-chardev", "file,id=reply,path=" + in("reply.tar"),
+		"-device", "virtio-serial-pci", "-device", "virtserialport,chardev=reply",
+		"-chardev", "file,id=reply,path=" + in("reply.tar"),
 	}, g.QEMU)
+	if g.PMU != "" {
+		args = append(args, "-cpu", "max,"+string(g.PMU))
+	}
 	if g.ICount {
 		args = append(args, "-icount", "shift=0,sleep=off")
 	}
@@ -71,7 +78,8 @@ func (g Guest) Run(t testing.TB, script string) Result {
 	t.Logf("the %s guest took %.0f s of CPU time", g.Arch, qemu.ProcessState.UserTime().Seconds())
 
 	if Capture(t, exec.Command("tar", "-xmf", in("reply.tar"), "-C", dir)).Status != 0 {
-		t.Fatalf("the %s guest stopped before its script ended (%v):\n%s%s", g.Arch, ctx.Err(), console.Stdout, console.Stderr)
+		t.Fatalf("the %s guest stopped before its script ended (%v):\n%s%s",
+			g.Arch, ctx.Err(), console.Stdout, console.Stderr)
 	}
 	reply := func(name string) string {
 		text, err := os.ReadFile(in("reply/" + name))
@@ -81,6 +89,15 @@ func (g Guest) Run(t testing.TB, script string) Result {
 	status, err := strconv.Atoi(strings.TrimSpace(reply("status")))
 	must(t, err)
 	return Result{Stdout: reply("stdout"), Stderr: reply("stderr"), Status: status, Out: in("out")}
+}
+
+func (g Guest) kernelOptions() string {
+	options := "quiet panic=-1 mitigations=off no_timer_check cryptomgr.notests console=" + platforms[g.Arch].console
+	if g.PMU != "" {
+		// NUMA balancing unmaps pages until their next use, and the PMU's loads are not real ones.
+		options += " numa_balancing=disable"
+	}
+	return options
 }
 
 func (g Guest) memoryArgs() []string {

@@ -31,8 +31,10 @@ func writeInitramfs(t testing.TB, to string, g Guest, kernel, script string) {
 		root.copy(t, "/modules/"+filepath.Base(module), module)
 	}
 	for _, file := range g.Files {
-		root.copy(t, "/bin/"+filepath.Base(file), file)
-		root.copyLibraries(t, g.Arch, file)
+		root.copyProgram(t, g.Arch, file)
+	}
+	if g.PMU != "" {
+		root.addPMU(t, kernel)
 	}
 
 	file, err := os.Create(to)
@@ -43,7 +45,8 @@ func writeInitramfs(t testing.TB, to string, g Guest, kernel, script string) {
 		must(t, archive.WriteHeader(&cpio.Header{Name: dir, Mode: cpio.TypeDir | 0o755}))
 	}
 	for _, name := range slices.Sorted(maps.Keys(root)) {
-		must(t, archive.WriteHeader(&cpio.Header{Name: name[1:], Mode: cpio.TypeReg | 0o755, Size: int64(len(root[name]))}))
+		header := cpio.Header{Name: name[1:], Mode: cpio.TypeReg | 0o755, Size: int64(len(root[name]))}
+		must(t, archive.WriteHeader(&header))
 		_, err := archive.Write(root[name])
 		must(t, err)
 	}
@@ -55,6 +58,13 @@ func (root rootFS) copy(t testing.TB, to, from string) {
 	content, err := os.ReadFile(from)
 	must(t, err)
 	root[to] = content
+}
+
+// copyProgram adds a file to /bin, with the libraries that it needs.
+func (root rootFS) copyProgram(t testing.TB, arch Arch, file string) {
+	t.Helper()
+	root.copy(t, "/bin/"+filepath.Base(file), file)
+	root.copyLibraries(t, arch, file)
 }
 
 // copyLibraries adds a program's loader and libraries, as its compiler finds them.

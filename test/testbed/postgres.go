@@ -47,7 +47,8 @@ func Postgres(t testing.TB, prefix string, settings ...string) *Server {
 	t.Helper()
 	dir := nobodysDir(t)
 	s := &Server{Prefix: prefix, Socket: dir, Data: filepath.Join(dir, "data")}
-	output(t, asNobody(dir, s.program("initdb"), "--no-sync", "--no-locale", "--encoding=UTF8", "--username=postgres", s.Data))
+	output(t, asNobody(dir, s.program("initdb"),
+		"--no-sync", "--no-locale", "--encoding=UTF8", "--username=postgres", s.Data))
 
 	args := []string{"-D", s.Data, "-k", dir}
 	for _, setting := range append([]string{"listen_addresses=", "autovacuum=off", "fsync=off"}, settings...) {
@@ -66,11 +67,13 @@ func Postgres(t testing.TB, prefix string, settings ...string) *Server {
 		_ = postmaster.Wait()
 	})
 
-	for deadline := time.Now().Add(time.Minute); s.Client("pg_isready").Run() != nil; time.Sleep(50 * time.Millisecond) {
+	deadline := time.Now().Add(time.Minute)
+	for s.Client("pg_isready").Run() != nil {
 		if time.Now().After(deadline) {
 			text, _ := os.ReadFile(log.Name())
 			t.Fatalf("PostgreSQL did not start:\n%s", text)
 		}
+		time.Sleep(50 * time.Millisecond)
 	}
 	return s
 }
@@ -78,7 +81,8 @@ func Postgres(t testing.TB, prefix string, settings ...string) *Server {
 // Client prepares one of the server's client programs, such as pgbench, to connect to it.
 func (s *Server) Client(name string, args ...string) *exec.Cmd {
 	cmd := exec.Command(s.program(name), args...)
-	cmd.Env = append(os.Environ(), "PGHOST="+s.Socket, "PGPORT=5432", "PGUSER=postgres", "PGDATABASE=postgres", "PGCLIENTENCODING=UTF8")
+	cmd.Env = append(os.Environ(),
+		"PGHOST="+s.Socket, "PGPORT=5432", "PGUSER=postgres", "PGDATABASE=postgres", "PGCLIENTENCODING=UTF8")
 	return cmd
 }
 

@@ -40,7 +40,7 @@ func Capture(t testing.TB, cmd *exec.Cmd) Result {
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	err := cmd.Run()
 	if _, ran := errors.AsType[*exec.ExitError](err); err != nil && !ran {
-		t.Fatalf("%v (make test installs what the tests need)", err)
+		t.Fatalf("%v (a test that needs a program says so with testbed.Need)", err)
 	}
 	return Result{Stdout: stdout.String(), Stderr: stderr.String(), Status: cmd.ProcessState.ExitCode()}
 }
@@ -63,8 +63,10 @@ func asNobody(dir, program string, args ...string) *exec.Cmd {
 	return cmd
 }
 
+// nobodysDir returns a folder that nobody owns. Only root can give one away.
 func nobodysDir(t testing.TB) string {
 	t.Helper()
+	NeedRoot(t)
 	dir, err := os.MkdirTemp("", "testbed") //nolint:usetesting // Only its owner may enter t.TempDir.
 	must(t, err)
 	t.Cleanup(func() { os.RemoveAll(dir) })
