@@ -1,18 +1,241 @@
 package render
 
-import "regexp"
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
 
-var passwordAssignment = regexp.MustCompile(`(?i)(password=)\S+`)
-
-// MaskSecrets replaces the passwords in a command, a connection string or SQL with asterisks.
+// MaskSecrets replaces the passwords in a shell command, a connection string or SQL with asterisks.
 // Call it where a user's text comes in, on the copy that is shown or stored.
-func MaskSecrets(s string) string { return passwordAssignment.ReplaceAllString(s, "${1}***") }
+//
+// It knows a password by what comes before it. Where the end of one is ambiguous, it masks too much.
+func MaskSecrets(s string) string { return mask(s, secretsInText(s)) }
 
 // MaskWords is MaskSecrets for the words of a command line. Call it before quoting them.
 func MaskWords(words []string) []string {
 	masked := make([]string, len(words))
-	for i, word := range words {
-		masked[i] = MaskSecrets(word)
+	for i, secrets := range secretArguments(words) {
+		masked[i] = mask(words[i], append(secrets, secretsInText(words[i])...))
 	}
 	return masked
+}
+
+// A span is the bytes of a text from start up to end.
+type span struct{ start, end int }
+
+// mask replaces the spans, which may be empty or overlap. The result does not tell their length.
+func mask(s string, secrets []span) string {
+	slices.SortFunc(secrets, func(a, b span) int { return a.start - b.start })
+	var masked strings.Builder
+	done := 0
+	for _, secret := range secrets {
+		if secret.start >= secret.end {
+			continue
+		}
+		if secret.start > done || masked.Len() == 0 {
+			masked.WriteString(s[done:secret.start] + "***")
+		}
+		done = max(done, secret.end)
+	}
+	return masked.String() + s[done:]
+}
+
+// Parts of the regular expressions below.
+const (
+	// secretName is how the name of a secret ends. PGPASSFILE and password_encryption are not secrets.
+	secretName = `(?:(?i:pass(?:word|wd|phrase)|[_.-]pwd|secret|token|(?:secret|access|api)[_-]?key)` +
+		`|\b[Pp]wd|;PWD|(?:_|PG|SSH)PASS|_AUTH)`
+	// sqlSpace is blanks and comments.
+	sqlSpace = `(?:\s|/\*(?s:.*?)\*/|--[^\n]*\n)`
+)
+
+var (
+	// assignment ends where a value starts. Blanks may follow "password=", but "PGPASSWORD= psql" has no value.
+	assignment = regexp.MustCompile(`\bpassword=[ \t]+|` + secretName + `(?:[ \t]+=\s*|=|"\s*:\s*)` +
+		`|\\set\s+\w*` + secretName + `[ \t]+|(?i:authorization:[ \t]*(?:basic|bearer|token)[ \t]+)`)
+	// sqlClause ends where a string literal with a password would start.
+	sqlClause = regexp.MustCompile(`(?i)(?:(?:\b|_)password"?|\bidentified\s+(?:with\s+\w+\s+)?by)` + sqlSpace + `*`)
+	// uriUser ends where the password of a URI would start, and uriPort says that it is a port instead.
+	uriUser = regexp.MustCompile(`://[^\s:/\[]*:`)
+	uriPort = regexp.MustCompile(`^\d+[/?,]`)
+
+	// literals are the ways to read a string in single quotes. SQL continues one on another line.
+	literals = []*regexp.Regexp{
+		regexp.MustCompile(`^(?:[Nn]|[Uu]&)?'(?:[^']|''|'\s*\n\s*')*'`),  // standard SQL
+		regexp.MustCompile(`(?s)^[$Ee]?'(?:[^'\\]|\\.|''|'\s*\n\s*')*'`), // with backslash escapes
+		regexp.MustCompile(`(?s)^\\'.*?\\'`),                             // inside a string with backslash escapes
+	}
+	dollarQuote = regexp.MustCompile(`^\$(?:[\pL_][\pL\d_]*)?\$`)
+	// requoted matches a quote that only serves to put another inside a quoted word, as in '\'' and ''.
+	requoted = regexp.MustCompile(`^'(?:\\'|"'|')`)
+)
+
+// secretsInText finds the secrets in s, and in the text that each of its quoted words stands for.
+func secretsInText(s string) []span {
+	t := splitWords(s)
+	secrets := slices.Concat(t.valuesAfter(assignment, t.assigned), t.valuesAfter(sqlClause, t.literal),
+		t.valuesAfter(uriUser, t.uriPassword))
+
+	arguments := make([]string, len(t.words))
+	for i, w := range t.words {
+		arguments[i] = w.text
+	}
+	for i, inWord := range secretArguments(arguments) {
+		w := t.words[i]
+		if w.text != s[w.start:w.end] {
+			inWord = append(inWord, secretsInText(w.text)...)
+		}
+		for _, secret := range inWord {
+			if secret.start < secret.end {
+				secrets = append(secrets, span{w.sources[secret.start].start, w.sources[secret.end-1].end})
+			}
+		}
+	}
+	return secrets
+}
+
+// valuesAfter returns the value that follows each match. end is given a value's start, and returns its end.
+func (t *splitText) valuesAfter(introduction *regexp.Regexp, end func(start int) int) (values []span) {
+	done := 0
+	for _, match := range introduction.FindAllStringIndex(t.source, -1) {
+		start := match[1]
+		if start < done || start == len(t.source) {
+			continue
+		}
+		done = end(start)
+		value := span{start, done}
+		if quote := t.source[start]; done-start >= 2 && (quote == '\'' || quote == '"') && t.source[done-1] == quote {
+			value = span{start + 1, done - 1}
+		}
+		values = append(values, value)
+	}
+	return values
+}
+
+// literal returns the end of the SQL string at start, or start if there is none.
+// It holds within quotes too, as an apostrophe in a comment makes what follows seem quoted.
+func (t *splitText) literal(start int) int {
+	rest := t.source[start:]
+	if tag := dollarQuote.FindString(rest); tag != "" {
+		body, _, _ := strings.Cut(rest[len(tag):], tag)
+		return min(start+len(body)+2*len(tag), len(t.source))
+	}
+	switch inQuotes := t.quoted[start]; {
+	case inQuotes && requoted.MatchString(rest):
+		return start // It is found in the unquoted word.
+	case inQuotes && strings.HasPrefix(rest, "'") && t.wordEnd(start) == start+1:
+		return start // The quote closes the word.
+	case !inQuotes && strings.HasPrefix(rest, "'") && !strings.Contains(rest[1:], "'"):
+		return len(t.source) // The literal is unfinished.
+	}
+	end := start
+	for _, literal := range literals {
+		end = max(end, start+len(literal.FindString(rest)))
+	}
+	return end
+}
+
+// assigned returns the end of the value at start, by whichever of the shell's and SQL's rules makes it longer.
+func (t *splitText) assigned(start int) int {
+	if t.quoted[start] {
+		return t.literal(start)
+	}
+	value := strings.TrimRight(t.source[start:t.wordEnd(start)], ";,")
+	if next := nextParameter.FindStringIndex(value); next != nil && t.inQuery(start) {
+		value = value[:next[0]]
+	}
+	if strings.HasPrefix(value, "{") { // ODBC's quotes
+		return start + max(len(value), strings.IndexByte(t.source[start:], '}')+1)
+	}
+	return max(start+len(value), t.literal(start))
+}
+
+var nextParameter = regexp.MustCompile(`&\w+=`)
+
+// inQuery reports whether the value at start is that of a parameter in a URI.
+func (t *splitText) inQuery(start int) bool {
+	before := strings.TrimRight(t.source[:start], "abcdefghijklmnopqrstuvwxyz_=")
+	return strings.HasSuffix(before, "?") || strings.HasSuffix(before, "&")
+}
+
+// uriPassword returns the place of the @ before the host, or start if there is no password.
+func (t *splitText) uriPassword(start int) int {
+	rest := t.source[start:t.wordEnd(start)]
+	first := strings.IndexByte(rest, '@')
+	if t.quoted[start] || first < 0 || uriPort.MatchString(rest) {
+		return start
+	}
+	authority, _, _ := strings.Cut(rest[first:], "/")
+	return start + first + strings.LastIndexByte(authority, '@')
+}
+
+var (
+	// secretFlag takes its value from the next word, and secretSetting has it after the =.
+	secretFlag    = regexp.MustCompile(`^--?[\w.-]*` + secretName + `$`)
+	secretSetting = regexp.MustCompile(`^[\w.-]*` + secretName + `=`)
+	// takesSetting matches a word after which NAME=VALUE is one setting, and not the start of a script.
+	takesSetting = regexp.MustCompile(`^(?:(?:.*/)?env|export|sudo|-e|--env|-v|--set|\w+=\S*)$`)
+	// postgresClient never takes a password as an argument: its --password asks for one.
+	postgresClient = program(`psql|pg_\w+|pgbench|(?:create|drop)(?:db|user)|(?:vacuum|reindex|cluster)db`)
+)
+
+// passwordFlags are the flags that take a password only in certain programs.
+// The first group of flag is a password in the same word. Without one, it is in the next word.
+var passwordFlags = []struct{ program, flag *regexp.Regexp }{
+	{program(`(?:mysql|mariadb)[\w-]*`), regexp.MustCompile(`(?s)^-p(.+)`)},
+	{program(`sshpass|mongo\w*|cqlsh`), regexp.MustCompile(`(?s)^-p(.*)`)},
+	{program(`(?:redis|valkey)-(?:cli|benchmark)|memtier_benchmark`), regexp.MustCompile(`^(?:-a|--pass)()$`)},
+	{program(`sqlcmd|bcp`), regexp.MustCompile(`(?s)^-P(.*)`)},
+	{program(`curl`), regexp.MustCompile(`(?s)^(?:-u|--user$|--user=)(.*)`)},
+}
+
+func program(names string) *regexp.Regexp {
+	return regexp.MustCompile(`(?:^|[/;|&(=])(?:` + names + `)$`)
+}
+
+// secretArguments returns, for each word of a command line, the part that the words before it make a secret.
+func secretArguments(words []string) [][]span {
+	secrets := make([][]span, len(words))
+	var (
+		flag       *regexp.Regexp // the password flag of the program whose arguments these are
+		inPostgres bool           // the program is a postgresClient
+		isNext     bool           // the last word was a flag whose value is a secret
+	)
+	for i, word := range words {
+		start := len(word)
+		isValue := isNext && !strings.HasPrefix(word, "--")
+		isNext = false
+		switch {
+		case word == "|" || word == "||" || word == "&&" || word == "&" || word == ";":
+			flag, inPostgres = nil, false
+		case isValue:
+			start = 0
+		case flag != nil && flag.MatchString(word):
+			start = flag.FindStringSubmatchIndex(word)[2]
+			isNext = start == len(word)
+			flag = nil // In "sshpass -p x ssh -p 22", the second is a port.
+		case secretSetting.MatchString(word) && (word[0] == '-' || i > 0 && takesSetting.MatchString(words[i-1])):
+			start = len(secretSetting.FindString(word))
+		case secretFlag.MatchString(word):
+			isNext = !inPostgres && !strings.HasPrefix(word, "--no-")
+		case postgresClient.MatchString(word):
+			inPostgres = true
+		case !inPostgres:
+			for _, known := range passwordFlags {
+				if known.program.MatchString(word) {
+					flag = known.flag
+				}
+			}
+		}
+		end := len(word)
+		if strings.HasSuffix(word, ";") {
+			end--
+			flag, inPostgres = nil, false
+		}
+		if start < end {
+			secrets[i] = []span{{start, end}}
+		}
+	}
+	return secrets
 }
