@@ -24,9 +24,11 @@ import (
 // A Session gathers the experiments of one command into one output folder.
 type Session struct {
 	Run *results.Run
-	// Dir is the output folder.
+	// Dir is where the run's files are. Until Save, that is a subfolder of the output folder that
+	// no other run uses, so a run that is killed leaves the earlier results as they were.
 	Dir      string
-	undo     func() // removes the folders that Begin made
+	output   string
+	undo     func() // removes the folders that Begin made, if they are empty
 	progress io.Writer
 }
 
@@ -52,23 +54,26 @@ func NewRun() *results.Run {
 	}
 }
 
-// Begin makes the output folder, so that a bad one is refused before any
-// measuring. If dir is empty, that is a new folder with name in its own.
-func Begin(dir, name string, progress io.Writer) (*Session, error) {
-	s := &Session{Run: NewRun(), Dir: dir, progress: progress}
+// Begin makes the output folder, so that a bad one is refused before any measuring.
+// If dir is empty, it is a new folder in cacheprof-out, named after the command.
+func Begin(dir, command string, progress io.Writer) (*Session, error) {
+	run := NewRun()
+	started := run.Started.Format(timeInName)
 	if dir == "" {
-		s.Dir = filepath.Join("cacheprof-out", fmt.Sprintf("%s-%s-%d", name, s.Run.Started.Format("20060102-150405"), os.Getpid()))
+		dir = filepath.Join("cacheprof-out", fmt.Sprintf("%s-%s-%d", command, started, os.Getpid()))
 	}
-	var err error
-	if s.undo, err = safefile.MakeFolder(s.Dir); err != nil {
+	undo, err := safefile.MakeFolder(dir)
+	if err != nil {
 		return nil, err
 	}
-	s.Run.Dir = s.Dir
-	if err := safefile.Check(filepath.Join(s.Dir, results.FileName)); err != nil {
-		s.undo()
+	if err = safefile.Check(filepath.Join(dir, results.FileName)); err == nil {
+		run.Dir, err = safefile.NewFolder(filepath.Join(dir, "unfinished-"+started))
+	}
+	if err != nil {
+		undo()
 		return nil, err
 	}
-	return s, nil
+	return &Session{Run: run, Dir: run.Dir, output: dir, undo: undo, progress: progress}, nil
 }
 
 // Warn records each warning once. An empty one is none.
@@ -80,16 +85,32 @@ func (s *Session) Warn(warnings ...string) {
 	}
 }
 
-// Save writes results.json and report.html. If nothing was measured, it takes
-// back the folders that Begin made instead.
+// Save writes results.json and report.html, and moves the run into the output folder, which Dir
+// then names. If nothing was measured, it removes the folders that Begin made instead.
 func (s *Session) Save() error {
-	if len(s.Run.Rows) > 0 {
-		s.Run.Dir = s.Dir
-		if err := safefile.Write(filepath.Join(s.Dir, results.FileName), s.Run.Write); err != nil {
-			return err
-		}
-		return safefile.Write(filepath.Join(s.Dir, "report.html"), func(w io.Writer) error { return report.Write(w, report.HTML, s.Run) })
+	if len(s.Run.Rows) == 0 {
+		safefile.RemoveEmptyFolder(s.Dir)
+		s.undo()
+		return nil
 	}
-	s.undo()
-	return nil
+	// A hook such as "git clean" may have removed it.
+	if _, err := safefile.MakeFolder(s.Dir); err != nil {
+		return err
+	}
+	if err := safefile.Write(filepath.Join(s.Dir, results.FileName), s.Run.Write); err != nil {
+		safefile.RemoveEmptyFolder(s.Dir)
+		return err
+	}
+	writeReport := func(w io.Writer) error { return report.Write(w, report.HTML, s.Run) }
+	reportErr := safefile.Write(filepath.Join(s.Dir, reportName), writeReport)
+
+	earlier, err := publish(s.output, filepath.Base(s.Dir))
+	if earlier != "" {
+		fmt.Fprintln(s.progress, "The earlier results are now in", render.Escape(earlier))
+	}
+	if err != nil {
+		return fmt.Errorf("the results are in %s, and cannot be moved up from there: %w", s.Dir, err)
+	}
+	s.Dir, s.Run.Dir = s.output, s.output
+	return reportErr
 }

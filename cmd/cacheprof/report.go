@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cacheprof/cacheprof/internal/safefile"
 	"github.com/cacheprof/cacheprof/results"
 	"github.com/cacheprof/cacheprof/results/report"
 )
@@ -42,14 +43,27 @@ their hosts. A figure marked ~ is projected, not measured.`,
 					if runs[i], err = results.Read(path); err != nil {
 						return err
 					}
+					if err := safefile.CheckNotInput(output, inputsOf(path, runs[i])...); err != nil {
+						return err
+					}
 				}
 				return report.Write(w, format, runs...)
 			})
 		},
 	}
-	cmd.Flags().StringVar(&formatName, "format", "", "`FORMAT` of the report: "+strings.Join(formatNames(), ", ")+" (default: by the name after -o, or text)")
+	cmd.Flags().StringVar(&formatName, "format", "",
+		"`FORMAT` of the report: "+strings.Join(formatNames(), ", ")+" (default: by the name after -o, or text)")
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write to `FILE` in place of standard output")
 	return cmd
+}
+
+// inputsOf returns the files of a run that was read from path, which is a results file or its folder.
+func inputsOf(path string, run *results.Run) []string {
+	inputs := []string{path, filepath.Join(path, results.FileName)}
+	for _, row := range run.Rows {
+		inputs = append(inputs, filepath.Join(run.Dir, row.Profile))
+	}
+	return inputs
 }
 
 func formatNames() (names []string) {

@@ -7,6 +7,7 @@ import (
 	"github.com/google/pprof/profile"
 	"github.com/spf13/cobra"
 
+	"github.com/cacheprof/cacheprof/internal/safefile"
 	"github.com/cacheprof/cacheprof/results/profiles"
 )
 
@@ -53,7 +54,12 @@ func oneProfile(_ *cobra.Command, args []string) error {
 }
 
 // renderProfile renders a profile, with its base unless basePath is empty.
-func renderProfile(cmd *cobra.Command, path, basePath, output string, fill func(w io.Writer, p, base *profile.Profile) error) error {
+func renderProfile(cmd *cobra.Command, path, basePath, output string,
+	fill func(w io.Writer, p, base *profile.Profile) error,
+) error {
+	if err := safefile.CheckNotInput(output, path, basePath); err != nil {
+		return err
+	}
 	return writeOutput(cmd, output, func(w io.Writer) error {
 		var base *profile.Profile
 		p, err := profiles.Read(path)

@@ -19,10 +19,7 @@ func MakeFolder(path string) (undo func(), err error) {
 	var made []string
 	undo = func() {
 		for _, path := range slices.Backward(made) {
-			if p, err := locate(path); err == nil {
-				_ = unix.Unlinkat(p.folder.fd(), p.name, unix.AT_REMOVEDIR) // Another run may have put its own folder there.
-				p.close()
-			}
+			RemoveEmptyFolder(path)
 		}
 	}
 	names := steps(path)
@@ -38,6 +35,42 @@ func MakeFolder(path string) (undo func(), err error) {
 		}
 	}
 	return undo, nil
+}
+
+// NewFolder makes a folder that did not exist, and returns its path: the given one or, if that is
+// taken, the same with -2, -3 and so on.
+func NewFolder(path string) (string, error) {
+	for n, free := 2, path; ; n++ {
+		if _, err := os.Lstat(free); err != nil {
+			isNew, err := ensureFolder(free)
+			if err != nil {
+				return "", explain(free, err)
+			}
+			if isNew {
+				return free, nil
+			}
+		}
+		free = fmt.Sprintf("%s-%d", path, n)
+	}
+}
+
+// RemoveEmptyFolder removes a folder, unless it has something in it or cannot be removed.
+func RemoveEmptyFolder(path string) {
+	if p, err := locate(path); err == nil {
+		_ = unix.Unlinkat(p.folder.fd(), p.name, unix.AT_REMOVEDIR)
+		p.close()
+	}
+}
+
+// OpenFolder opens a folder in which Write could make files, so that they can be moved about in it.
+func OpenFolder(path string) (*os.Root, error) {
+	p, err := locateScratch(path)
+	if err != nil {
+		return nil, explain(path, err)
+	}
+	defer p.close()
+	root, err := os.OpenRoot(pathOf(p.folder.fd()))
+	return root, explain(path, err)
 }
 
 func ensureFolder(path string) (isNew bool, err error) {

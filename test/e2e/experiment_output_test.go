@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/cacheprof/cacheprof/test/testbed"
+	"github.com/cacheprof/cacheprof/test/testbed/folded"
 )
 
 // inScratchFolder runs a script in a folder of its own, with cacheprof on its path.
@@ -22,6 +23,7 @@ func inScratchFolder(t *testing.T, script string) (testbed.Result, string) {
 }
 
 func TestOutputFollowsNoPlantedLink(t *testing.T) {
+	testbed.NeedRoot(t)
 	t.Parallel()
 	const setup = `mkdir victim; echo kept >victim/file; plant() { ln -s "$PWD/$1" $2; chown -h 4343 $2; }; `
 	for name, c := range map[string]struct{ script, refusal string }{
@@ -47,6 +49,7 @@ func TestOutputFollowsNoPlantedLink(t *testing.T) {
 }
 
 func TestOutputGoesWhereAShellWouldSendIt(t *testing.T) {
+	testbed.NeedRoot(t)
 	t.Parallel()
 	result, _ := inScratchFolder(t, `set -x
 		cacheprof stat -o /dev/null -- true; test -c /dev/null
@@ -60,12 +63,14 @@ func TestOutputGoesWhereAShellWouldSendIt(t *testing.T) {
 }
 
 func TestOutputUnderSudoIsTheAskers(t *testing.T) {
+	testbed.NeedRoot(t)
 	t.Parallel()
 	result, dir := inScratchFolder(t, `mkdir old; echo kept >old/file; ln old/file old/new.svg; chown 4242 old
 		export SUDO_UID=4242 SUDO_GID=4141
 		cacheprof compare -r 1 --profile true
 		cacheprof record -o new.pb.gz -- sh -c 'seq 2000000 >/dev/null'
 		cacheprof flame new.pb.gz -o old/new.svg
+		cacheprof compare -r 1 -o old true
 		cacheprof compare -r 1 -o old true
 		grep kept old/file`)
 	result.Succeeded(t)
@@ -86,4 +91,51 @@ func TestOutputUnderSudoIsTheAskers(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+func TestReusedFolderKeepsTheEarlierRun(t *testing.T) {
+	testbed.NeedRoot(t)
+	t.Parallel()
+	result, _ := inScratchFolder(t, `set -x
+		cacheprof compare -r 1 --profile -n first -o out true; cp -r out copy
+		cacheprof compare -r 1 --profile -n killed --cleanup "kill -KILL \$PPID" -o out true || rm -r out/unfinished-*
+		diff -r copy out
+		cacheprof compare -r 1 -n second -o out true
+		diff -r copy out/earlier-*; grep -q second out/results.json; test "$(ls out | wc -l)" = 3`)
+	result.Succeeded(t)
+}
+
+func TestRecordKeepsTheProfileThatItReplaces(t *testing.T) {
+	testbed.NeedRoot(t)
+	t.Parallel()
+	result, _ := inScratchFolder(t, `set -x
+		cacheprof record -- true; cp cacheprof.pb.gz first
+		cacheprof record -- ./missing || cmp first cacheprof.pb.gz
+		cacheprof record -- true; cmp first cacheprof.pb.gz.old; cacheprof top cacheprof.pb.gz`)
+	result.Succeeded(t)
+}
+
+func TestNoOutputReplacesAnInput(t *testing.T) {
+	t.Parallel()
+	profile := folded.Save(t, "p.pb.gz", folded.Profile("cycles", folded.Stacks{"main": {1}}))
+	result, _ := inScratchFolder(t, `set -x
+		mkdir work; cd work
+		cacheprof compare -r 1 -o out true
+		cp `+profile+` out/p.pb.gz; sed -i 's/"arm":/"profile": "p.pb.gz", &/' out/results.json
+		cp out/p.pb.gz p.svg; cp /bin/true prog; echo text >data; echo text >next.old; ln -s out/results.json link
+		cp -r . ../copy
+		refused() { cacheprof "$@" 2>&1 | grep 'would replace the input'; }
+		refused report out --format csv -o out/results.json
+		refused report out/results.json -o link
+		refused report out --format html -o out/p.pb.gz
+		refused flame p.svg -o ./p.svg
+		refused flame out/p.pb.gz --base p.svg -o p.svg
+		refused record -o prog -- ./prog
+		PATH=$PWD:$PATH refused record -o prog -- prog
+		refused record -o prog --count ./prog:main -- true
+		refused record -o data -- sh -c 'dd if=data'
+		refused record -o data -- cat <data
+		refused record -o next -- cat next.old
+		diff -r . ../copy`)
+	result.Succeeded(t)
 }
