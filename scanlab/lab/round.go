@@ -2,6 +2,7 @@ package lab
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/cacheprof/cacheprof/experiment"
@@ -82,13 +83,6 @@ func (r round) beginPass() error {
 	return r.Restore()
 }
 
-func timeSlice(j workload.Job, slice int, total *time.Duration) error {
-	start := time.Now()
-	err := j.Run(slice)
-	*total += time.Since(start)
-	return err
-}
-
 func (r round) timeArms(counted []events.Event) ([]measurement, error) {
 	set, err := counters.Open(counted, counters.ThisThread())
 	if err != nil {
@@ -99,32 +93,22 @@ func (r round) timeArms(counted []events.Event) ([]measurement, error) {
 		return nil, err
 	}
 
-	measurements := make([]measurement, len(r.arms))
-	totals := make([]counters.Reading, len(r.arms))
+	meters := slices.Repeat([]meter{{read: set.Read}}, len(r.arms))
 	jobs, err := r.passes(r.Start, len(r.arms), func(i int, j workload.Job, slice int) error {
-		before, err := set.Read()
-		if err != nil {
-			return err
-		}
-		if err := timeSlice(j, slice, &measurements[i].Elapsed); err != nil {
-			return err
-		}
-		after, err := set.Read()
-		if err == nil {
-			totals[i] = totals[i].Add(after.Sub(before))
-		}
-		return err
+		return meters[i].measure(func() error { return j.Run(slice) })
 	})
 	if err != nil {
 		return nil, err
 	}
+	measurements := make([]measurement, len(r.arms))
 	for i, j := range jobs {
 		out, err := j.Finish()
 		if err != nil {
 			return nil, err
 		}
 		m := &measurements[i]
-		m.Counts, m.Tuples, m.Answer, m.Warnings = totals[i].Counts(), out.Tuples, out.Answer, out.Warnings
+		m.Elapsed, m.Counts = meters[i].elapsed, meters[i].counts()
+		m.Tuples, m.Answer, m.Warnings = out.Tuples, out.Answer, out.Warnings
 		m.Figures = map[string]experiment.Figure{}
 		for name, count := range out.Counts {
 			m.Figures[name] = experiment.Figure{Source: results.Kernel, Value: float64(count), Note: "counted by the work itself"}
@@ -142,7 +126,8 @@ func (r round) timeArms(counted []events.Event) ([]measurement, error) {
 func (r round) residentShares() ([]float64, error) {
 	cold, hot := make([]time.Duration, len(r.arms)), make([]time.Duration, len(r.arms))
 	_, err := r.passes(r.Start, r.schedule.samplePasses(), func(i int, j workload.Job, slice int) error {
-		return errors.Join(timeSlice(j, slice, &cold[i]), timeSlice(j, slice, &hot[i]))
+		run := func() error { return j.Run(slice) }
+		return errors.Join(addTime(&cold[i], run), addTime(&hot[i], run))
 	})
 	shares := make([]float64, len(r.arms))
 	for i := range shares {
