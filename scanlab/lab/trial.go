@@ -80,11 +80,8 @@ func (r *studyRun) declare(t *trialRun, withProfiles bool) experiment.Trial {
 
 func (r *studyRun) startChild(ctx context.Context, t *trialRun, binding numa.Binding) (*child, error) {
 	a := assignment{
-		Study: r.ID, Input: r.Input, Trial: t.index, Arms: t.chosen, Binding: binding,
+		Study: r.ID, Input: r.Input, Trial: t.index, Arms: t.chosen, Binding: binding, EventLists: r.EventLists,
 		Resident: slices.Contains(r.Placements, numa.Remote) || slices.Contains(r.Placements, numa.Interleave),
-	}
-	for _, event := range r.Counted() {
-		a.Events = append(a.Events, event.Name)
 	}
 	return startChild(ctx, a)
 }

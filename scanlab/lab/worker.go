@@ -49,7 +49,8 @@ type assignment struct {
 	// Arms are indexes into the recipe's.
 	Arms    []int
 	Binding numa.Binding
-	Events  []string
+	// EventLists are for events.Parse.
+	EventLists []string
 	// Resident asks for the time that the work would take from the cache.
 	Resident bool
 }
@@ -159,7 +160,7 @@ func (r round) runAlone(j workload.Job) error {
 
 // measureAndLocate runs the round, and then asks the kernel where the memory really was.
 func (w *worker) measureAndLocate() ([]measurement, error) {
-	counted, err := events.Parse(w.Events...)
+	counted, err := events.Parse(w.EventLists...)
 	if err != nil {
 		return nil, err
 	}

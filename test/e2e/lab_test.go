@@ -213,3 +213,15 @@ func TestGuestLabMeasuresEveryPlacement(t *testing.T) {
 		})
 	}
 }
+
+func TestLabCountsARenamedEvent(t *testing.T) {
+	testbed.NeedRoot(t)
+	// The kernel's software event 1 is task-clock, which counts nanoseconds.
+	run, _ := runExperiment(t, "lab", "numa", "--rows", "200000", "--rounds", "1", "--variant", "baseline", "--placement", "local",
+		"--profile=false", "-e", "software/config=1,name=x/,software/config=1,name=major-faults/")
+	for _, name := range []string{"x", "major-faults"} {
+		if m := run.Rows[0].Metrics[name]; !(m.Value > 100_000) {
+			t.Errorf("%s is %+v", name, m)
+		}
+	}
+}
