@@ -12,7 +12,6 @@ import (
 	"github.com/google/pprof/profile"
 
 	"github.com/cacheprof/cacheprof/agent"
-	"github.com/cacheprof/cacheprof/experiment"
 	"github.com/cacheprof/cacheprof/internal/safefile"
 	"github.com/cacheprof/cacheprof/probes/numa"
 	"github.com/cacheprof/cacheprof/results"
@@ -35,7 +34,7 @@ type callSite struct {
 }
 
 // countCalls adds the table of calls by site to the study, which must be the session's last.
-func (r *studyRun) countCalls(ctx context.Context, session *experiment.Session, withAgent bool) error {
+func (r *studyRun) countCalls(ctx context.Context, withAgent bool) error {
 	in := r.Input
 	in.Rows = r.calls.rows(in)
 	first := r.trials(in)[0]
@@ -53,20 +52,21 @@ func (r *studyRun) countCalls(ctx context.Context, session *experiment.Session, 
 	if withAgent {
 		options := agent.RecordOptions{Count: []string{r.calls.function}, Comments: []string{"study: " + r.ID, "the probes slow this pass, so only its calls mean anything"}}
 		if recording, err = agent.Record(ctx, agent.Process(worker.cmd.Process.Pid), options); err != nil {
-			session.Warn(fmt.Sprintf("the agent could not count the calls of %s: %v", r.calls.function, err))
+			r.session.Warn(fmt.Sprintf("the agent could not count the calls of %s: %v", r.calls.function, err))
 		}
 	}
 	own, err := worker.runFirstArm()
 	var probed map[string]int64
 	source := "by the engine's own count only"
 	if recording != nil {
-		p, _, stopErr := recording.Stop(ctx)
+		p, outcome, stopErr := recording.Stop(ctx)
 		if err := errors.Join(err, stopErr); err != nil {
 			return err
 		}
+		r.warnOfProfile(outcome.Warnings)
 		name := r.ID + "-calls.pb.gz"
 		probed, source = callsByCaller(p), "by --count ("+name+")"
-		err = safefile.Write(filepath.Join(session.Dir, name), p.Write)
+		err = safefile.Write(filepath.Join(r.session.Dir, name), p.Write)
 	}
 	if err != nil {
 		return err
@@ -74,7 +74,7 @@ func (r *studyRun) countCalls(ctx context.Context, session *experiment.Session, 
 
 	table := r.calls.table(own, probed)
 	table.Title = fmt.Sprintf("Calls of %s for %s rows, %s", r.calls.function, humanize.Comma(int64(in.Rows)), source)
-	described := &session.Run.Studies[len(session.Run.Studies)-1]
+	described := &r.session.Run.Studies[len(r.session.Run.Studies)-1]
 	described.Tables = append([]results.Table{table}, described.Tables...)
 	if probed != nil && !maps.Equal(own, probed) {
 		return fmt.Errorf("the agent counted the calls %v, but the engine %v", probed, own)

@@ -64,22 +64,30 @@ func (c *child) close() {
 	_ = c.cmd.Wait() // Every failure has been in a reply, or its absence.
 }
 
+// A recorded arm is the result of profiling it.
+type recorded struct {
+	profile *profile.Profile
+	answer  string
+	// warnings are the agent's reasons to doubt the profile, such as lost samples.
+	warnings []string
+}
+
 // profile records one arm doing the work of one round, as the agent would any other process.
-func (c *child) profile(ctx context.Context, arm int, options agent.RecordOptions) (p *profile.Profile, out workload.Outcome, err error) {
+func (c *child) profile(ctx context.Context, arm int, options agent.RecordOptions) (recorded, error) {
 	if _, err := c.ask(request{Step: stepStart, Arm: arm}); err != nil {
-		return nil, out, err
+		return recorded{}, err
 	}
 	options.Paused = true
 	recording, err := agent.Record(ctx, agent.Process(c.cmd.Process.Pid), options)
 	if err != nil {
-		return nil, out, err
+		return recorded{}, err
 	}
 	out, runErr := c.runRecorded(recording)
 	if runErr == nil {
 		runErr = c.addLoads(arm, recording)
 	}
-	p, _, err = recording.Stop(ctx)
-	return p, out, errors.Join(runErr, err)
+	p, outcome, err := recording.Stop(ctx)
+	return recorded{p, out.Answer, outcome.Warnings}, errors.Join(runErr, err)
 }
 
 func (c *child) runRecorded(recording *agent.Recording) (out workload.Outcome, err error) {

@@ -81,6 +81,8 @@ type studyRun struct {
 	*study
 	Options
 	chosen []*trialRun
+	// session is nil where another experiment measures the trials.
+	session *experiment.Session
 }
 
 func prepare(name string, o Options) ([]*studyRun, error) {
@@ -128,6 +130,7 @@ func prepare(name string, o Options) ([]*studyRun, error) {
 }
 
 func (r *studyRun) measure(ctx context.Context, session *experiment.Session) error {
+	r.session = session
 	if len(r.Placements) == 0 {
 		r.Placements = r.placements
 	}
@@ -155,7 +158,7 @@ func (r *studyRun) measure(ctx context.Context, session *experiment.Session) err
 		r.conclude(session.Run, measured)
 	}
 	if err == nil && r.calls != nil {
-		err = session.CheckInterrupt(ctx, r.countCalls(ctx, session, r.Profile && session.CanProfile()))
+		err = session.CheckInterrupt(ctx, r.countCalls(ctx, r.Profile && session.CanProfile()))
 	}
 	return err
 }

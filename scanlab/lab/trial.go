@@ -113,15 +113,25 @@ func (r *studyRun) profileRound(ctx context.Context, t *trialRun, round experime
 	for _, i := range round.Order {
 		comments := []string{"study: " + r.ID, "arm: " + t.arms[t.chosen[i]].Name, "placement: " + string(round.Binding.Placement)}
 		options := agent.RecordOptions{Events: r.Events, Frequency: profileFrequency(t.took[i]), Comments: comments}
-		var out workload.Outcome
-		if profiles[i], out, err = worker.profile(ctx, i, options); err != nil {
+		result, err := worker.profile(ctx, i, options)
+		if err != nil {
 			return nil, err
 		}
-		if err := t.check(i, out.Answer); err != nil {
+		if err := t.check(i, result.answer); err != nil {
 			return nil, err
 		}
+		profiles[i] = result.profile
+		r.warnOfProfile(result.warnings)
 	}
 	return profiles, nil
+}
+
+// warnOfProfile passes a recording's warnings on. They do not name the arm, so that one
+// which is true of every profile stands once. Each profile has its own in its comments.
+func (r *studyRun) warnOfProfile(warnings []string) {
+	for _, warning := range warnings {
+		r.session.Warn(r.ID + ": in a profile, " + warning)
+	}
 }
 
 // profileFrequency aims at a thousand samples of work that takes so long, without drowning a short arm in interrupts.

@@ -184,6 +184,8 @@ func TestGuestLabMeasuresEveryPlacement(t *testing.T) {
 			out := guest.Run(t, `set -e
 				cacheprof lab numa --cpu 1 --rows 100000 --rounds 1 --variant baseline --profile=false -o /out/lab
 				cacheprof lab numa --cpu 1 --rows 50000 --rounds 1 --variant baseline --placement node:0 -o /out/profiled
+				echo 50 >/proc/sys/kernel/perf_event_max_sample_rate
+				cacheprof lab numa --cpu 1 --rows 1000 --rounds 1 --variant baseline --placement local -o /out/throttled
 				cacheprof compare --cpu 1 --rounds 1 -S none -o /out/compare 'known touch 32'`).Succeeded(t).Out
 
 			lab := savedRun(t, filepath.Join(out, "lab"))
@@ -201,6 +203,9 @@ func TestGuestLabMeasuresEveryPlacement(t *testing.T) {
 			profiled := savedRun(t, filepath.Join(out, "profiled"))
 			if share := shareUnder(t, rowProfile(t, profiled, profiled.Rows[0]), "cpu-clock", "deform"); share == 0 {
 				t.Error("the profile shows no deforming")
+			}
+			if warnings := savedRun(t, filepath.Join(out, "throttled")).Warnings; !strings.Contains(strings.Join(warnings, "\n"), "numa: in a profile, ") {
+				t.Errorf("the recording's warning of the low rate is not in %q", warnings)
 			}
 			for _, claim := range lab.Claims {
 				if slices.Contains([]string{"remote-is-slower", "interleave-is-between"}, claim.ID) && claim.Verdict == results.Unmeasurable {
