@@ -37,6 +37,12 @@ func (h Heap) table() workload.Table {
 // MaxRows is beyond any host's memory, and far from overflowing a size.
 const MaxRows = 1 << 40
 
+// cacheMultiple is how many times the last-level cache the data must be, for the effects under study to show.
+const cacheMultiple = 2
+
+// hasDefaultSize reports whether the user left the size of the data to the lab.
+func (in Input) hasDefaultSize() bool { return in.Rows == 0 && !in.Quick && in.Heap.Path == "" }
+
 // table is one of the studies' tables, at the size that the user chose.
 func (in Input) table(name string) workload.Table {
 	return workload.Table{Name: name, Rows: in.Rows, Bytes: in.dataBytes()}

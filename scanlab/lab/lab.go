@@ -146,10 +146,7 @@ func (r *studyRun) measure(ctx context.Context, session *experiment.Session) err
 		if note := strings.TrimSpace(t.plan.Note + " " + t.note); !slices.Contains(e.Study.Notes, note) {
 			e.Study.Notes = append(e.Study.Notes, note)
 		}
-		if !r.fitsCache && t.plan.Bytes < 2*r.CacheBytes {
-			session.Warn(fmt.Sprintf("%s: much of the %s of data fits the %s last-level cache, which hides the effects under study; use more --rows",
-				r.ID, humanize.IBytes(uint64(t.plan.Bytes)), humanize.IBytes(uint64(r.CacheBytes))))
-		}
+		session.Warn(r.cacheWarning(t))
 	}
 
 	first := len(session.Run.Rows)
@@ -161,6 +158,16 @@ func (r *studyRun) measure(ctx context.Context, session *experiment.Session) err
 		err = session.CheckInterrupt(ctx, r.countCalls(ctx, r.Profile && session.CanProfile()))
 	}
 	return err
+}
+
+// cacheWarning says that a trial has too little data for this host's cache, or is empty.
+func (r *studyRun) cacheWarning(t *trialRun) string {
+	if r.fitsCache || t.plan.Bytes >= cacheMultiple*r.CacheBytes {
+		return ""
+	}
+	return fmt.Sprintf("%s: much of the %s of data fits the %s last-level cache, "+
+		"which hides the effects under study; use more --rows",
+		r.ID, humanize.IBytes(uint64(t.plan.Bytes)), humanize.IBytes(uint64(r.CacheBytes)))
 }
 
 // conclude sets the published figures beside the study's rows, and judges its claims.
@@ -184,7 +191,14 @@ func (r *studyRun) conclude(run *results.Run, measured rows) {
 	if r.Heap.Path != "" {
 		described.Published = ""
 	}
+	cached := slices.ContainsFunc(r.chosen, func(t *trialRun) bool { return r.cacheWarning(t) != "" })
 	for _, c := range r.claims {
-		run.Claims = append(run.Claims, c.judge(r.ID, measured))
+		judged := c.judge(r.ID, measured)
+		// The default size has a limit, which a very large cache can reach. A size that the user chose gets its verdict.
+		if cached && r.hasDefaultSize() {
+			judged.Verdict, judged.Size = results.Unmeasurable, results.SizeUnclear
+			judged.Evidence = "the data of the default size fits this host's cache"
+		}
+		run.Claims = append(run.Claims, judged)
 	}
 }

@@ -1,7 +1,6 @@
 package lab
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/dustin/go-humanize"
@@ -43,11 +42,22 @@ var sortSizes = []struct {
 	baseline, prefetch float64
 }{{1, 82.1, 75.8}, {2, 188.5, 174.3}, {5, 535, 517}, {10, 1118, 1073}}
 
-func sortTrials(in Input) (trials []trial) {
-	largest := cmp.Or(in.Rows, 12_000_000)
-	if in.Quick {
-		largest = cmp.Or(in.Rows, 1_000_000)
+// sortRows returns the rows of the largest sort.
+func sortRows(in Input) int {
+	switch {
+	case in.Rows > 0:
+		return in.Rows
+	case in.Quick:
+		return 1_000_000
 	}
+	// Prefetching can gain nothing unless a run exceeds the cache. A run is 4/5 of a tenth of these rows.
+	runRows := min(cacheMultiple*in.CacheBytes, extsort.MaxMemory) / extsort.MemoryPerTuple
+	const million = 1_000_000
+	return max(12, int(runRows*10*5/4/million)+1) * million
+}
+
+func sortTrials(in Input) (trials []trial) {
+	largest := sortRows(in)
 	note := fmt.Sprintf("Size 10x is %s index tuples.", humanize.Comma(int64(largest)))
 	for _, size := range sortSizes {
 		params := map[string]string{"size": fmt.Sprintf("%dx", size.tenths)}

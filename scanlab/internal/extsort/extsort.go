@@ -23,8 +23,8 @@ import (
 
 // The space that a sort needs for each tuple.
 const (
-	// memoryPerTuple is for those of one run.
-	memoryPerTuple = C.BYTES_PER_TUPLE
+	// MemoryPerTuple is for those of one run.
+	MemoryPerTuple = C.BYTES_PER_TUPLE
 	// filePerTuple is for all of them, in the runs and again in the output.
 	filePerTuple = 2 * C.RECORD_BYTES
 )
@@ -58,7 +58,7 @@ type step struct {
 // and works in memory, which must be outside Go's heap.
 func New(rows int, memory []byte, file *os.File) (*Sort, error) {
 	const leastPerRun = 1024
-	runRows := len(memory) / memoryPerTuple
+	runRows := len(memory) / MemoryPerTuple
 	if rows < 1 || runRows < 1 || len(memory)/((rows-1)/runRows+1) < leastPerRun {
 		return nil, fmt.Errorf("%d tuples can't be sorted with one merge in %d bytes", rows, len(memory))
 	}

@@ -21,7 +21,7 @@ func newSort(t *testing.T, path string, rows, runRows int) *Sort {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { file.Close() })
-	s, err := New(rows, testbed.Memory(t, int64(runRows)*memoryPerTuple), file)
+	s, err := New(rows, testbed.Memory(t, int64(runRows)*MemoryPerTuple), file)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -113,7 +113,7 @@ func TestFullDiskStopsTheSort(t *testing.T) {
 }
 
 func TestTooManyRunsAreRefused(t *testing.T) {
-	if _, err := New(1_000_000, testbed.Memory(t, 100*memoryPerTuple), nil); err == nil {
+	if _, err := New(1_000_000, testbed.Memory(t, 100*MemoryPerTuple), nil); err == nil {
 		t.Error("ten thousand runs fit in the memory of a hundred tuples")
 	}
 }

@@ -13,7 +13,7 @@ import (
 // A Recipe is an external sort of index tuples.
 type Recipe struct {
 	Rows int
-	// RunRows is how many the sort has memory for, up to the published 1 GB.
+	// RunRows is how many the sort has memory for, up to MaxMemory.
 	RunRows int
 	Scratch workload.Scratch
 	Arms    []Arm
@@ -22,12 +22,15 @@ type Recipe struct {
 // An Arm may prefetch the tuples as it writes a run.
 type Arm struct{ Prefetch bool }
 
+// MaxMemory is that of the published sorts.
+const MaxMemory = 1 << 30
+
 // WriteTime is the metric for the time that went on writing runs.
 const WriteTime = "write-time"
 
 // Plan makes a pass one sort, whose steps the arms take in turn.
 func (recipe Recipe) Plan() (workload.Plan, error) {
-	bytes := min(max(int64(recipe.RunRows)*memoryPerTuple, 64<<10), 1<<30)
+	bytes := min(max(int64(recipe.RunRows)*MemoryPerTuple, 64<<10), MaxMemory)
 	return workload.Plan{
 		Note: fmt.Sprintf("Each sort has %s of memory.", humanize.IBytes(uint64(bytes))),
 		Rows: recipe.Rows, Bytes: bytes, DiskBytes: int64(recipe.Rows) * filePerTuple,
