@@ -10,7 +10,6 @@ import (
 
 	"github.com/cacheprof/cacheprof/probes/numa"
 	"github.com/cacheprof/cacheprof/results"
-	"github.com/cacheprof/cacheprof/results/estimate"
 )
 
 // An effect is a ratio between rows, with words for what it compares.
@@ -43,7 +42,7 @@ func changeInChange(metric string, a, aBase, b, bBase key) effect {
 			return results.Comparison{}, "", err
 		}
 		subject := fmt.Sprintf("%s of %v / %v against %v / %v", metric, a, aBase, b, bBase)
-		return results.Compare(estimate.Quotients(s[0], s[1]), estimate.Quotients(s[2], s[3])), subject, nil
+		return results.CompareRatios(s[0], s[1], s[2], s[3]), subject, nil
 	}
 }
 
