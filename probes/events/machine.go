@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cacheprof/cacheprof/probes/internal/explain"
 	"github.com/cacheprof/cacheprof/probes/internal/perfevent"
 	"github.com/cacheprof/cacheprof/probes/internal/sysfs"
 )
@@ -72,7 +71,7 @@ func (m machine) generic(attr unix.PerfEventAttr) perfevent.Event {
 	}
 	e := perfevent.Event{Hardware: true, Basis: "the kernel's generic event"}
 	if len(m.cores) == 0 {
-		return e.Lacking(explain.NoPMU(m.tree))
+		return e.Lacking(perfevent.NoPMU(m.tree))
 	}
 	for _, p := range m.cores {
 		code := p.code(attr.Config)
@@ -89,7 +88,7 @@ func (m machine) portable(event portableEvent) perfevent.Event {
 	e := perfevent.Event{Hardware: true}
 	switch {
 	case len(m.cores) == 0:
-		return e.Lacking(explain.NoPMU(m.tree))
+		return e.Lacking(perfevent.NoPMU(m.tree))
 	case m.recipe == nil && event.standIn == "":
 		return e.Lacking(errors.New("cacheprof has no recipe for this CPU, and the kernel no generic event"))
 	case m.recipe == nil:
@@ -116,7 +115,7 @@ func (m machine) portable(event portableEvent) perfevent.Event {
 // encode gives an event its codes on each PMU that has an encoding for it.
 func (m machine) encode(e perfevent.Event, pmus []pmu, on func(pmu) encoding) (perfevent.Event, error) {
 	if len(pmus) == 0 {
-		return e.Lacking(explain.NoPMU(m.tree)), nil
+		return e.Lacking(perfevent.NoPMU(m.tree)), nil
 	}
 	for _, p := range pmus {
 		enc := on(p)

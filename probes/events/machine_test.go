@@ -9,7 +9,6 @@ import (
 
 	"github.com/cacheprof/cacheprof/probes/internal/perfevent"
 	"github.com/cacheprof/cacheprof/probes/internal/sysfs"
-	"github.com/cacheprof/cacheprof/probes/internal/sysfs/sysfstest"
 )
 
 // The machines that the tests bring. Their PMU folders follow the drivers' format
@@ -18,7 +17,7 @@ import (
 type files map[string]string
 
 func machineOf(cpuinfo string, pmus map[string]files) machine {
-	tree := sysfstest.Files{"proc/cpuinfo": cpuinfo}
+	tree := sysfs.Files{"proc/cpuinfo": cpuinfo}
 	for name, pmu := range pmus {
 		for file, text := range pmu {
 			tree[sysfs.Devices+"/"+name+"/"+file] = text

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cacheprof/cacheprof/probes/events"
-	"github.com/cacheprof/cacheprof/probes/internal/explain"
+	"github.com/cacheprof/cacheprof/probes/internal/perfevent"
 	"github.com/cacheprof/cacheprof/probes/internal/sysfs"
 	"github.com/cacheprof/cacheprof/probes/topology"
 )
@@ -21,7 +21,7 @@ func known(name string) events.Event {
 }
 
 func privileges(tree sysfs.Tree) Check {
-	if problem := explain.Unprivileged(tree); problem != nil {
+	if problem := perfevent.Unprivileged(tree); problem != nil {
 		return failure(Warn, problem, "")
 	}
 	return okf("enough to count and profile any process")
@@ -33,18 +33,18 @@ func paranoid(tree sysfs.Tree) Check {
 		return failure(Fail, err, "run as root, on a kernel with perf events")
 	}
 	switch {
-	case explain.Capable(tree, unix.CAP_PERFMON):
+	case perfevent.Capable(tree, unix.CAP_PERFMON):
 		return okf("%d, which does not bind root", level)
 	case level > 1:
-		return failure(Warn, explain.Perf(tree, unix.EACCES, 0), "")
+		return failure(Warn, perfevent.ExplainOpen(tree, unix.EACCES, 0), "")
 	case level > 0:
-		return failure(Warn, explain.Perf(tree, unix.EACCES, -1), "")
+		return failure(Warn, perfevent.ExplainOpen(tree, unix.EACCES, -1), "")
 	}
 	return okf("%d, which lets every user count", level)
 }
 
 func lockdown(tree sysfs.Tree) Check {
-	if problem := explain.Lockdown(tree); problem != nil {
+	if problem := perfevent.Lockdown(tree); problem != nil {
 		return failure(Fail, problem, "")
 	}
 	return okf("does not restrict profiling")
@@ -122,7 +122,7 @@ func fileLimit() Check {
 func memlock(tree sysfs.Tree) Check {
 	const enough = 8 << 20
 	switch have := hardLimit(unix.RLIMIT_MEMLOCK); {
-	case have == unix.RLIM_INFINITY || explain.Capable(tree, unix.CAP_IPC_LOCK):
+	case have == unix.RLIM_INFINITY || perfevent.Capable(tree, unix.CAP_IPC_LOCK):
 		return okf("no limit on sample buffers")
 	case have < enough:
 		return warning(humanize.IBytes(have)+" may be too little for sample buffers", "ulimit -l unlimited, or run as root")

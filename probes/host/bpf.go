@@ -4,13 +4,13 @@ import (
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/asm"
 
-	"github.com/cacheprof/cacheprof/probes/internal/explain"
+	"github.com/cacheprof/cacheprof/probes/internal/perfevent"
 	"github.com/cacheprof/cacheprof/probes/internal/sysfs"
 )
 
 // CheckBPF says why this process cannot load a profiling program, if it cannot.
 func CheckBPF() error {
-	if problem := explain.Lockdown(sysfs.Host); problem != nil {
+	if problem := perfevent.Lockdown(sysfs.Host); problem != nil {
 		return problem
 	}
 	program, err := ebpf.NewProgram(&ebpf.ProgramSpec{
@@ -27,7 +27,7 @@ func CheckBPF() error {
 // ExplainBPF puts an error from loading or attaching BPF into plain words, if the
 // host is its cause. Any other error, and nil, it returns as it is.
 func ExplainBPF(err error) error {
-	if problem := explain.BPF(sysfs.Host, err); err != nil && problem != nil {
+	if problem := perfevent.ExplainBPF(sysfs.Host, err); err != nil && problem != nil {
 		return problem
 	}
 	return err

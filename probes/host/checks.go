@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/cacheprof/cacheprof/probes/internal/explain"
+	"github.com/cacheprof/cacheprof/probes/internal/perfevent"
 	"github.com/cacheprof/cacheprof/probes/internal/sysfs"
 )
 
@@ -65,7 +65,7 @@ func warning(detail, fix string) Check { return Check{Status: Warn, Detail: deta
 
 // failure words a check as the commands word their errors. The fix is for an error that brings none.
 func failure(status Status, err error, fix string) Check {
-	if problem, ok := errors.AsType[*explain.Problem](err); ok && problem.Fix != "" {
+	if problem, ok := errors.AsType[*perfevent.Problem](err); ok && problem.Fix != "" {
 		return Check{Status: status, Detail: problem.Cause, Fix: problem.Fix}
 	}
 	return Check{Status: status, Detail: err.Error(), Fix: fix}

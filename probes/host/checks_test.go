@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/cacheprof/cacheprof/probes/internal/sysfs"
-	"github.com/cacheprof/cacheprof/probes/internal/sysfs/sysfstest"
 )
 
 func TestSettings(t *testing.T) {
@@ -26,17 +25,17 @@ func TestSettings(t *testing.T) {
 		{turbo, cpuDir + "/cpufreq/boost", "0", "1", "echo 0 > /sys/devices/system/cpu/cpufreq/boost"},
 		{smt, cpuDir + "/smt/active", "0", "1", "smt/control"},
 	} {
-		if c := test.check(sysfstest.Files{test.file: test.good}.Tree()); c.Status != OK || c.Fix != "" {
+		if c := test.check(sysfs.Files{test.file: test.good}.Tree()); c.Status != OK || c.Fix != "" {
 			t.Errorf("%s of %q: got %+v", test.file, test.good, c)
 		}
-		if c := test.check(sysfstest.Files{test.file: test.bad}.Tree()); c.Status == OK || !strings.Contains(c.Fix, test.fix) {
+		if c := test.check(sysfs.Files{test.file: test.bad}.Tree()); c.Status == OK || !strings.Contains(c.Fix, test.fix) {
 			t.Errorf("%s of %q: got %+v", test.file, test.bad, c)
 		}
 	}
 }
 
 func TestDataCaches(t *testing.T) {
-	files := sysfstest.Files{}
+	files := sysfs.Files{}
 	for index, cache := range map[string][2]string{"0": {"Data", "48K"}, "1": {"Instruction", "32K"}, "2": {"Unified", "2048K"}} {
 		files[cpuDir+"/cpu0/cache/index"+index+"/type"], files[cpuDir+"/cpu0/cache/index"+index+"/size"] = cache[0], cache[1]
 	}

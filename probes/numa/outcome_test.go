@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/cacheprof/cacheprof/probes/internal/sysfs"
-	"github.com/cacheprof/cacheprof/probes/internal/sysfs/sysfstest"
 )
 
 func TestOutcome(t *testing.T) {
@@ -13,14 +12,14 @@ func TestOutcome(t *testing.T) {
 	var (
 		remote    = Binding{Placement: Remote, Nodes: []int{1}}
 		spread    = Binding{Placement: Interleave, Nodes: []int{0, 1}}
-		balancing = sysfstest.Files{"proc/sys/kernel/numa_balancing": "1", sysfs.Nodes + "/has_memory": "0-1"}
-		hugeOn    = sysfstest.Files{sysfs.HugePages + "/enabled": "always [madvise] never"}
+		balancing = sysfs.Files{"proc/sys/kernel/numa_balancing": "1", sysfs.Nodes + "/has_memory": "0-1"}
+		hugeOn    = sysfs.Files{sysfs.HugePages + "/enabled": "always [madvise] never"}
 		huge      = sysfs.Host.HugePageSize() / basePage
 	)
 	for _, test := range []struct {
 		b       Binding
 		pages   Pages
-		host    sysfstest.Files
+		host    sysfs.Files
 		wrong   bool
 		warning string
 	}{

@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/cacheprof/cacheprof/probes/internal/sysfs"
-	"github.com/cacheprof/cacheprof/probes/internal/sysfs/sysfstest"
 	"github.com/cacheprof/cacheprof/probes/topology"
 )
 
@@ -24,27 +23,27 @@ func TestParsePlacement(t *testing.T) {
 	}
 }
 
-func node(id, socket int, cpus string, gib int, distances string) sysfstest.Node {
-	return sysfstest.Node{ID: id, Socket: socket, CPUs: cpus, GiB: gib, Distances: distances}
+func node(id, socket int, cpus string, gib int, distances string) sysfs.Node {
+	return sysfs.Node{ID: id, Socket: socket, CPUs: cpus, GiB: gib, Distances: distances}
 }
 
 func TestResolve(t *testing.T) {
 	var (
-		one      = sysfstest.Machine(node(0, 0, "0-3", 8, "10"))
-		clusters = sysfstest.Machine(node(0, 0, "0-1", 8, "10 12 21 21"), node(1, 0, "2-3", 8, "12 10 21 21"),
+		one      = sysfs.Machine(node(0, 0, "0-3", 8, "10"))
+		clusters = sysfs.Machine(node(0, 0, "0-1", 8, "10 12 21 21"), node(1, 0, "2-3", 8, "12 10 21 21"),
 			node(2, 1, "4-5", 8, "21 21 10 12"), node(3, 1, "6-7", 8, "21 21 12 10"))
-		oneSocket = sysfstest.Machine(node(0, 0, "0-1", 8, "10 12"), node(1, 0, "2-3", 8, "12 10"))
-		uneven    = sysfstest.Machine(node(0, 0, "0", 0, "10 21 31"), node(1, 1, "1", 8, "21 10 41"), node(2, 0, "", 8, "31 41 10"))
-		gaps      = sysfstest.Machine(node(0, 0, "0-3", 8, "10 40 20"), node(8, 8, "4-7", 8, "40 10 80"), node(252, 0, "", 8, "20 80 10"))
-		farApart  = sysfstest.Machine(node(0, 0, "0-1", 8, "10 21"), node(1, 0, "2-3", 8, "21 10"))
-		cpuset    = sysfstest.TwoSockets()
-		hybrid    = sysfstest.Machine(node(0, 0, "0-7", 8, "10"))
+		oneSocket = sysfs.Machine(node(0, 0, "0-1", 8, "10 12"), node(1, 0, "2-3", 8, "12 10"))
+		uneven    = sysfs.Machine(node(0, 0, "0", 0, "10 21 31"), node(1, 1, "1", 8, "21 10 41"), node(2, 0, "", 8, "31 41 10"))
+		gaps      = sysfs.Machine(node(0, 0, "0-3", 8, "10 40 20"), node(8, 8, "4-7", 8, "40 10 80"), node(252, 0, "", 8, "20 80 10"))
+		farApart  = sysfs.Machine(node(0, 0, "0-1", 8, "10 21"), node(1, 0, "2-3", 8, "21 10"))
+		cpuset    = sysfs.TwoSockets()
+		hybrid    = sysfs.Machine(node(0, 0, "0-7", 8, "10"))
 	)
 	cpuset["proc/self/status"] = "Mems_allowed_list:\t1"
 	hybrid[sysfs.Devices+"/cpu_atom/cpus"] = "4-7"
 
 	for _, test := range []struct {
-		files sysfstest.Files
+		files sysfs.Files
 		p     Placement
 		cpu   int
 		want  string
@@ -57,8 +56,8 @@ func TestResolve(t *testing.T) {
 		{one, "node:1", -1, "unavailable: there is no node 1"},
 		{one, Local, 4, "CPU 4 is not online"},
 		{hybrid, Local, -1, "CPU 3 of"},
-		{sysfstest.TwoSockets(), Remote, -1, "CPU 3 of [0 1 2 3], nodes [1]"},
-		{sysfstest.TwoSockets(), Remote, 5, "CPU 5 of [5], nodes [0]"},
+		{sysfs.TwoSockets(), Remote, -1, "CPU 3 of [0 1 2 3], nodes [1]"},
+		{sysfs.TwoSockets(), Remote, 5, "CPU 5 of [5], nodes [0]"},
 		{clusters, Remote, 0, "CPU 0 of [0], nodes [2]"},
 		{clusters, Interleave, 0, "CPU 0 of [0], nodes [0 1 2 3]"},
 		{oneSocket, Remote, 0, "unavailable: no usable memory is on another socket: use node:1"},
@@ -92,11 +91,11 @@ func TestPlacementsUseOnlyWhatIsAllowed(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	resolved := 0
 	for range 100 {
-		nodes := make([]sysfstest.Node, 1+random.IntN(6))
+		nodes := make([]sysfs.Node, 1+random.IntN(6))
 		for i := range nodes {
 			nodes[i] = node(30*i+random.IntN(30), i/2, []string{"", fmt.Sprint(i)}[random.IntN(2)], random.IntN(3), "")
 		}
-		host := resolver{topology.Of(sysfstest.Machine(nodes...).Tree())}
+		host := resolver{topology.Of(sysfs.Machine(nodes...).Tree())}
 		host.AllowedCPUs, host.AllowedNodes = random.Perm(6)[:4], random.Perm(180)[:140]
 
 		cpus := map[int]bool{}

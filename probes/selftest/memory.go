@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cacheprof/cacheprof/probes/internal/workload"
 	"github.com/cacheprof/cacheprof/probes/mem"
 	"github.com/cacheprof/cacheprof/probes/numa"
 	"github.com/cacheprof/cacheprof/probes/topology"
@@ -100,14 +99,14 @@ func (r *Route) measure(cpu int, bytes int64) error {
 	}
 	defer region.Close()
 	memory := region.Bytes
-	chain := workload.NewChain(memory, workload.Apart)
+	chain := mem.NewChain(memory, mem.Apart)
 	pages, err := region.Pages()
 	if err := cmp.Or(err, b.Check(pages)); err != nil {
 		return err
 	}
 
-	lap := fastest(func() { workload.Flush(memory, workload.Apart) }, func() { chain.Chase(chain.Links) })
-	read := fastest(func() { workload.Flush(memory, workload.Line) }, func() { workload.Stream(memory) })
+	lap := fastest(func() { mem.Flush(memory, mem.Apart) }, func() { chain.Chase(chain.Links) })
+	read := fastest(func() { mem.Flush(memory, mem.Line) }, func() { mem.Stream(memory) })
 	r.Latency, r.Bandwidth = measured(lap/float64(chain.Links), "ns"), measured(float64(bytes)/read, "GB/s")
 	return nil
 }

@@ -7,7 +7,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cacheprof/cacheprof/probes/internal/workload"
 	"github.com/cacheprof/cacheprof/probes/mem"
 	"github.com/cacheprof/cacheprof/probes/numa"
 )
@@ -62,12 +61,12 @@ func (b bench) inMemory(unit string, p numa.Placement, bytes int64, run func(r *
 const turns = 10_000_000
 
 var loop = work{"instruction of a loop", func(measure func(func())) (float64, error) {
-	measure(func() { workload.Loop(turns) })
-	return turns * workload.LoopInstructions, nil
+	measure(func() { mem.Loop(turns) })
+	return turns * mem.LoopInstructions, nil
 }}
 
 var spin = work{"ns of CPU time", func(measure func(func())) (ns float64, _ error) {
-	measure(func() { ns = cpuTime(func() { workload.Loop(turns) }) })
+	measure(func() { ns = cpuTime(func() { mem.Loop(turns) }) })
 	return ns, nil
 }}
 
@@ -90,7 +89,7 @@ func (b bench) cached(name string) work {
 	for _, l := range b.levels {
 		if l.name == name {
 			return b.inMemory(unit, numa.Default, l.bytes, func(r *mem.Region, measure func(func())) (int, error) {
-				chain := workload.NewChain(r.Bytes, workload.Line)
+				chain := mem.NewChain(r.Bytes, mem.Line)
 				chain.Chase(2 * chain.Links)
 				measure(func() { chain.Chase(loads) })
 				return loads, nil
@@ -103,27 +102,27 @@ func (b bench) cached(name string) work {
 const flushedBytes = 32 << 20
 
 // flushed does something to each link of a chain that is in no cache.
-func (b bench) flushed(unit string, p numa.Placement, do func(workload.Chain)) work {
+func (b bench) flushed(unit string, p numa.Placement, do func(mem.Chain)) work {
 	return b.inMemory(unit, p, flushedBytes, func(r *mem.Region, measure func(func())) (int, error) {
-		chain := workload.NewChain(r.Bytes, workload.Apart)
-		workload.Flush(r.Bytes, workload.Apart)
+		chain := mem.NewChain(r.Bytes, mem.Apart)
+		mem.Flush(r.Bytes, mem.Apart)
 		measure(func() { do(chain) })
 		return chain.Links, nil
 	})
 }
 
 func (b bench) dram(p numa.Placement) work {
-	return b.flushed(fmt.Sprintf("load from %s DRAM", p), p, func(c workload.Chain) { c.Chase(c.Links) })
+	return b.flushed(fmt.Sprintf("load from %s DRAM", p), p, func(c mem.Chain) { c.Chase(c.Links) })
 }
 
-func (b bench) prefetch() work { return b.flushed("prefetch", numa.Default, workload.Chain.Prefetch) }
+func (b bench) prefetch() work { return b.flushed("prefetch", numa.Default, mem.Chain.Prefetch) }
 
 func (b bench) stream() work {
 	return b.inMemory("line read in order", numa.Default, flushedBytes, func(r *mem.Region, measure func(func())) (int, error) {
 		touch(r.Bytes)
-		workload.Flush(r.Bytes, workload.Line)
-		measure(func() { workload.Stream(r.Bytes) })
-		return flushedBytes / workload.Line, nil
+		mem.Flush(r.Bytes, mem.Line)
+		measure(func() { mem.Stream(r.Bytes) })
+		return flushedBytes / mem.Line, nil
 	})
 }
 
@@ -132,7 +131,7 @@ func (b bench) coldPages() work {
 	return b.inMemory("load from a cold page", numa.Default, 128<<20, func(r *mem.Region, measure func(func())) (int, error) {
 		err := r.SmallPages()
 		// One TLB entry may cover several neighbours. A change of protection empties the TLB.
-		chain := workload.NewChain(r.Bytes, 8*os.Getpagesize())
+		chain := mem.NewChain(r.Bytes, 8*os.Getpagesize())
 		err = errors.Join(err, unix.Mprotect(r.Bytes, unix.PROT_READ))
 		measure(func() { chain.Chase(chain.Links) })
 		return chain.Links, err

@@ -4,11 +4,11 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/cacheprof/cacheprof/probes/internal/sysfs/sysfstest"
+	"github.com/cacheprof/cacheprof/probes/internal/sysfs"
 )
 
 func TestKernelWithoutNUMAHasOneNode(t *testing.T) {
-	topology := Of(sysfstest.Files{onlineCPUs: "0-1,3", "proc/meminfo": "MemTotal: 4 kB"}.Tree())
+	topology := Of(sysfs.Files{onlineCPUs: "0-1,3", "proc/meminfo": "MemTotal: 4 kB"}.Tree())
 	if len(topology.Nodes) != 1 || topology.Nodes[0].Memory != 4096 || !slices.Equal(topology.CPUs(), []int{0, 1, 3}) ||
 		topology.NodeOfCPU(3) != 0 || topology.NodeOfCPU(2) != -1 {
 		t.Errorf("got %+v", topology.Nodes)

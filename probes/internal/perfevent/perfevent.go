@@ -13,7 +13,6 @@ import (
 	perf "github.com/hodgesds/perf-utils"
 	"golang.org/x/sys/unix"
 
-	"github.com/cacheprof/cacheprof/probes/internal/explain"
 	"github.com/cacheprof/cacheprof/probes/internal/sysfs"
 )
 
@@ -84,7 +83,7 @@ func open(attr unix.PerfEventAttr, s Scope, leader *os.File) (*os.File, error) {
 	}
 	fd, err := unix.PerfEventOpen(&attr, target, s.CPU, group, flags)
 	if err != nil {
-		return nil, explain.Perf(sysfs.Host, err, s.PID)
+		return nil, ExplainOpen(sysfs.Host, err, s.PID)
 	}
 	return os.NewFile(uintptr(fd), "perf event"), nil
 }

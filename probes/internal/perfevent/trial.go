@@ -12,9 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cacheprof/cacheprof/probes/internal/explain"
 	"github.com/cacheprof/cacheprof/probes/internal/sysfs"
-	"github.com/cacheprof/cacheprof/probes/internal/workload"
 	"github.com/cacheprof/cacheprof/probes/mem"
 	"github.com/cacheprof/cacheprof/probes/numa"
 )
@@ -24,7 +22,7 @@ import (
 // of every kind. Each trial is run once in a process.
 
 // ErrNeverScheduled is the reason for counters that were switched on but never ran.
-var ErrNeverScheduled error = &explain.Problem{
+var ErrNeverScheduled error = &Problem{
 	Cause: "the event never got a free counter",
 	Fix:   "count fewer events, stop other profilers, or sysctl kernel.nmi_watchdog=0",
 }
@@ -87,7 +85,7 @@ func awaitSample(code Code, period uint64) error {
 	defer file.Close()
 	ring, err := unix.Mmap(int(file.Fd()), 0, 2*os.Getpagesize(), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	if err != nil {
-		return &explain.Problem{Cause: "cannot map a buffer for samples", Fix: "raise ulimit -l", Err: err}
+		return &Problem{Cause: "cannot map a buffer for samples", Fix: "raise ulimit -l", Err: err}
 	}
 	defer unix.Munmap(ring) //nolint:errcheck // it was just mapped
 	head := &(*unix.PerfEventMmapPage)(unsafe.Pointer(&ring[0])).Data_head
@@ -138,7 +136,7 @@ func exercise(g Group, done func() bool) (bool, error) {
 			return false, err
 		}
 		err = errors.Join(region.SmallPages(), g.Enable())
-		workload.Everything(region.Bytes)
+		mem.CauseEvents(region.Bytes)
 		if err = errors.Join(err, g.Disable(), region.Close()); err != nil || done() {
 			return err == nil, err
 		}

@@ -1,10 +1,10 @@
-// Package workload does small pieces of work whose instructions, loads and misses are known.
-//
-// Its functions take memory from outside Go's heap.
-package workload
+package mem
+
+// This file has small pieces of work whose instructions, loads and misses are known.
+// They take memory from outside Go's heap, such as a [Region]'s.
 
 // #cgo CFLAGS: -O2
-// #include "workload.h"
+// #include "work.h"
 import "C"
 
 import (
@@ -14,7 +14,7 @@ import (
 
 const (
 	// Line is the size of a cache line.
-	Line = C.WORKLOAD_LINE
+	Line = C.WORK_LINE
 	// Apart is a stride at which no line comes into a cache as another's neighbour.
 	Apart = 512
 	// LoopInstructions is the length of one turn of [Loop].
@@ -22,7 +22,7 @@ const (
 )
 
 // Loop counts down from turns, which is at least 1.
-func Loop(turns int) { C.workload_loop(C.uint64_t(turns)) }
+func Loop(turns int) { C.work_loop(C.uint64_t(turns)) }
 
 // Chain is a ring of pointers in random order, which no prefetcher can follow.
 type Chain struct {
@@ -51,25 +51,25 @@ func NewChain(memory []byte, stride int) Chain {
 // Chase makes that many loads, each of which waits for the one before, and returns the link it ends on.
 func (c Chain) Chase(loads int) int {
 	first := unsafe.Pointer(&c.memory[0])
-	return int(uintptr(C.workload_chase(first, C.size_t(loads)))-uintptr(first)) / c.stride
+	return int(uintptr(C.work_chase(first, C.size_t(loads)))-uintptr(first)) / c.stride
 }
 
 // Prefetch runs one prefetch instruction for each link.
 func (c Chain) Prefetch() {
-	C.workload_prefetch(start(c.memory), C.size_t(len(c.memory)), C.size_t(c.stride))
+	C.work_prefetch(start(c.memory), C.size_t(len(c.memory)), C.size_t(c.stride))
 }
 
 // Stream loads from every line in order, as hardware prefetchers like it.
-func Stream(memory []byte) { C.workload_stream(unsafe.Pointer(&memory[0]), C.size_t(len(memory))) }
+func Stream(memory []byte) { C.work_stream(unsafe.Pointer(&memory[0]), C.size_t(len(memory))) }
 
 // Flush evicts one line in every stride bytes from every cache, so that the next
 // load of it goes to DRAM however large the caches are.
 func Flush(memory []byte, stride int) {
-	C.workload_flush(start(memory), C.size_t(len(memory)), C.size_t(stride))
+	C.work_flush(start(memory), C.size_t(len(memory)), C.size_t(stride))
 }
 
-// Everything causes some of each event that cacheprof has a recipe for. It needs untouched memory.
-func Everything(memory []byte) {
+// CauseEvents causes some of each event that cacheprof has a recipe for. It needs untouched memory.
+func CauseEvents(memory []byte) {
 	Loop(200_000)
 	Stream(memory) // the first load from a page misses the TLB
 	chain := NewChain(memory, Apart)

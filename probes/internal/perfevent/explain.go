@@ -1,6 +1,7 @@
-// Package explain says in plain words why the kernel refused something, and what to do.
+package perfevent
+
+// This file says in plain words why the kernel refused something, and what to do.
 // Every command gets its wording from here, so one cause always reads the same.
-package explain
 
 import (
 	"cmp"
@@ -42,8 +43,8 @@ func NoPMU(tree sysfs.Tree) *Problem {
 	return &Problem{Cause: "the kernel has found no PMU"}
 }
 
-// Perf explains an error from perf_event_open for a process, or with a pid of -1 for a CPU.
-func Perf(tree sysfs.Tree, err error, pid int) *Problem {
+// ExplainOpen explains an error from perf_event_open for a process, or with a pid of -1 for a CPU.
+func ExplainOpen(tree sysfs.Tree, err error, pid int) *Problem {
 	errno, _ := errors.AsType[unix.Errno](err)
 	p := &Problem{Err: err}
 	switch errno {
@@ -90,9 +91,9 @@ func perfDenied(tree sysfs.Tree, pid int) (cause, fix string) {
 	return denied(tree, "perf events")
 }
 
-// BPF explains an error from loading or attaching a BPF program. It returns nil
+// ExplainBPF explains an error from loading or attaching a BPF program. It returns nil
 // if the host is not the cause.
-func BPF(tree sysfs.Tree, err error) *Problem {
+func ExplainBPF(tree sysfs.Tree, err error) *Problem {
 	if p := cmp.Or(Unprivileged(tree), Lockdown(tree)); p != nil {
 		p.Err = err
 		return p

@@ -1,23 +1,21 @@
-// Package sysfstest lets tests bring the files of a machine that is not at hand.
-package sysfstest
+package sysfs
 
 import (
 	"fmt"
 	"testing/fstest"
-
-	"github.com/cacheprof/cacheprof/probes/internal/sysfs"
 )
 
 // Files is the text of each file, by its name from the root.
+// With it, tests describe a machine that is not at hand.
 type Files map[string]string
 
 // Tree returns a machine with just these files.
-func (f Files) Tree() sysfs.Tree {
+func (f Files) Tree() Tree {
 	tree := fstest.MapFS{}
 	for name, text := range f {
 		tree[name] = &fstest.MapFile{Data: []byte(text + "\n")}
 	}
-	return sysfs.Tree{FS: tree}
+	return Tree{FS: tree}
 }
 
 // Node is a NUMA node with GiB of memory, half of it free.
@@ -34,15 +32,15 @@ func Machine(nodes ...Node) Files {
 	var ids []int
 	for _, n := range nodes {
 		ids = append(ids, n.ID)
-		dir := fmt.Sprintf("%s/node%d/", sysfs.Nodes, n.ID)
+		dir := fmt.Sprintf("%s/node%d/", Nodes, n.ID)
 		files[dir+"cpulist"], files[dir+"distance"] = n.CPUs, n.Distances
 		files[dir+"meminfo"] = fmt.Sprintf("Node %d MemTotal:  %d kB\nNode %[1]d MemFree:  %[3]d kB", n.ID, n.GiB<<20, n.GiB<<19)
-		cpus, _ := sysfs.ParseList(n.CPUs)
+		cpus, _ := ParseList(n.CPUs)
 		for _, cpu := range cpus {
 			files[fmt.Sprintf("sys/devices/system/cpu/cpu%d/topology/physical_package_id", cpu)] = fmt.Sprint(n.Socket)
 		}
 	}
-	files[sysfs.Nodes+"/online"] = sysfs.FormatList(ids)
+	files[Nodes+"/online"] = FormatList(ids)
 	return files
 }
 

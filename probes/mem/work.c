@@ -1,4 +1,4 @@
-#include "workload.h"
+#include "work.h"
 
 #if defined(__x86_64__)
 #define COUNT_DOWN "1: dec %0; jnz 1b"
@@ -17,12 +17,12 @@
 #endif
 
 /* In assembly, so that no compiler has a say in the number of instructions. */
-void workload_loop(uint64_t turns)
+void work_loop(uint64_t turns)
 {
 	__asm__ volatile(COUNT_DOWN : "+r"(turns) : : "cc");
 }
 
-void *workload_chase(void *from, size_t loads)
+void *work_chase(void *from, size_t loads)
 {
 	while (loads--)
 		from = *(void *volatile *)from;
@@ -30,26 +30,26 @@ void *workload_chase(void *from, size_t loads)
 }
 
 /* One load a line is enough to move the line, and keeps arithmetic from being the limit. */
-uint64_t workload_stream(const void *memory, size_t bytes)
+uint64_t work_stream(const void *memory, size_t bytes)
 {
 	const volatile uint64_t *words = memory;
 	uint64_t sum = 0;
 
-	for (size_t i = 0; i < bytes / sizeof(*words); i += WORKLOAD_LINE / sizeof(*words))
+	for (size_t i = 0; i < bytes / sizeof(*words); i += WORK_LINE / sizeof(*words))
 		sum += words[i];
 	return sum;
 }
 
-void workload_prefetch(const char *memory, size_t bytes, size_t stride)
+void work_prefetch(const char *memory, size_t bytes, size_t stride)
 {
 	for (size_t at = 0; at < bytes; at += stride) {
 		__builtin_prefetch(memory + at);
 		/* A core drops the prefetches for which it has no free fill buffer. */
-		workload_loop(100);
+		work_loop(100);
 	}
 }
 
-void workload_flush(const char *memory, size_t bytes, size_t stride)
+void work_flush(const char *memory, size_t bytes, size_t stride)
 {
 	for (size_t at = 0; at < bytes; at += stride)
 		__asm__ volatile(FLUSH : : "r"(memory + at) : "memory");

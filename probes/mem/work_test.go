@@ -1,14 +1,13 @@
-package workload
+package mem
 
 import (
 	"testing"
 
-	"github.com/cacheprof/cacheprof/probes/mem"
 	"github.com/cacheprof/cacheprof/probes/numa"
 )
 
 func TestChainVisitsEveryLinkOnceALap(t *testing.T) {
-	region, err := mem.Alloc(numa.Binding{}, 300*Apart)
+	region, err := Alloc(numa.Binding{}, 300*Apart)
 	if err != nil {
 		t.Fatal(err)
 	}
