@@ -9,6 +9,7 @@ import (
 	"github.com/cacheprof/cacheprof/probes/events"
 	"github.com/cacheprof/cacheprof/probes/numa"
 	"github.com/cacheprof/cacheprof/results"
+	"github.com/cacheprof/cacheprof/results/ratios"
 )
 
 // A Sample is what one arm measured in one round.
@@ -35,34 +36,27 @@ type Figure struct {
 	Note   string
 	// Unavailable, if set, is the reason that there is no Value.
 	Unavailable string
-	running     float64
-}
-
-// ratios are derived wherever all of their events were counted.
-var ratios = []struct {
-	name, unit, numerator string
-	denominator           []string // a sum
-}{
-	{"ipc", "", "instructions", []string{"cycles"}},
-	{results.LLCMissRatio, results.Share, results.LLCLoadMisses, []string{"LLC-loads"}},
-	{"remote-share", results.Share, "remote-dram-loads", []string{"local-dram-loads", "remote-dram-loads"}},
+	// running is the share of the time for which a multiplexed counter ran, or 0 if it ran throughout.
+	running float64
 }
 
 // figures returns every metric of the sample, measured and derived.
 func (s Sample) figures() map[string]Figure {
-	all := map[string]Figure{results.Time: {Source: results.Kernel, Unit: results.Seconds, Value: s.Elapsed.Seconds()}}
+	all := map[string]Figure{
+		results.Time: {Source: results.Kernel, Unit: results.Seconds, Value: s.Elapsed.Seconds()},
+	}
 	if s.Tuples > 0 {
 		all[results.Tuples] = Figure{Source: results.Kernel, Value: float64(s.Tuples)}
-		all[results.NsPerTuple] = Figure{Source: results.Kernel, Unit: results.Nanoseconds, Value: float64(s.Elapsed) / float64(s.Tuples)}
+		perTuple := float64(s.Elapsed) / float64(s.Tuples)
+		all[results.NsPerTuple] = Figure{Source: results.Kernel, Unit: results.Nanoseconds, Value: perTuple}
 	}
+	var counted []string
 	for _, count := range s.Counts {
 		all[count.Event] = countFigure(count)
+		counted = append(counted, count.Event)
 	}
-	for _, r := range ratios {
-		if figure, ok := divide(all, r.numerator, r.denominator); ok {
-			figure.Unit = r.unit
-			all[r.name] = figure
-		}
+	for _, ratio := range ratios.Among(counted) {
+		all[ratio.Name] = divide(all, ratio)
 	}
 	maps.Copy(all, s.Figures)
 	return all
@@ -82,22 +76,25 @@ func countFigure(c events.Count) Figure {
 	return f
 }
 
-// divide reports false if the user did not ask for one of the events.
-func divide(figures map[string]Figure, numerator string, denominator []string) (Figure, bool) {
-	ratio, ok := figures[numerator]
+// divide works out a ratio from the figures of its events.
+func divide(figures map[string]Figure, ratio ratios.Ratio) Figure {
+	quotient := figures[ratio.Numerator]
+	quotient.Unit = ratio.Unit
+	if strings.Contains(ratio.Numerator, ":") {
+		quotient.Note = cmp.Or(quotient.Note, "from "+ratio.Numerator) // The ratio's name has no modifiers.
+	}
 	var sum float64
-	for _, name := range denominator {
-		term, counted := figures[name]
-		ok = ok && counted
-		sum += term.Value
-		ratio.Unavailable = cmp.Or(ratio.Unavailable, term.Unavailable)
+	for _, event := range ratio.Denominator {
+		sum += figures[event].Value
+		quotient.Unavailable = cmp.Or(quotient.Unavailable, figures[event].Unavailable)
 	}
 	if sum == 0 {
-		ratio.Unavailable = cmp.Or(ratio.Unavailable, "there were no "+strings.Join(denominator, " or ")+" to divide by")
-	} else {
-		ratio.Value /= sum
+		reason := "there were no " + strings.Join(ratio.Denominator, " or ") + " to divide by"
+		quotient.Unavailable = cmp.Or(quotient.Unavailable, reason)
+		return quotient
 	}
-	return ratio, ok
+	quotient.Value /= sum
+	return quotient
 }
 
 // metrics summarises the rounds. A metric that is unavailable in one round is
@@ -111,8 +108,10 @@ func metrics(samples []Sample) map[string]results.Metric {
 	}
 	all := map[string]results.Metric{}
 	for name, figures := range rounds {
-		if all[name] = summarise(figures); len(figures) < len(samples) {
+		if len(figures) < len(samples) {
 			all[name] = results.Unavailable("some rounds did not measure it")
+		} else {
+			all[name] = summarise(figures)
 		}
 	}
 	return all

@@ -40,3 +40,10 @@ func TestDerivedMetrics(t *testing.T) {
 		t.Error("ipc is listed although nobody asked for cycles")
 	}
 }
+
+func TestRatiosOfUserLevelEvents(t *testing.T) {
+	counts := []events.Count{{Event: "cycles:u", Value: 400, Running: 1}, {Event: "instructions:u", Value: 800, Running: 1}}
+	if ipc := metrics([]Sample{{Counts: counts}})[results.IPC]; ipc.Value != 2 || ipc.Note != "from instructions:u" {
+		t.Errorf("got %+v", ipc)
+	}
+}

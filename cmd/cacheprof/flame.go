@@ -8,8 +8,8 @@ import (
 	"github.com/google/pprof/profile"
 	"github.com/spf13/cobra"
 
-	"github.com/cacheprof/cacheprof/results"
 	"github.com/cacheprof/cacheprof/results/flame"
+	"github.com/cacheprof/cacheprof/results/ratios"
 )
 
 var flameWriters = map[string]func(io.Writer, *profile.Profile, flame.Options) error{
@@ -18,7 +18,7 @@ var flameWriters = map[string]func(io.Writer, *profile.Profile, flame.Options) e
 	".svg":  flame.WriteSVG,
 }
 
-var flameColors = []string{results.LLCMissRatio, results.SlowLoadRatio, results.RemoteShare, results.IPC, "change", "binary"}
+var flameColors = append(ratios.Names(), "change", "binary")
 
 func newFlameCommand() *cobra.Command {
 	var (

@@ -40,12 +40,19 @@ func (c *Column) Total() (total float64) {
 
 // Magnitude returns the column without its signs, which is c itself unless the profile is a difference.
 func (c *Column) Magnitude() *Column {
-	for _, value := range c.Values {
-		if value < 0 {
-			return c.derive(math.Abs)
-		}
+	if c.hasNegative() {
+		return c.derive(math.Abs)
 	}
 	return c
+}
+
+func (c *Column) hasNegative() bool {
+	for _, value := range c.Values {
+		if value < 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // is reports whether the column has a name, apart from letter case and modifiers such as ":u".
@@ -54,6 +61,7 @@ func (c *Column) is(name string) bool {
 	return c.Name == name || strings.EqualFold(bare, name)
 }
 
+// derive returns a column with f applied to the period and to each value.
 func (c *Column) derive(f func(float64) float64) *Column {
 	derived := &Column{c.Name, c.Unit, f(c.Period), make(map[int]float64, len(c.Values))}
 	for stack, value := range c.Values {
@@ -66,7 +74,7 @@ func (c *Column) derive(f func(float64) float64) *Column {
 type Counts struct {
 	Events []*Column
 
-	preferred string
+	preferred string // the profile's default event
 	// For each event, the part whose samples name both nodes, and of that the part where they differ.
 	located, remote []*Column
 }
@@ -83,6 +91,7 @@ func newCounts(p *profile.Profile) *Counts {
 	return c
 }
 
+// impliedPeriod is for an event whose period is not among the facts, as in another tool's profile.
 func impliedPeriod(p *profile.Profile, event *profile.ValueType) float64 {
 	switch of := p.PeriodType; {
 	case event.Type == "calls":
@@ -128,22 +137,24 @@ func (c *Counts) find(wanted func(*Column) bool) *Column {
 func (c *Counts) Pick(name string, base *Counts) (*Column, error) {
 	usable := c
 	if base != nil {
-		usable = &Counts{Events: slices.DeleteFunc(slices.Clone(c.Events), func(event *Column) bool { return base.Like(event) == nil })}
+		notInBase := func(event *Column) bool { return base.Like(event) == nil }
+		usable = &Counts{Events: slices.DeleteFunc(slices.Clone(c.Events), notInBase)}
 		if len(usable.Events) == 0 {
-			return nil, fmt.Errorf("the profile has %s and the base has %s; record both with the same events", c.names(), base.names())
+			return nil, fmt.Errorf("the profile has %s and the base has %s; record both with the same events",
+				strings.Join(c.names(), ", "), strings.Join(base.names(), ", "))
 		}
 	}
 	if name != "" {
 		if event := usable.find(func(event *Column) bool { return strings.EqualFold(event.Name, name) }); event != nil {
 			return event, nil
 		}
-		return nil, fmt.Errorf("there is no event %q to show; choose from %s", name, usable.names())
+		return nil, fmt.Errorf("there is no event %q to show; choose from %s", name, strings.Join(usable.names(), ", "))
 	}
 	if len(usable.Events) == 0 {
 		return nil, errors.New("the profile names no event")
 	}
 	// Failing a preference, pprof's convention is the last event.
-	choices := []*Column{usable.named(c.preferred), usable.named(clocks...), usable.Events[len(usable.Events)-1]}
+	choices := []*Column{usable.named(c.preferred), usable.clock(), usable.Events[len(usable.Events)-1]}
 	for _, event := range append(choices, usable.Events...) {
 		if event != nil && len(event.Values) > 0 {
 			return event, nil
@@ -152,9 +163,14 @@ func (c *Counts) Pick(name string, base *Counts) (*Column, error) {
 	return cmp.Or(choices...), nil
 }
 
-// named returns the first of the events that there is.
-func (c *Counts) named(names ...string) *Column {
-	for _, name := range names {
+// named returns the event with exactly this name, or nil.
+func (c *Counts) named(name string) *Column {
+	return c.find(func(event *Column) bool { return event.Name == name })
+}
+
+// clock returns the event that best stands for time on a CPU, or nil.
+func (c *Counts) clock() *Column {
+	for _, name := range clocks {
 		if event := c.find(func(event *Column) bool { return event.is(name) }); event != nil {
 			return event
 		}
@@ -162,10 +178,9 @@ func (c *Counts) named(names ...string) *Column {
 	return nil
 }
 
-func (c *Counts) names() string {
-	var names []string
+func (c *Counts) names() (names []string) {
 	for _, event := range c.Events {
 		names = append(names, event.Name)
 	}
-	return strings.Join(names, ", ")
+	return names
 }

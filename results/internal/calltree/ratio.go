@@ -7,6 +7,7 @@ import (
 
 	"github.com/cacheprof/cacheprof/results"
 	"github.com/cacheprof/cacheprof/results/internal/figure"
+	"github.com/cacheprof/cacheprof/results/ratios"
 )
 
 const (
@@ -77,36 +78,47 @@ func ChangeOf(event, base *Column) Ratio {
 
 // Ratios returns the well-known ratios that the events give, the most telling first.
 func (c *Counts) Ratios() []Ratio {
-	var ratios []Ratio
-	add := func(name string, kind Kind, over, under *Column) {
-		if over != nil && under != nil && under.Total() > 0 && over.Magnitude() == over && under.Magnitude() == under {
-			ratios = append(ratios, Ratio{name, over.Name + " / " + under.Name, kind, over, under})
+	var found []Ratio
+	for _, known := range ratios.Among(c.names()) {
+		over, under := c.named(known.Numerator), c.named(known.Denominator[0])
+		for _, term := range known.Denominator[1:] {
+			under = plus(under, c.named(term))
 		}
-	}
-	add(results.LLCMissRatio, Proportion, c.named("LLC-load-misses"), c.named("LLC-loads"))
-	add(results.SlowLoadRatio, Proportion, c.named("slow-loads"), c.named("timed-loads"))
-	if local, remote := c.named("local-dram-loads"), c.named("remote-dram-loads"); local != nil && remote != nil {
-		add(results.RemoteShare, Proportion, remote, plus(local, remote))
-	}
-	add(results.IPC, Quotient, c.named("instructions"), c.named("cycles", "cpu-cycles"))
-
-	// Where no pair of counters gives the remote share, the event with the most labelled samples does.
-	var best *Ratio
-	samples := func(column *Column) float64 { return column.Total() / column.Period }
-	for i, located := range c.located {
-		if samples(located) > 0 && (best == nil || samples(located) > samples(best.Under)) {
-			best = &Ratio{results.RemoteShare, located.Name + " on another node's memory", Proportion, c.remote[i], located}
+		if under.Total() <= 0 || over.hasNegative() || under.hasNegative() {
+			continue
 		}
+		kind := Quotient
+		if known.Unit == results.Share {
+			kind = Proportion
+		}
+		found = append(found, Ratio{known.Name, over.Name + " / " + under.Name, kind, over, under})
 	}
-	if best != nil && !slices.ContainsFunc(ratios, func(r Ratio) bool { return r.Name == results.RemoteShare }) {
-		ratios = append(ratios, *best)
+	if slices.ContainsFunc(found, func(r Ratio) bool { return r.Name == results.RemoteShare }) {
+		return found
 	}
-	return ratios
+	if ratio, ok := c.remoteShareByLabels(); ok {
+		found = append(found, ratio)
+	}
+	return found
 }
 
-// Rates returns, for each event that may cost time, how often it happens for the time spent, where the whole profile is 1.
+// remoteShareByLabels takes the remote share from the event that has the most samples labelled with their nodes.
+func (c *Counts) remoteShareByLabels() (ratio Ratio, ok bool) {
+	most := 0.0
+	for i, located := range c.located {
+		if samples := located.Total() / located.Period; samples > most {
+			most = samples
+			meaning := located.Name + " on another node's memory"
+			ratio = Ratio{results.RemoteShare, meaning, Proportion, c.remote[i], located}
+		}
+	}
+	return ratio, most > 0
+}
+
+// Rates returns, for each event that may cost time, how often it happens for the time spent.
+// The rate of the whole profile is 1.
 func (c *Counts) Rates() []Ratio {
-	clock := c.named(clocks...)
+	clock := c.clock()
 	if clock == nil || clock.Total() <= 0 {
 		return nil
 	}
@@ -115,12 +127,14 @@ func (c *Counts) Rates() []Ratio {
 	for _, event := range c.Events {
 		if factor := event.Total() / clock.Total(); factor > 0 && !slices.ContainsFunc(ordinary, event.is) {
 			expected := clock.derive(func(value float64) float64 { return value * factor })
-			rates = append(rates, Ratio{event.Name + " rate", event.Name + " / " + clock.Name + ", where the whole profile is 1", Quotient, event, expected})
+			meaning := event.Name + " / " + clock.Name + ", where the whole profile is 1"
+			rates = append(rates, Ratio{event.Name + " rate", meaning, Quotient, event, expected})
 		}
 	}
 	return rates
 }
 
+// plus returns the sum of two columns, with the mean period of all their samples.
 func plus(a, b *Column) *Column {
 	sum := &Column{"(" + a.Name + " + " + b.Name + ")", a.Unit, 1, map[int]float64{}}
 	samples := 0.0

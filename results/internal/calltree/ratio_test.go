@@ -14,10 +14,9 @@ func TestRatios(t *testing.T) {
 	single := func(events string, values ...int64) *profile.Profile {
 		return folded.Profile(events, folded.Stacks{"main": values})
 	}
-	commented := func(p *profile.Profile, comments ...string) *profile.Profile {
-		p.Comments = comments
-		return p
-	}
+	fewSamples := single("cycles instructions", 1000, 2500)
+	SetFacts(fewSamples, "cycles", Facts{Period: 500})
+	SetFacts(fewSamples, "instructions", Facts{Period: 500})
 	labelled := folded.Profile("page-faults", folded.Stacks{"a": {10}, "b": {30}, "c": {1000}})
 	labelled.Sample[0].Label = map[string][]string{"cpu_node": {"0"}, "mem_node": {"1"}}
 	labelled.Sample[1].Label = map[string][]string{"cpu_node": {"1"}, "mem_node": {"1"}}
@@ -37,7 +36,8 @@ func TestRatios(t *testing.T) {
 		{single("remote-dram-loads", 90), ""},
 		{labelled, "remote-share 25.0% true"},
 		{single("cycles:u instructions:u", 1000, 2500), "ipc 2.50 true"},
-		{commented(single("cycles instructions", 1000, 2500), "cycles: pmu, mean period 500", "instructions: mean period 500"), "ipc 2.50 false"},
+		{single("cycles:k instructions:u", 1000, 2500), ""},
+		{fewSamples, "ipc 2.50 false"},
 	} {
 		var table Table
 		var got []string
