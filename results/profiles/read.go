@@ -4,19 +4,21 @@ import (
 	"bufio"
 	"bytes"
 	"compress/gzip"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 
 	"github.com/google/pprof/profile"
+	"google.golang.org/protobuf/encoding/protowire"
 )
 
+// The limits of a profile that is read.
 const (
 	maxBytes    = 128 << 20  // once decompressed
-	maxParts    = 8_000_000  // samples, labels, locations, lines, functions and strings
+	maxObjects  = 8_000_000  // samples, labels, locations, lines, functions and strings
 	maxFrames   = 50_000_000 // in all stacks, inlined ones included
+	maxValues   = 32_000_000 // samples times events
 	maxDepth    = 100_000    // frames in one stack
 	maxEvents   = 64
 	maxComments = 16 << 20 // bytes
@@ -56,8 +58,9 @@ func parse(r io.Reader) (*profile.Profile, error) {
 		return nil, tooLarge(maxBytes>>20, "MiB once decompressed")
 	case bytes.HasPrefix(data, gzipMagic): // The library would inflate it without a limit.
 		return nil, errors.New("it is compressed twice; gunzip it once")
-	case countParts(data, true) > maxParts:
-		return nil, tooLarge(maxParts, "samples, labels, locations and names")
+	}
+	if err := checkAllocations(data); err != nil {
+		return nil, err
 	}
 	p, err := profile.ParseData(data)
 	if err != nil {
@@ -82,46 +85,92 @@ func decompress(r io.Reader) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(r, maxBytes+1))
 }
 
-// countParts counts the objects that decoding a protocol buffer would allocate, up to
-// just past the limit. It stops at the first malformed field, as decoding would.
-func countParts(message []byte, top bool) (parts int) {
-	const (
-		varint, fixed64, delimited, fixed32 = 0, 1, 2, 5 // wire types
-		sample, location                    = 2, 4       // fields of a profile that hold other messages
-		comments                            = 13         // a field of a profile that lists strings by number, in a byte or more each
-		firstNested                         = 3          // Before it, a sample or location holds only numbers.
-	)
-	for parts <= maxParts {
-		key, n := binary.Uvarint(message)
-		if n <= 0 {
-			break
-		}
-		message = message[n:]
-		field, wire := key>>3, key&7
-		value, n := binary.Uvarint(message)
-		switch {
-		case wire == fixed64 && len(message) >= 8:
-			message = message[8:]
-		case wire == fixed32 && len(message) >= 4:
-			message = message[4:]
-		case wire == varint && n > 0:
-			message = message[n:]
-		case wire == delimited && n > 0 && value <= uint64(len(message)-n):
-			if top || field >= firstNested {
-				parts++
-			}
-			switch {
-			case top && (field == sample || field == location):
-				parts += countParts(message[n:][:value], false)
-			case top && field == comments:
-				parts += int(value)
-			}
-			message = message[n:][value:]
-		default:
-			return parts
+// The numbers of fields in profile.proto.
+const (
+	profileSample, profileLocation, profileComment = 2, 4, 13
+	sampleLocationID, sampleValue, sampleLabel     = 1, 2, 3
+	locationLine                                   = 4
+)
+
+// allocations counts what decoding a profile would allocate. Two bytes can stand for an object of
+// over a hundred, so the limit on bytes is not enough.
+type allocations struct {
+	objects, frames, values int
+	// unread is the bytes that are no protocol buffer: a legacy profile, or damage. The pprof
+	// library is lenient, and may still find an object in every two of them.
+	unread int
+}
+
+func checkAllocations(data []byte) error {
+	switch a := countAllocations(data); {
+	case a.objects > maxObjects:
+		return tooLarge(maxObjects, "samples, labels, locations and names")
+	case a.frames > maxFrames:
+		return tooLarge(maxFrames, "frames in all")
+	case a.values > maxValues:
+		return tooLarge(maxValues, "values")
+	case a.objects+a.unread/2 > maxObjects:
+		return damaged(errors.New("it is not a protocol buffer"))
+	}
+	return nil
+}
+
+func countAllocations(data []byte) (a allocations) {
+	inSample := func(field protowire.Number, body []byte) {
+		switch field {
+		case sampleLocationID:
+			a.frames += countNumbers(body)
+		case sampleValue:
+			a.values += countNumbers(body)
+		case sampleLabel:
+			a.objects++
 		}
 	}
-	return parts
+	inLocation := func(field protowire.Number, _ []byte) {
+		if field == locationLine {
+			a.objects++
+		}
+	}
+	a.eachField(data, func(field protowire.Number, body []byte) {
+		a.objects++
+		switch field {
+		case profileSample:
+			a.eachField(body, inSample)
+		case profileLocation:
+			a.eachField(body, inLocation)
+		case profileComment:
+			a.objects += countNumbers(body)
+		}
+	})
+	return a
+}
+
+// eachField visits the fields of a message. The body of one that is a single number is nil.
+func (a *allocations) eachField(message []byte, visit func(field protowire.Number, body []byte)) {
+	for len(message) > 0 {
+		field, kind, size := protowire.ConsumeField(message)
+		if size < 0 {
+			a.unread += len(message)
+			return
+		}
+		var body []byte
+		if kind == protowire.BytesType {
+			_, _, tagSize := protowire.ConsumeTag(message)
+			body, _ = protowire.ConsumeBytes(message[tagSize:])
+		}
+		visit(field, body)
+		message = message[size:]
+	}
+}
+
+// countNumbers counts the varints in a repeated field, whether or not they are packed.
+func countNumbers(body []byte) (n int) {
+	for _, b := range body {
+		if b < 0x80 { // the last byte of one
+			n++
+		}
+	}
+	return max(n, 1)
 }
 
 // checkSize bounds the work of whoever walks the stacks. One location can stand for any number
@@ -154,9 +203,11 @@ func checkSize(p *profile.Profile) error {
 }
 
 func damaged(cause error) error {
-	return fmt.Errorf("it is damaged, or not in a pprof format that this version knows (%w); 'cacheprof record' writes one", cause)
+	return fmt.Errorf("it is damaged, or not in a pprof format that this version knows (%w); "+
+		"'cacheprof record' writes one", cause)
 }
 
 func tooLarge(limit int, what string) error {
-	return fmt.Errorf("it is too large, with over %d %s; record less, or cut it down with 'go tool pprof -proto -focus'", limit, what)
+	return fmt.Errorf("it is too large, with over %d %s; "+
+		"record less, or cut it down with 'go tool pprof -proto -focus'", limit, what)
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/google/pprof/profile"
+	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/cacheprof/cacheprof/test/testbed/folded"
 )
@@ -74,9 +75,14 @@ func inlined(lines, depth, samples int) *profile.Profile {
 
 func TestRefusesByName(t *testing.T) {
 	good := encode(t, small().Write)
-	emptySamples, emptyLabels := bytes.Repeat([]byte{0x12, 0}, maxParts+1), bytes.Repeat([]byte{0x1a, 0}, maxParts)
+	emptySamples, emptyLabels := bytes.Repeat([]byte{0x12, 0}, maxObjects+1), bytes.Repeat([]byte{0x1a, 0}, maxObjects)
 	wordy := small()
 	wordy.Comments = slices.Repeat([]string{strings.Repeat("x", 1<<20)}, 17)
+	// These would be refused as invalid too, but only after decoding.
+	packed := func(field protowire.Number, numbers int) []byte {
+		list := protowire.AppendBytes(protowire.AppendTag(nil, field, protowire.BytesType), make([]byte, numbers))
+		return protowire.AppendBytes([]byte{0x12}, list)
+	}
 	folder := t.TempDir()
 	for name, c := range map[string]struct {
 		data []byte
@@ -90,10 +96,13 @@ func TestRefusesByName(t *testing.T) {
 		"bytes":          {bytes.Repeat(zip(t, make([]byte, 1<<20)), 4096), "over 128 MiB"},
 		"samples":        {emptySamples, "over 8000000 samples"},
 		"labels":         {append(binary.AppendUvarint([]byte{0x12}, uint64(len(emptyLabels))), emptyLabels...), "over 8000000 samples, labels"},
+		"location IDs":   {packed(sampleLocationID, maxFrames+1), "frames in all"},
+		"values":         {packed(sampleValue, maxValues+1), "over 32000000 values"},
+		"after field 0":  {append([]byte{0, 0}, emptySamples...), "not a protocol buffer"},
 		"depth":          {encode(t, inlined(1000, 101, 1).Write), "frames in one stack"},
 		"frames":         {encode(t, inlined(1000, 100, 501).Write), "frames in all"},
 		"comments":       {encode(t, wordy.Write), "over 16 MiB of comments"},
-		"blank comments": {append(binary.AppendUvarint([]byte{0x6a}, maxParts), make([]byte, maxParts)...), "over 8000000"},
+		"blank comments": {append(binary.AppendUvarint([]byte{0x6a}, maxObjects), make([]byte, maxObjects)...), "over 8000000"},
 		"events":         {encode(t, folded.Profile(strings.Repeat("e ", 65), nil).Write), "over 64 events"},
 	} {
 		path := filepath.Join(folder, name)
@@ -121,8 +130,9 @@ func FuzzParse(f *testing.F) {
 		}
 		// The count guards the decoder only if it reads as far.
 		if p, err := profile.ParseUncompressed(data); err == nil {
-			if parts, least := countParts(data, true), len(p.Sample)+len(p.Location)+len(p.Function); parts < least {
-				t.Errorf("counted %d parts, but there are at least %d", parts, least)
+			counted, least := countAllocations(data), len(p.Sample)+len(p.Location)+len(p.Function)
+			if counted.objects+counted.unread/2 < least {
+				t.Errorf("counted %+v, but there are at least %d objects", counted, least)
 			}
 		}
 	})
