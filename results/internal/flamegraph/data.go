@@ -1,7 +1,12 @@
 package flamegraph
 
 import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
 	"slices"
+	"strconv"
 
 	"github.com/cacheprof/cacheprof/internal/render"
 	"github.com/cacheprof/cacheprof/results/internal/calltree"
@@ -10,8 +15,25 @@ import (
 
 type object map[string]any
 
-// pageData is the graph as the page's script reads it. page/tree.js declares its types.
-func (g *Graph) pageData() object {
+// writeData writes the graph as the page's script reads it: a JSON array of the profile and its stacks.
+// page/tree.js declares their types.
+func (g *Graph) writeData(w io.Writer) error {
+	// In sorted order, a stack shares most of its frames with the one before.
+	order := g.table.Root(false).Stacks
+	slices.SortFunc(order, func(a, b int) int { return slices.Compare(g.table.Stacks[a], g.table.Stacks[b]) })
+	profile, err := json.Marshal(g.profileData(order))
+	if err != nil {
+		return err
+	}
+	buffered := bufio.NewWriter(w) // It keeps the first error for Flush.
+	fmt.Fprintf(buffered, "[%s,[", profile)
+	g.writeStacks(buffered, order)
+	fmt.Fprint(buffered, "]]")
+	return buffered.Flush()
+}
+
+// profileData is all but the stacks. Each column lists its values in the given order of stacks.
+func (g *Graph) profileData(order []int) object {
 	var columns []*calltree.Column
 	index := func(column *calltree.Column) int { // -1 for nil
 		if column != nil && !slices.Contains(columns, column) {
@@ -20,7 +42,10 @@ func (g *Graph) pageData() object {
 		return slices.Index(columns, column)
 	}
 	events := each(g.events, func(e event) object {
-		return object{"name": render.Escape(e.values.Name), "column": index(e.values), "magnitude": index(e.magnitude), "base": index(e.base)}
+		return object{
+			"name":   render.Escape(e.values.Name),
+			"column": index(e.values), "magnitude": index(e.magnitude), "base": index(e.base),
+		}
 	})
 	widths := each(g.widths, func(w width) object {
 		return object{"name": render.Escape(w.name), "event": render.Escape(w.event), "column": index(w.values)}
@@ -32,9 +57,6 @@ func (g *Graph) pageData() object {
 			"bounds": append([]float64{}, s.bounds...), "swatches": append([]swatch{}, s.swatches...), "rest": s.rest,
 		}
 	})
-
-	order := g.table.Root(false).Stacks
-	slices.SortFunc(order, func(a, b int) int { return slices.Compare(g.table.Stacks[a], g.table.Stacks[b]) })
 	return object{
 		"events": events, "widths": widths, "scales": scales,
 		"width": slices.Index(g.widths, g.width), "scale": render.Escape(g.scale.name), "inverted": g.inverted,
@@ -42,7 +64,6 @@ func (g *Graph) pageData() object {
 		"names":    each(g.table.Frames, func(f calltree.Frame) string { return render.Escape(f.Name) }),
 		"labels":   each(g.table.Frames, label),
 		"binaries": each(g.table.Frames, binaryName),
-		"stacks":   g.packStacks(order),
 		"columns": each(columns, func(c *calltree.Column) object {
 			return object{
 				"period": c.Period, "steps": figure.Steps(c.Unit),
@@ -52,20 +73,27 @@ func (g *Graph) pageData() object {
 	}
 }
 
-// packStacks lists each stack as the number of frames that it shares with the last, the number of others, and those others.
-func (g *Graph) packStacks(order []int) []int32 {
-	packed := []int32{}
+// writeStacks lists each stack as the number of frames that it shares with the one before, the number
+// of others, and those others. Package json would hold the list in memory, several times over.
+func (g *Graph) writeStacks(w io.Writer, order []int) {
 	var last []int32
-	for _, index := range order {
+	var text []byte
+	for i, index := range order {
 		stack, shared := g.table.Stacks[index], 0
 		for shared < min(len(stack), len(last)) && stack[shared] == last[shared] {
 			shared++
 		}
-		packed = append(packed, int32(shared), int32(len(stack)-shared))
-		packed = append(packed, stack[shared:]...)
+		text = text[:0]
+		if i > 0 {
+			text = append(text, ',')
+		}
+		text = fmt.Appendf(text, "%d,%d", shared, len(stack)-shared)
+		for _, frame := range stack[shared:] {
+			text = strconv.AppendInt(append(text, ','), int64(frame), 10)
+		}
+		_, _ = w.Write(text) // The caller's buffer keeps the error.
 		last = stack
 	}
-	return packed
 }
 
 func each[T, U any](items []T, f func(T) U) []U {

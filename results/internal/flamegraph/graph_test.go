@@ -26,7 +26,9 @@ func server() *profile.Profile {
 		"main;scan;hash":   {200 * ms, 100_000, 15_000},
 		"main;scan;rare":   {100 * ms, 2000, 2000},
 	})
-	p.Comments = []string{"cpu-clock: mean period 1000000", "LLC-loads: mean period 1000", "LLC-load-misses: mean period 1000"}
+	calltree.SetFacts(p, "cpu-clock", calltree.Facts{Period: ms})
+	calltree.SetFacts(p, "LLC-loads", calltree.Facts{Period: 1000})
+	calltree.SetFacts(p, "LLC-load-misses", calltree.Facts{Period: 1000})
 	return p
 }
 
@@ -38,7 +40,7 @@ func faster() *profile.Profile {
 		"main;scan;hash":   {500 * ms},
 		"main;gone":        {60 * ms},
 	})
-	p.Comments = []string{"cpu-clock: mean period 1000000"}
+	calltree.SetFacts(p, "cpu-clock", calltree.Facts{Period: ms})
 	return p
 }
 

@@ -5,7 +5,6 @@ import (
 	"compress/gzip"
 	"embed"
 	"encoding/base64"
-	"encoding/json"
 	"html/template"
 	"io"
 	"strings"
@@ -34,7 +33,7 @@ func (g *Graph) Embed() (template.HTML, error) {
 	var packed bytes.Buffer
 	// On a large profile, the default level would take as long as all the rest.
 	zipper, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed) // The level is valid.
-	if err := json.NewEncoder(zipper).Encode(g.pageData()); err != nil {
+	if err := g.writeData(zipper); err != nil {
 		return "", err
 	}
 	if err := zipper.Close(); err != nil {

@@ -15,52 +15,84 @@ import (
 
 // The picture's measures, in pixels.
 const (
-	svgWidth   = 1200
-	margin     = 16
-	legendTop  = 62
-	graphTop   = 102
-	rowHeight  = 19
-	narrowest  = 0.5
-	letter     = 6.7 // the advance of an 11-pixel monospaced font
-	stepWidth  = 44
-	graphWidth = svgWidth - 2*margin
+	svgWidth    = 1200
+	margin      = 16
+	legendTop   = 62
+	graphTop    = 102
+	rowHeight   = 19
+	narrowest   = 0.5 // the least that can be seen
+	letterWidth = 6.7 // in an 11-pixel monospaced font
+	stepWidth   = 44  // of a colour in the legend
+	graphWidth  = svgWidth - 2*margin
 )
+
+// The limits of a picture. A profile of a few kilobytes can have millions of frames that are wide enough to see.
+const (
+	maxRows     = 1000
+	maxSVGBytes = 16 << 20
+)
+
+const svgDocument = `<svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height="%[2]d" viewBox="0 0 %[1]d %[2]d" ` +
+	`font-family="monospace" font-size="11" fill="%[3]s">
+<title>%[4]s</title>
+<rect width="100%%" height="100%%" fill="#fff"/>
+%[5]s</svg>
+`
 
 // WriteSVG writes a still picture, in which each frame has a tooltip. It has no script, so it can be posted anywhere.
 func (g *Graph) WriteSVG(w io.Writer) error {
-	p := picture{Graph: g, total: g.width.values.Total()}
+	// A picture that is too large is drawn again without its narrowest frames.
+	p := g.draw(narrowest)
+	for p.isTooLarge() && p.minWidth <= graphWidth {
+		p = g.draw(2 * p.minWidth)
+	}
+	p.text(margin, 28, ` font-family="sans-serif" font-size="17" font-weight="600"`, g.title)
+	p.text(margin, 48, ` font-family="sans-serif" font-size="13"`, p.subtitle())
+	p.legend()
+
+	height := graphTop + (p.depth+1)*rowHeight + margin
+	_, err := fmt.Fprintf(w, svgDocument, svgWidth, height, darkInk, escape(g.title), &p.body)
+	return err
+}
+
+// picture is the elements of an SVG.
+type picture struct {
+	*Graph
+	total    float64 // of the event that gives the widths
+	minWidth float64 // of a frame that is drawn
+	depth    int     // of the lowest row
+	body     strings.Builder
+}
+
+// draw draws the frames that are at least minWidth wide, and stops early if the picture is too large.
+func (g *Graph) draw(minWidth float64) *picture {
+	p := &picture{Graph: g, total: g.width.values.Total(), minWidth: minWidth}
 	if p.total > 0 {
 		p.frame(g.table.Root(g.inverted), margin, graphWidth)
 	} else {
 		p.text(margin, graphTop+13, "", "The profile has no samples of "+g.width.name+".")
 	}
+	return p
+}
 
-	subtitle := fmt.Sprintf("Width: %s, %s in all. Colour: %s (%s).",
-		g.width.name, figure.Amount(p.total, g.width.values.Unit), g.scale.name, g.scale.meaning)
-	if g.inverted {
-		subtitle += " Inverted: callers are below."
+func (p *picture) isTooLarge() bool { return p.body.Len() > maxSVGBytes }
+
+func (p *picture) subtitle() string {
+	text := fmt.Sprintf("Width: %s, %s in all. Colour: %s (%s).",
+		p.width.name, figure.Amount(p.total, p.width.values.Unit), p.scale.name, p.scale.meaning)
+	if p.inverted {
+		text += " Inverted: callers are below."
 	}
-	p.text(margin, 28, ` font-family="sans-serif" font-size="17" font-weight="600"`, g.title)
-	p.text(margin, 48, ` font-family="sans-serif" font-size="13"`, subtitle)
-	p.legend()
-
-	_, err := fmt.Fprintf(w, `<svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height="%[2]d" viewBox="0 0 %[1]d %[2]d" font-family="monospace" font-size="11" fill="%[3]s">
-<title>%[4]s</title>
-<rect width="100%%" height="100%%" fill="#fff"/>
-%[5]s</svg>
-`, svgWidth, graphTop+(p.depth+1)*rowHeight+margin, darkInk, escape(g.title), &p.body)
-	return err
+	if p.minWidth > narrowest {
+		text += fmt.Sprintf(" Frames under %s are left out.", figure.Percent(p.minWidth/graphWidth))
+	}
+	if p.depth > maxRows {
+		text += fmt.Sprintf(" Stacks are cut at %d frames.", maxRows)
+	}
+	return text
 }
 
-// picture is an SVG in the making.
-type picture struct {
-	*Graph
-	total float64
-	depth int // of the lowest frame
-	body  strings.Builder
-}
-
-// frame draws a node and all below it that is wide enough to see.
+// frame draws a node and its descendants.
 func (p *picture) frame(node calltree.Node, x, span float64) {
 	function := calltree.Frame{Name: "all"}
 	if node.Depth > 0 {
@@ -70,7 +102,7 @@ func (p *picture) frame(node calltree.Node, x, span float64) {
 	p.depth = max(p.depth, node.Depth)
 	fmt.Fprintf(&p.body, "<g><title>%s</title>", p.tooltip(function.Name, node.Stacks))
 	p.rect(x, y, max(span-0.5, narrowest), rowHeight-1, color.Fill)
-	if room := int((span - 6) / letter); room >= 3 {
+	if room := int((span - 6) / letterWidth); room >= 3 {
 		name := label(function)
 		if letters := []rune(name); len(letters) > room {
 			name = string(letters[:room-1]) + "…"
@@ -79,36 +111,39 @@ func (p *picture) frame(node calltree.Node, x, span float64) {
 	}
 	p.body.WriteString("</g>\n")
 
-	// Callees too narrow to see make one faint bar after the rest, lest they pass for the caller's own work.
-	slivers := 0.0
+	// The callees that are left out make one faint bar, so that they don't look like the caller's own work.
+	omitted := 0.0
 	for _, child := range p.table.Children(node) {
+		if p.isTooLarge() {
+			return
+		}
 		span := graphWidth * p.width.values.Sum(child.Stacks) / p.total
-		if span < narrowest {
-			slivers += span
+		if span < p.minWidth || child.Depth > maxRows {
+			omitted += span
 			continue
 		}
 		p.frame(child, x, span)
 		x += span
 	}
-	if slivers >= 1 {
+	if omitted >= 1 {
 		p.depth = max(p.depth, node.Depth+1)
-		p.rect(x, y+rowHeight, slivers, rowHeight-1, "#eef0f3")
+		p.rect(x, y+rowHeight, omitted, rowHeight-1, "#eef0f3")
 	}
 }
 
-func (p *picture) tooltip(name string, own []int) string {
+func (p *picture) tooltip(name string, stacks []int) string {
 	lines := []string{name}
 	for _, w := range p.widths {
-		lines = append(lines, w.name+": "+figure.Amount(w.values.Sum(own), w.values.Unit))
+		lines = append(lines, w.name+": "+figure.Amount(w.values.Sum(stacks), w.values.Unit))
 		if w == p.width {
-			lines[len(lines)-1] += " (" + figure.Percent(w.values.Sum(own)/p.total) + ")"
+			lines[len(lines)-1] += " (" + figure.Percent(w.values.Sum(stacks)/p.total) + ")"
 		}
 	}
 	for _, s := range p.scales {
 		if s.bounds == nil || !s.suits(p.width) {
 			continue
 		}
-		if value, sure := s.ratio.Of(own); sure {
+		if value, sure := s.ratio.Of(stacks); sure {
 			lines = append(lines, s.name+": "+s.ratio.Format(value))
 		} else if !math.IsNaN(value) {
 			lines = append(lines, s.name+": "+s.ratio.Format(value)+" ("+s.rest+")")
@@ -130,7 +165,7 @@ func (p *picture) legend() {
 	for _, key := range slices.Concat(keys, []swatch{{Fill: grey.Fill, Label: p.scale.rest}}) {
 		p.rect(x, legendTop, 12, 12, key.Fill)
 		p.text(x+17, legendTop+10, "", key.Label)
-		x += 36 + letter*float64(len(key.Label))
+		x += 36 + letterWidth*float64(len(key.Label))
 	}
 }
 

@@ -3,6 +3,7 @@ package flamegraph
 import (
 	"bytes"
 	"encoding/xml"
+	"fmt"
 	"math"
 	"strings"
 	"testing"
@@ -92,5 +93,27 @@ func TestSVGWithoutSamples(t *testing.T) {
 	picture := parseSVG(t, graph(t, folded.Profile("cycles", nil), Options{}))
 	if len(picture.Frames) > 0 || picture.Texts[0] != "The profile has no samples of cycles." {
 		t.Errorf("got %+v", picture)
+	}
+}
+
+func TestSVGLeavesOutWhatCannotBeSeen(t *testing.T) {
+	p := folded.Profile("cycles", folded.Stacks{"main;wide": {100_000}, "main;narrow": {1}})
+	if frames := parseSVG(t, graph(t, p, Options{})).Frames; len(frames) != 3 {
+		t.Errorf("got %+v, want all, main and wide", frames)
+	}
+}
+
+func TestSVGOfDeepStacksIsBounded(t *testing.T) {
+	stacks := folded.Stacks{"main;wide;" + strings.Repeat("again;", 5000) + "bottom": {900}}
+	for i := range 100 {
+		stacks[fmt.Sprint("main;narrow", i, strings.Repeat(";"+strings.Repeat("x", 1000), 200))] = []int64{1}
+	}
+	picture := parseSVG(t, graph(t, folded.Profile("cycles", stacks), Options{}))
+	if len(picture.Frames) != 1+maxRows || !strings.HasPrefix(picture.Frames[2].Title, "wide\n") {
+		t.Errorf("got %d frames, want only the top of the wide stack", len(picture.Frames))
+	}
+	const want = "Frames under 0.2% are left out. Stacks are cut at 1000 frames."
+	if !strings.HasSuffix(picture.Texts[1], want) {
+		t.Errorf("the subtitle is %q, want it to end in %q", picture.Texts[1], want)
 	}
 }

@@ -42,11 +42,13 @@
  */
 
 /** @param {string} packed @returns {Promise<Profile>} */
-function unpack(packed) {
+async function unpack(packed) {
   const text = atob(packed);
   const bytes = new Uint8Array(text.length);
   for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+  const json = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+  const [profile, stacks] = await new Response(json).json();
+  return { ...profile, stacks };
 }
 
 /** A call tree that grows only where it is looked at, which is what keeps large profiles quick. */
