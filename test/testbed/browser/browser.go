@@ -5,6 +5,7 @@
 package browser
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/url"
@@ -13,25 +14,86 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/cdproto/log"
+	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/cdproto/page"
+	"github.com/chromedp/cdproto/runtime"
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
-// Page is a browser tab of 1280 by 800 pixels.
-type Page struct{ *devtools }
+// timeout bounds every wait. It is long because tests share their machine.
+const timeout = 2 * time.Minute
 
-// Open starts a browser and loads the file at path.
+// Page is a browser tab of 1280 by 800 pixels.
+type Page struct {
+	t   testing.TB
+	tab context.Context
+}
+
+// Open starts a browser, which ends with the test, and loads the file at path.
+// It skips the test if there is no chromium.
 func Open(t testing.TB, path string) *Page {
 	t.Helper()
-	p := &Page{launch(t)}
-	var target struct{ TargetID, SessionID string }
-	p.call("Target.createTarget", params{"url": "about:blank"}, &target)
-	p.call("Target.attachToTarget", params{"targetId": target.TargetID, "flatten": true}, &target)
-	p.session = target.SessionID
-	for _, domain := range []string{"Page", "Runtime", "Log", "Network"} {
-		p.call(domain+".enable", nil, nil)
+	testbed.Need(t, "chromium")
+	tab, closeBrowser := chromedp.NewContext(context.Background(), chromedp.WithAllocatorOptions(
+		chromedp.ExecPath("chromium"), chromedp.DisableGPU,
+		// The browser itself stays off the network too.
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND"),
+	))
+	t.Cleanup(closeBrowser)
+	p := &Page{t, tab}
+	if err := chromedp.Listen(tab, p.checkEvent); err != nil {
+		t.Fatalf("cannot start chromium: %v", err)
 	}
 	p.Resize(1280, 800)
 	p.Load(path)
 	return p
+}
+
+// checkEvent fails the test on an event that a correct, offline page never causes.
+func (p *Page) checkEvent(event any) {
+	switch event := event.(type) {
+	case *runtime.EventExceptionThrown:
+		p.t.Errorf("the page has an error: %v", &chromedp.ExceptionError{ExceptionDetails: event.ExceptionDetails})
+	case *log.EventEntryAdded:
+		if event.Entry.Level == log.EntryLevelError {
+			p.t.Errorf("the page has an error: %s", event.Entry.Text)
+		}
+	case *page.EventJavascriptDialogOpening:
+		p.t.Errorf("the page opened a dialog: %s", event.Message)
+	case *network.EventRequestWillBeSent:
+		if scheme, _, _ := strings.Cut(event.Request.URL, ":"); scheme != "file" && scheme != "data" {
+			p.t.Errorf("the page asked the network for %s", event.Request.URL)
+		}
+	}
+}
+
+// run returns the result of an action, or ends the test with what the action was for.
+func run[T any](p *Page, purpose string, action chromedp.Action[T]) T {
+	p.t.Helper()
+	ctx, cancel := context.WithTimeout(p.tab, timeout)
+	defer cancel()
+	result, err := chromedp.Run(ctx, action)
+	if err != nil {
+		p.t.Fatalf("%s: %v", purpose, err)
+	}
+	return result
+}
+
+// call runs a command of the DevTools protocol for which chromedp has no action.
+func call[P, R any](p *Page, command cdp.Command[P, R], params P) {
+	p.t.Helper()
+	run(p, command.Method, func(ctx context.Context, _ *chromedp.Target) (R, error) {
+		return chromedp.Call(ctx, command, params)
+	})
 }
 
 // Load replaces the page with the file at path, which is quicker than another Open.
@@ -41,29 +103,18 @@ func (p *Page) Load(path string) {
 	if err != nil {
 		p.t.Fatal(err)
 	}
-	var outcome struct{ ErrorText string }
-	p.call("Page.navigate", params{"url": (&url.URL{Scheme: "file", Path: path}).String()}, &outcome)
-	if outcome.ErrorText != "" {
-		p.t.Fatalf("cannot load %s: %s", path, outcome.ErrorText)
-	}
-	p.Wait(`document.readyState === "complete"`)
+	run(p, "load "+path, chromedp.Navigate((&url.URL{Scheme: "file", Path: path}).String()))
 }
 
 // Eval evaluates JavaScript, awaits it, and decodes its value into result, unless that is nil.
 func (p *Page) Eval(script string, result any) {
 	p.t.Helper()
-	var reply struct {
-		Result           struct{ Value json.RawMessage }
-		ExceptionDetails json.RawMessage
-	}
-	p.call("Runtime.evaluate", params{"expression": script, "awaitPromise": true, "returnByValue": result != nil}, &reply)
-	if reply.ExceptionDetails != nil {
-		p.t.Fatalf("%s: %s", script, reply.ExceptionDetails)
-	}
 	if result == nil {
+		run(p, script, chromedp.Evaluate[chromedp.Void](script, chromedp.EvalAwaitPromise))
 		return
 	}
-	if err := json.Unmarshal(reply.Result.Value, result); err != nil {
+	value := run(p, script, chromedp.Evaluate[[]byte](script, chromedp.EvalAwaitPromise))
+	if err := json.Unmarshal(value, result); err != nil {
 		p.t.Fatalf("%s: %v", script, err)
 	}
 }
@@ -71,15 +122,8 @@ func (p *Page) Eval(script string, result any) {
 // Wait returns once a JavaScript expression is truthy.
 func (p *Page) Wait(condition string) {
 	p.t.Helper()
-	for start := time.Now(); ; time.Sleep(10 * time.Millisecond) {
-		var met bool
-		if p.Eval("Boolean("+condition+")", &met); met {
-			return
-		}
-		if p.t.Failed() || time.Since(start) > patience {
-			p.t.Fatalf("gave up waiting for %s", condition)
-		}
-	}
+	run(p, "wait for "+condition, chromedp.Poll[bool]("Boolean("+condition+")",
+		chromedp.WithPollingInterval(10*time.Millisecond), chromedp.WithPollingTimeout(timeout)))
 }
 
 // Element returns a JavaScript expression for the first match of a selector, for use in Eval and Wait.
@@ -104,7 +148,8 @@ type Box struct{ X, Y, Width, Height float64 }
 // Box scrolls an element into view and returns its place.
 func (p *Page) Box(selector string) (box Box) {
 	p.t.Helper()
-	p.Eval(`(e => (e.scrollIntoView({block: "nearest", behavior: "instant"}), e.getBoundingClientRect().toJSON()))(`+Element(selector)+")", &box)
+	p.Eval(Element(selector)+`.scrollIntoView({block: "nearest", behavior: "instant"})`, nil)
+	p.Eval(Element(selector)+".getBoundingClientRect().toJSON()", &box)
 	return box
 }
 
@@ -119,54 +164,51 @@ func (p *Page) Click(selector string) {
 func (p *Page) ClickAt(x, y float64) {
 	p.t.Helper()
 	p.Hover(x, y)
-	for _, kind := range []string{"mousePressed", "mouseReleased"} {
-		p.call("Input.dispatchMouseEvent", params{"type": kind, "x": x, "y": y, "button": "left", "clickCount": 1}, nil)
-	}
+	run(p, "click", chromedp.MouseClickXY(x, y))
 }
 
 // Hover moves the mouse to a point of the window.
 func (p *Page) Hover(x, y float64) {
 	p.t.Helper()
-	p.call("Input.dispatchMouseEvent", params{"type": "mouseMoved", "x": x, "y": y}, nil)
+	run(p, "move the mouse", chromedp.MouseEvent(chromedp.MouseMoved, x, y))
 }
 
 // Type presses the key of each character.
 func (p *Page) Type(text string) {
 	p.t.Helper()
-	for _, r := range text {
-		p.Press(string(r))
+	// chromedp.KeyEvent would send the character apart from the key, so a page could not cancel it.
+	for _, character := range text {
+		events := kb.Encode(character)
+		down, up := *events[0], *events[len(events)-1]
+		down.Text = events[1].Text
+		call(p, input.DispatchKeyEvent, down)
+		call(p, input.DispatchKeyEvent, up)
 	}
 }
 
-// keyCodes has the keys whose default action Chromium finds by code.
-var keyCodes = map[string]int{
-	"Backspace": 8, "Tab": 9, "Enter": 13, "Escape": 27,
-	"ArrowLeft": 37, "ArrowUp": 38, "ArrowRight": 39, "ArrowDown": 40,
-}
-
-// Press presses one key: a character, an arrow such as "ArrowUp", or "Backspace", "Tab", "Enter" or "Escape".
-func (p *Page) Press(key string) {
+// Press presses a key by its name in the DOM, such as "n", "ArrowUp" or "Enter".
+func (p *Page) Press(name string) {
 	p.t.Helper()
-	code, named := keyCodes[key]
-	text := key
-	if named {
-		text = map[string]string{"Enter": "\r"}[key]
+	for character, key := range kb.Keys {
+		if key.Key == name {
+			p.Type(string(character))
+			return
+		}
 	}
-	for _, kind := range []string{"keyDown", "keyUp"} {
-		p.call("Input.dispatchKeyEvent", params{"type": kind, "key": key, "text": text, "windowsVirtualKeyCode": code}, nil)
-	}
+	p.t.Fatalf("there is no key %q", name)
 }
 
 // Resize sets the size of the window.
-func (p *Page) Resize(width, height int) {
+func (p *Page) Resize(width, height int64) {
 	p.t.Helper()
-	p.call("Emulation.setDeviceMetricsOverride", params{"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false}, nil)
+	run(p, "resize", chromedp.EmulateViewport(width, height))
 }
 
 // Dark makes the browser prefer a dark colour scheme.
 func (p *Page) Dark() {
 	p.t.Helper()
-	p.call("Emulation.setEmulatedMedia", params{"features": []params{{"name": "prefers-color-scheme", "value": "dark"}}}, nil)
+	dark := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: "dark"}}
+	call(p, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: dark})
 }
 
 // Screenshot saves the window as name.png, if $CACHEPROF_SCREENSHOTS names a folder.
@@ -176,9 +218,8 @@ func (p *Page) Screenshot(name string) {
 	if folder == "" {
 		return
 	}
-	var picture struct{ Data []byte }
-	p.call("Page.captureScreenshot", nil, &picture)
-	if err := os.WriteFile(filepath.Join(folder, name+".png"), picture.Data, 0o644); err != nil {
+	picture := run(p, "take a screenshot", chromedp.CaptureScreenshot())
+	if err := os.WriteFile(filepath.Join(folder, name+".png"), picture, 0o644); err != nil {
 		p.t.Fatal(err)
 	}
 }

@@ -39,4 +39,10 @@ func TestPage(t *testing.T) {
 	if !strings.Contains(heard.text, "on purpose") {
 		t.Errorf("a script error went unnoticed; complaints: %q", heard.text)
 	}
+
+	page.Eval("fetch('blob:absent').catch(() => {})", nil)
+	page.Eval("0", nil)
+	if !strings.Contains(heard.text, "blob:absent") {
+		t.Errorf("a failed request went unnoticed; complaints: %q", heard.text)
+	}
 }
