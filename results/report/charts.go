@@ -10,13 +10,12 @@ import (
 	"github.com/cacheprof/cacheprof/internal/render"
 	"github.com/cacheprof/cacheprof/results"
 	"github.com/cacheprof/cacheprof/results/internal/figure"
-	"github.com/cacheprof/cacheprof/results/report/internal/chart"
 )
 
 const (
-	longSweep = 60 // a line chart of more rows than this is also a grid
+	longSweep = 60 // a line chart of more rows than this is also printed as a grid
 	maxPanels = 24 // in one drawing; the table has the rest
-	maxGaps   = 8  // a grid with this many cells for each figure is no grid
+	maxGaps   = 8  // a grid with more cells than this for each figure is too sparse to print
 )
 
 // A view is a chart with the lines that it selects.
@@ -78,9 +77,11 @@ func (s *study) view(declared results.Chart) *view {
 		return true
 	})
 	if v.Kind == results.Intervals {
-		v.Relative = slices.ContainsFunc(v.lines, func(l *line) bool { return l.versusBaseline(v.Metric).Verdict != "" })
+		isCompared := func(l *line) bool { return l.versusBaseline(v.Metric).Verdict != "" }
+		v.Relative = slices.ContainsFunc(v.lines, isCompared)
 	}
-	v.free = slices.Concat([]string{"arm", "placement"}, filter(s.varying, func(name string) bool { return v.Where[name] == "" }))
+	freeParams := filter(s.varying, func(name string) bool { return v.Where[name] == "" })
+	v.free = append([]string{"arm", "placement"}, freeParams...)
 
 	v.scale = figure.Hundredths
 	if shown := filter(v.lines, v.has); !v.Relative && len(shown) > 0 {
@@ -143,14 +144,16 @@ func (v *view) grids(across, down string) []render.Table {
 			Corner:  down + ` \ ` + across,
 			Names:   ys,
 			Bands: each(xs, func(x string) render.Band {
-				return render.Band{Columns: []render.Column{{Title: x, Cells: each(ys, func(y string) render.Cell { return cells[[2]string{x, y}] })}}}
+				column := each(ys, func(y string) render.Cell { return cells[[2]string{x, y}] })
+				return render.Band{Columns: []render.Column{{Title: x, Cells: column}}}
 			}),
 		})
 	}
 	return grids
 }
 
-// heat shades changes by their side of 0, and values from the lowest to the highest, by ratio if they can be.
+// heat returns the shade of a cell. A change runs from -1 to 1. A value runs from 0 at the lowest to 1
+// at the highest, on a logarithmic scale if all are positive.
 func heat(value, lowest, highest float64, relative bool) float64 {
 	switch {
 	case relative && value != 0:
@@ -182,28 +185,28 @@ func (v *view) tip(l *line) string {
 
 // draw has a panel of intervals or of lines for each combination of the other keys.
 func (v *view) draw() template.HTML {
-	category, series, layout := "arm", "placement", chart.Intervals
+	category, series, layout := "arm", "placement", drawIntervals
 	if v.Kind == results.Line {
-		category, series, layout = v.X, "arm", chart.Lines
+		category, series, layout = v.X, "arm", drawLines
 	}
 	panels, names := v.panels(category, series)
-	plot := chart.Plot{Change: v.Relative, Axis: category, Omitted: max(len(panels)-maxPanels, 0)}
-	for _, panel := range panels[:len(panels)-plot.Omitted] {
-		plot.Panels = append(plot.Panels, chart.Panel{
+	data := plot{Change: v.Relative, Axis: category, Omitted: max(len(panels)-maxPanels, 0)}
+	for _, panel := range panels[:len(panels)-data.Omitted] {
+		data.Panels = append(data.Panels, plotPanel{
 			Title: panel[0].describe(names),
-			Points: each(panel, func(l *line) chart.Point {
+			Points: each(panel, func(l *line) plotPoint {
 				p := v.point(l)
 				p.Category, p.Series = l.key(category), l.key(series)
 				return p
 			}),
 		})
 	}
-	return layout(plot)
+	return layout(data)
 }
 
-func (v *view) point(l *line) chart.Point {
+func (v *view) point(l *line) plotPoint {
 	m, change := l.metric(v.Metric), l.versusBaseline(v.Metric)
-	p := chart.Point{Value: v.value(l) / v.scale.Size, Projected: m.Source == results.Projected, Tip: v.tip(l)}
+	p := plotPoint{Value: v.value(l) / v.scale.Size, Projected: m.Source == results.Projected, Tip: v.tip(l)}
 	p.Low, p.High = p.Value, p.Value
 	if v.Relative {
 		p.Projected = change.Projected

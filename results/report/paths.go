@@ -24,12 +24,14 @@ func (c *composer) paths(s *study) {
 		var sections []string
 		functions := largest(l.Paths.Functions)
 		changes := slices.Concat(functions, largest(l.Paths.Paths))
-		for i, where := range calltree.Abbreviate(each(changes, func(c results.CodeChange) []string { return c.Path })) {
+		paths := each(changes, func(c results.CodeChange) []string { return c.Path })
+		for i, where := range calltree.Abbreviate(paths) {
 			kind := " by function, without callees"
 			if i >= len(functions) {
 				kind = " by call path, with callees"
 			}
-			t.Rows, sections = append(t.Rows, pathCells(where, changes[i])), append(sections, changes[i].Event+kind)
+			t.Rows = append(t.Rows, pathCells(where, changes[i]))
+			sections = append(sections, changes[i].Event+kind)
 		}
 		table := plainTable(t)
 		table.Sections = sections
@@ -45,7 +47,8 @@ func largest(changes []results.CodeChange) (kept []results.CodeChange) {
 	const perEvent = 8
 	seen := map[string]int{}
 	for _, change := range changes {
-		if seen[change.Event]++; seen[change.Event] <= perEvent {
+		seen[change.Event]++
+		if seen[change.Event] <= perEvent {
 			kept = append(kept, change)
 		}
 	}
@@ -54,9 +57,11 @@ func largest(changes []results.CodeChange) (kept []results.CodeChange) {
 
 func pathsSummary(c *results.CodeChanges) string {
 	if len(c.Functions)+len(c.Paths) == 0 {
-		return fmt.Sprintf("No function or call path changed by more than noise (%d tests over %d rounds).", c.Tested, c.Rounds)
+		return fmt.Sprintf("No function or call path changed by more than noise (%d tests over %d rounds).",
+			c.Tested, c.Rounds)
 	}
-	return fmt.Sprintf("Changes per round beyond noise, with 95%% intervals that allow for all %d tests over %d rounds.", c.Tested, c.Rounds)
+	return fmt.Sprintf("Changes per round beyond noise, with 95%% intervals that allow for all %d tests over %d rounds.",
+		c.Tested, c.Rounds)
 }
 
 // pathCells reads like "main > scan", "120 ms", "+31 ms (+26%)" and "+22.1 ms to +40 ms".

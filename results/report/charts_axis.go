@@ -1,4 +1,4 @@
-package chart
+package report
 
 import (
 	"math"
@@ -11,18 +11,18 @@ import (
 const (
 	smallChange = 5.0  // percent; up to here a stretched axis is nearly linear
 	largeChange = 40.0 // percent; a linear axis that reaches it hides the small changes
-	farthest    = 1e9  // values are held within it, so that the arithmetic stays finite
+	maxPlotted  = 1e9  // values are clamped to it, so that the arithmetic stays finite
 )
 
 // An axis always includes 0.
 type axis struct {
 	low, high float64
 	ticks     []float64
-	change    bool
-	stretched bool // near 0, so that 2% shows beside 90%
+	change    bool // the values are changes in percent
+	stretched bool // nearly logarithmic, so that 2% shows beside 90%
 }
 
-func newAxis(points []Point, change bool, maxTicks int) axis {
+func newAxis(points []plotPoint, change bool, maxTicks int) axis {
 	a := axis{change: change}
 	small := false
 	for _, p := range points {
@@ -32,27 +32,13 @@ func newAxis(points []Point, change bool, maxTicks int) axis {
 		}
 		small = small || math.Abs(p.Value) < smallChange
 	}
-	a.low, a.high = max(a.low, -farthest), min(a.high, farthest)
-	if a.high-a.low < 1/farthest {
+	a.low, a.high = max(a.low, -maxPlotted), min(a.high, maxPlotted)
+	if a.high-a.low < 1/maxPlotted {
 		a.high = 1
 	}
 
-	if a.stretched = change && small && max(-a.low, a.high) > largeChange; a.stretched {
-		a.low, a.high = min(a.low, -smallChange), max(a.high, smallChange)
-		if a.low < -50 {
-			a.low = min(a.low, -100) // the end of the scale gets a tick
-		}
-		a.ticks = []float64{0}
-		for _, sign := range []float64{-1, 1} {
-			last := 0.0
-			for _, size := range []float64{2, 5, 10, 20, 50, 100, 200, 500, 1e3, 1e4, 1e5} {
-				tick := sign * size
-				if a.low <= tick && tick <= a.high && math.Abs(a.position(tick)-a.position(last)) > 0.6/float64(maxTicks) {
-					a.ticks, last = append(a.ticks, tick), tick
-				}
-			}
-		}
-		slices.Sort(a.ticks)
+	if change && small && max(-a.low, a.high) > largeChange {
+		a.stretch(maxTicks)
 		return a
 	}
 	linear, options := scale.Linear{Min: a.low, Max: a.high}, scale.TickOptions{Max: maxTicks}
@@ -62,7 +48,29 @@ func newAxis(points []Point, change bool, maxTicks int) axis {
 	return a
 }
 
-// position runs from 0 to 1.
+// stretch makes the axis nearly logarithmic, with round ticks that leave room for their labels.
+func (a *axis) stretch(maxTicks int) {
+	a.stretched = true
+	a.low, a.high = min(a.low, -smallChange), max(a.high, smallChange)
+	if a.low < -50 {
+		a.low = min(a.low, -100) // the end of the scale gets a tick
+	}
+	a.ticks = []float64{0}
+	minGap := 0.6 / float64(maxTicks)
+	for _, sign := range []float64{-1, 1} {
+		last := 0.0
+		for _, size := range []float64{2, 5, 10, 20, 50, 100, 200, 500, 1e3, 1e4, 1e5} {
+			tick := sign * size
+			if a.low <= tick && tick <= a.high && math.Abs(a.position(tick)-a.position(last)) > minGap {
+				a.ticks = append(a.ticks, tick)
+				last = tick
+			}
+		}
+	}
+	slices.Sort(a.ticks)
+}
+
+// position returns where a value lies along the axis, from 0 to 1.
 func (a axis) position(value float64) float64 {
 	warp := func(x float64) float64 {
 		if a.stretched {
