@@ -20,8 +20,8 @@ func newLabCommand() *cobra.Command {
 		Use:   "lab [STUDY]",
 		Short: "Repeat PostgreSQL's published prefetch experiments on this host",
 		Long: `Lab runs a study on its own scan engine, sets the published figures beside this host's, and
-gives a verdict on each published claim. As root it also leaves a profile for each measured row.
-Without a study it lists them.`,
+judges the direction and the size of each published claim. As root it also leaves a profile for
+each measured row. Without a study it lists them.`,
 		Example: `  cacheprof lab numa
 
   # How near does the fastest scan come to the memory's limit?
@@ -36,11 +36,15 @@ Without a study it lists them.`,
 	var options lab.Options
 	flags := cmd.Flags()
 	flags.BoolVar(&options.Quick, "quick", false, fmt.Sprintf("use at most 64 MiB of data, and %d rounds", quickRounds))
-	flags.IntVar(&options.Rows, "rows", 0, "give the table `N` rows (default: enough for several times the last-level cache)")
+	flags.IntVar(&options.Rows, "rows", 0,
+		"give the table `N` rows (default: enough for several times the last-level cache)")
 	flags.StringSliceVar(&options.Variants, "variant", nil, "run only this list of `V`; the first is the baseline")
-	flags.Float64Var(&options.LatencyRatio, "latency-ratio", 1.6, "remote over local memory latency, `R`, for projecting what one node can't measure")
-	flags.BoolVar(&options.Profile, "profile", true, "leave a profile for each measured row; --profile=false saves that time")
-	flags.StringVar(&options.Scratch, "scratch", "", "put temporary files in `DIR`, which chooses the disk under test (default: the output folder)")
+	flags.Float64Var(&options.LatencyRatio, "latency-ratio", 1.6,
+		"remote over local memory latency, `R`, for projecting what one node can't measure")
+	flags.BoolVar(&options.Profile, "profile", true,
+		"leave a profile for each measured row; --profile=false saves that time")
+	flags.StringVar(&options.Scratch, "scratch", "",
+		"put temporary files in `DIR`, which chooses the disk under test (default: the output folder)")
 	flags.StringVar(&options.Heap.Path, "heap", "", "scan the PostgreSQL table in `FILE` in place of the study's own")
 	flags.StringArrayVar(&options.Heap.Queries, "query", nil, "the `SQL` to run on it, as for scan; may be repeated")
 	schema := addSchemaFlags(cmd)
@@ -49,7 +53,8 @@ Without a study it lists them.`,
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		hasHeap := options.Heap.Path != ""
-		switch inRange := options.LatencyRatio >= 1 && options.LatencyRatio <= 100; {
+		inRange := options.LatencyRatio >= 1 && options.LatencyRatio <= 100 // false for NaN
+		switch {
 		case hasHeap != (flags.Changed("columns") || flags.Changed("attributes")):
 			return usagef("--heap goes together with --columns or --attributes")
 		case flags.Changed("rows") && (options.Rows < 1 || options.Rows > lab.MaxRows):

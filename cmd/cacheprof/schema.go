@@ -52,7 +52,8 @@ func (f *schemaFlags) schema(ctx context.Context) (schema scanlab.Schema, err er
 		}
 		return schema, err
 	}
-	// A pipe is welcome, as from <(psql ...), but not a wait for its writer, which no signal would end.
+	// The file may be a pipe, as from <(psql ...). O_NONBLOCK keeps open from waiting for its
+	// writer, which no signal would interrupt, and closing the file interrupts a read.
 	file, err := os.OpenFile(f.attributes, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return schema, err

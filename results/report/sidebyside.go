@@ -48,6 +48,7 @@ type runStudy struct {
 	run int
 }
 
+// versions sets one study's results from several runs in one table.
 func (c *composer) versions(versions []runStudy) {
 	// Labels and sections must mean the same in every run, so the lines are arranged together.
 	joint := &study{Study: versions[0].Study}
@@ -91,15 +92,15 @@ func (c *composer) versions(versions []runStudy) {
 
 // byRun gives each sentence once, and names its runs unless it is true of all.
 func byRun(versions []runStudy, sentences func(*study) []string) []string {
-	type said struct{ run, text string }
-	var all []said
+	type note struct{ run, text string }
+	var all []note
 	for _, v := range versions {
 		for _, text := range sentences(v.study) {
-			all = append(all, said{runName(v.run), text})
+			all = append(all, note{runName(v.run), text})
 		}
 	}
-	return each(groupBy(all, func(s said) string { return s.text }), func(same []said) string {
-		runs := distinct(same, func(s said) string { return s.run })
+	return each(groupBy(all, func(s note) string { return s.text }), func(same []note) string {
+		runs := distinct(same, func(s note) string { return s.run })
 		return join(": ", known(len(runs) < len(versions), join(", ", runs...)), same[0].text)
 	})
 }

@@ -22,7 +22,7 @@ type study struct {
 	dir      string
 	lines    []*line // each baseline, followed by the rows compared with it
 	claims   []results.Claim
-	warnings []render.Item // on a page
+	warnings []render.Item // those that name the study, for an HTML page
 	varying  []string      // the parameters that differ between rows
 }
 
@@ -78,7 +78,8 @@ func studies(run *results.Run) []*study {
 func (s *study) arrange() {
 	labels := map[string]string{}
 	for i, arm := range distinct(s.lines, func(l *line) string { return l.Arm }) {
-		if labels[arm] = arm; text.StringWidth(arm) > maxLabel {
+		labels[arm] = arm
+		if text.StringWidth(arm) > maxLabel {
 			labels[arm] = fmt.Sprintf("arm %d", i+1)
 		}
 	}
@@ -88,7 +89,8 @@ func (s *study) arrange() {
 		}
 	}
 	for _, l := range s.lines {
-		l.label, l.params = labels[l.Arm], l.describe(s.varying)
+		l.label = labels[l.Arm]
+		l.params = l.describe(s.varying)
 	}
 	s.lines = slices.Concat(groupBy(s.lines, (*line).section)...)
 }
@@ -112,11 +114,16 @@ func (s *study) legend() []string {
 	return notes
 }
 
-// listed returns the lines for the table: whole sections, unless grids say all that there is to say of them.
-func (s *study) listed(inGrids map[*line]bool) []*line {
-	return slices.Concat(slices.DeleteFunc(groupBy(s.lines, (*line).section), func(section []*line) bool {
-		return !slices.ContainsFunc(section, func(l *line) bool { return !inGrids[l] || l.Error != "" || len(l.Published) > 0 })
-	})...)
+// listed returns the lines for the table. It leaves a section out only if the grids
+// show all of its lines, and none of those has an error or a published figure.
+func (s *study) listed(inGrids map[*line]bool) (lines []*line) {
+	needsTable := func(l *line) bool { return !inGrids[l] || l.Error != "" || len(l.Published) > 0 }
+	for _, section := range groupBy(s.lines, (*line).section) {
+		if slices.ContainsFunc(section, needsTable) {
+			lines = append(lines, section...)
+		}
+	}
+	return lines
 }
 
 // key returns the value of a parameter, or of "arm" or "placement".

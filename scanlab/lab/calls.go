@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"strconv"
 
 	"github.com/dustin/go-humanize"
 	"github.com/google/pprof/profile"
@@ -18,7 +17,7 @@ import (
 )
 
 // A callCount has the agent count a function's calls in the study's first arm.
-// A probe costs microseconds, so that is a pass of its own, and has its own size.
+// A probe costs microseconds a call, so the count is made in an untimed pass, over no more than rows.
 type callCount struct {
 	function string
 	rows     func(Input) int
@@ -42,7 +41,7 @@ func (r *studyRun) countCalls(ctx context.Context, withAgent bool) error {
 	if err != nil {
 		return err
 	}
-	worker, err := startChild(ctx, assignment{Study: r.ID, Input: in, Arms: first.choose(in.Variants), Binding: binding})
+	worker, err := startWorker(ctx, assignment{Study: r.ID, Input: in, Arms: first.choose(in.Variants), Binding: binding})
 	if err != nil {
 		return err
 	}
@@ -50,7 +49,10 @@ func (r *studyRun) countCalls(ctx context.Context, withAgent bool) error {
 
 	var recording *agent.Recording
 	if withAgent {
-		options := agent.RecordOptions{Count: []string{r.calls.function}, Comments: []string{"study: " + r.ID, "the probes slow this pass, so only its calls mean anything"}}
+		options := agent.RecordOptions{
+			Count:    []string{r.calls.function},
+			Comments: []string{"study: " + r.ID, "the probes slow this pass, so only its calls mean anything"},
+		}
 		if recording, err = agent.Record(ctx, agent.Process(worker.cmd.Process.Pid), options); err != nil {
 			r.session.Warn(fmt.Sprintf("the agent could not count the calls of %s: %v", r.calls.function, err))
 		}
@@ -65,7 +67,8 @@ func (r *studyRun) countCalls(ctx context.Context, withAgent bool) error {
 		}
 		r.warnOfProfile(outcome.Warnings)
 		name := r.ID + "-calls.pb.gz"
-		probed, source = callsByCaller(p), "by --count ("+name+")"
+		probed = callsByCaller(p)
+		source = "by --count (" + name + ")"
 		err = safefile.Write(filepath.Join(r.session.Dir, name), p.Write)
 	}
 	if err != nil {
@@ -82,16 +85,18 @@ func (r *studyRun) countCalls(ctx context.Context, withAgent bool) error {
 	return nil
 }
 
-func (c *child) runFirstArm() (calls map[string]int64, err error) {
+// runFirstArm returns the engine's own count of calls, by caller.
+func (c *workerClient) runFirstArm() (calls map[string]int64, err error) {
 	var rep reply
 	for _, step := range []step{stepStart, stepRun, stepFinish} {
-		if rep, err = c.ask(request{Step: step}); err != nil {
+		if rep, err = c.call(request{Step: step}); err != nil {
 			return nil, err
 		}
 	}
 	return rep.Outcome.Calls, nil
 }
 
+// callsByCaller adds up a profile's calls by the function that made them, ignoring inlined frames.
 func callsByCaller(p *profile.Profile) map[string]int64 {
 	calls := map[string]int64{}
 	index, err := p.SampleIndexByName("calls")
@@ -107,21 +112,25 @@ func callsByCaller(p *profile.Profile) map[string]int64 {
 	return calls
 }
 
-// table takes a nil probed for a pass without the agent.
+// table sets the counts of each site side by side. If the agent did not count, probed is nil.
 func (c *callCount) table(own, probed map[string]int64) results.Table {
-	t := results.Table{Header: []string{"call site", "agent", "engine", "published site", "published, " + humanize.Comma(int64(c.publishedRows)) + " rows"}}
+	published := "published, " + humanize.Comma(int64(c.publishedRows)) + " rows"
+	t := results.Table{Header: []string{"call site", "agent", "engine", "published site", published}}
 	add := func(site callSite, byAgent, byEngine int64) {
 		counted := "unavailable"
 		if probed != nil {
-			counted = strconv.FormatInt(byAgent, 10)
+			counted = fmt.Sprint(byAgent)
 		}
-		t.Rows = append(t.Rows, []string{site.function, counted, strconv.FormatInt(byEngine, 10), site.counterpart, strconv.FormatInt(site.published, 10)})
+		cells := []string{site.function, counted, fmt.Sprint(byEngine), site.counterpart, fmt.Sprint(site.published)}
+		t.Rows = append(t.Rows, cells)
 	}
 	total := callSite{function: "total"}
 	var byAgent, byEngine int64
 	for _, site := range c.sites {
 		add(site, probed[site.function], own[site.function])
-		byAgent, byEngine, total.published = byAgent+probed[site.function], byEngine+own[site.function], total.published+site.published
+		byAgent += probed[site.function]
+		byEngine += own[site.function]
+		total.published += site.published
 	}
 	add(total, byAgent, byEngine)
 	return t

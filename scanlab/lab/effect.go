@@ -12,11 +12,11 @@ import (
 	"github.com/cacheprof/cacheprof/results"
 )
 
-// An effect is a ratio between rows, with words for what it compares.
+// An effect finds a ratio between rows, and describes what it compares. It fails if a row was not measured.
 type effect func(rows) (results.Comparison, string, error)
 
 // change is a metric in one row over the same in another.
-func change(metric string, of, against key) effect {
+func change(metric string, of, against rowKey) effect {
 	return func(r rows) (results.Comparison, string, error) {
 		s, err := r.samples(metric, of, against)
 		if err != nil {
@@ -32,10 +32,10 @@ func constant(c results.Comparison) effect {
 }
 
 // timeOf is the change in time.
-func timeOf(of, against key) effect { return change(results.Time, of, against) }
+func timeOf(of, against rowKey) effect { return change(results.Time, of, against) }
 
 // changeInChange is a/aBase over b/bBase: it falls if a gains more on its base than b does on its own.
-func changeInChange(metric string, a, aBase, b, bBase key) effect {
+func changeInChange(metric string, a, aBase, b, bBase rowKey) effect {
 	return func(r rows) (results.Comparison, string, error) {
 		s, err := r.samples(metric, a, aBase, b, bBase)
 		if err != nil {
@@ -46,21 +46,22 @@ func changeInChange(metric string, a, aBase, b, bBase key) effect {
 	}
 }
 
-// A key picks the first row of an arm that has the given parameter values.
-type key struct {
+// A rowKey picks the first row of an arm that has the given parameter values.
+type rowKey struct {
 	arm       string
 	placement numa.Placement // if empty, any that was measured
 	values    []string
 }
 
-func row(arm string, paramValues ...string) key { return key{arm: arm, values: paramValues} }
+// row picks an arm's row by the values of its parameters, whatever their names.
+func row(arm string, paramValues ...string) rowKey { return rowKey{arm: arm, values: paramValues} }
 
-func (k key) under(placement numa.Placement) key {
+func (k rowKey) under(placement numa.Placement) rowKey {
 	k.placement = placement
 	return k
 }
 
-func (k key) String() string {
+func (k rowKey) String() string {
 	details := slices.Clone(k.values)
 	if k.placement != "" {
 		details = append(details, string(k.placement))
@@ -71,7 +72,7 @@ func (k key) String() string {
 	return k.arm + " (" + strings.Join(details, ", ") + ")"
 }
 
-func (k key) matches(r results.Row) bool {
+func (k rowKey) matches(r results.Row) bool {
 	params := slices.Collect(maps.Values(r.Params))
 	if r.Arm != k.arm || slices.ContainsFunc(k.values, func(v string) bool { return !slices.Contains(params, v) }) {
 		return false
@@ -82,16 +83,16 @@ func (k key) matches(r results.Row) bool {
 	return r.Placement == string(k.placement)
 }
 
-// rows are one study's.
+// rows are the results of one study.
 type rows []results.Row
 
 // samples returns each key's measured samples. A projection never decides a claim.
-func (r rows) samples(metric string, keys ...key) ([][]float64, error) {
+func (r rows) samples(metric string, keys ...rowKey) ([][]float64, error) {
 	var all [][]float64
 	for _, k := range keys {
 		i := slices.IndexFunc(r, k.matches)
 		if i < 0 && k.placement == "" {
-			// The row, if there is one, says why it was not measured.
+			// No placement was measured. Any row of the arm has the reason.
 			i = slices.IndexFunc(r, k.under(numa.Placement(r[0].Placement)).matches)
 		}
 		if i < 0 {

@@ -56,5 +56,6 @@ func (in Input) dataBytes() int64 {
 	}
 	// Beyond 256 MiB a run gets long, so a very large cache gets a smaller multiple.
 	cache := cmp.Or(in.CacheBytes, 64*mib)
-	return min(max(128*mib, min(4*cache, 256*mib), cache*5/2), 2048*mib)
+	usual := min(max(4*cache, 128*mib), 256*mib)
+	return min(max(usual, cache*5/2), 2048*mib)
 }

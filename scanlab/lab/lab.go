@@ -1,9 +1,9 @@
 // Package lab repeats PostgreSQL's published experiments on this host.
 //
-// A study declares its trials, the published figures and the claims to test
-// (see study_numa.go). The rest is the same for every study: each round starts
-// a worker process, which builds the trial's workload under the placement and
-// alternates the arms over it in short slices.
+// A study declares its trials, the published figures and the claims to test (see study_numa.go).
+// A trial is some work and the arms that do it, which are the variants to compare. The rest is the
+// same for every study: each round starts a worker process, which builds the trial's data under
+// the placement, and lets the arms take turns at the work in slices of about a millisecond.
 package lab
 
 import (
@@ -28,7 +28,8 @@ import (
 type Options struct {
 	experiment.Plan
 	Input
-	// EventLists are the lists that Plan.Events was parsed from. They are needed for an event whose name is not its spelling.
+	// EventLists are the lists that Plan.Events was parsed from.
+	// Without them, an event that has a name= term is refused.
 	EventLists []string
 	// LatencyRatio, of remote to local memory, is for projecting the placements that the host lacks.
 	LatencyRatio float64
@@ -39,7 +40,8 @@ type Options struct {
 // Run runs the named study, or "all", into the session and judges its claims.
 // An error that is the user's choice of options is a UsageError.
 func Run(ctx context.Context, session *experiment.Session, name string, o Options) error {
-	o.CacheBytes, o.Scratch = session.Run.Host.LLCBytes, cmp.Or(o.Scratch, session.Dir)
+	o.CacheBytes = session.Run.Host.LLCBytes
+	o.Scratch = cmp.Or(o.Scratch, session.Dir)
 	runs, err := prepare(name, o)
 	if err != nil {
 		return err
@@ -47,11 +49,12 @@ func Run(ctx context.Context, session *experiment.Session, name string, o Option
 
 	var errs []error
 	for _, r := range runs {
-		// One study that can't run here is no reason to go without the others.
-		if ctx.Err() == nil {
-			if err := r.measure(ctx, session); err != nil {
-				errs = append(errs, fmt.Errorf("%s: %w", r.ID, err))
-			}
+		if ctx.Err() != nil {
+			break
+		}
+		// If one study fails, the others still run.
+		if err := r.measure(ctx, session); err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", r.ID, err))
 		}
 	}
 	session.Run.Judge()
@@ -80,11 +83,13 @@ type UsageError struct{ error }
 type studyRun struct {
 	*study
 	Options
+	// chosen has the trials in which the user wants at least one arm.
 	chosen []*trialRun
 	// session is nil where another experiment measures the trials.
 	session *experiment.Session
 }
 
+// prepare plans the trials that the options select, and leaves out any study that has none.
 func prepare(name string, o Options) ([]*studyRun, error) {
 	found, err := findStudies(name)
 	if err != nil {
@@ -94,7 +99,7 @@ func prepare(name string, o Options) ([]*studyRun, error) {
 		return nil, err
 	}
 	var runs []*studyRun
-	var known []string
+	var known []string // the arms of all the studies
 	for _, s := range found {
 		if o.Heap.Path != "" && !s.takesHeap {
 			continue
@@ -106,13 +111,17 @@ func prepare(name string, o Options) ([]*studyRun, error) {
 					known = append(known, a.Name)
 				}
 			}
-			if chosen := t.choose(o.Variants); len(chosen) > 0 {
-				plan, err := t.recipe.Plan()
-				if err != nil {
-					return nil, err
-				}
-				r.chosen = append(r.chosen, &trialRun{trial: t, index: index, plan: plan, chosen: chosen, took: make([]time.Duration, len(chosen))})
+			chosen := t.choose(o.Variants)
+			if len(chosen) == 0 {
+				continue
 			}
+			plan, err := t.recipe.Plan()
+			if err != nil {
+				return nil, err
+			}
+			r.chosen = append(r.chosen, &trialRun{
+				trial: t, index: index, plan: plan, chosen: chosen, lastTimes: make([]time.Duration, len(chosen)),
+			})
 		}
 		if len(r.chosen) > 0 {
 			runs = append(runs, r)
@@ -129,20 +138,21 @@ func prepare(name string, o Options) ([]*studyRun, error) {
 	return runs, nil
 }
 
+// measure runs the study's rounds, and judges its claims on those that finished.
 func (r *studyRun) measure(ctx context.Context, session *experiment.Session) error {
 	r.session = session
 	if len(r.Placements) == 0 {
 		r.Placements = r.placements
 	}
-	if len(r.Placements) == 0 || r.isMap {
+	if len(r.Placements) == 0 || r.isSweep {
 		r.Placements = []numa.Placement{numa.Local}
 	}
 	e := experiment.Experiment{Study: r.Study, Plan: r.Plan, LatencyRatio: r.LatencyRatio}
 	for _, t := range r.chosen {
-		if err := workload.Scratch(r.Scratch).Fits(t.plan.DiskBytes); err != nil {
+		if err := workload.Scratch(r.Scratch).CheckSpace(t.plan.DiskBytes); err != nil {
 			return err
 		}
-		e.Trials = append(e.Trials, r.declare(t, r.Profile && !r.isMap))
+		e.Trials = append(e.Trials, r.experimentTrial(t, r.Profile && !r.isSweep))
 		if note := strings.TrimSpace(t.plan.Note + " " + t.note); !slices.Contains(e.Study.Notes, note) {
 			e.Study.Notes = append(e.Study.Notes, note)
 		}
@@ -162,7 +172,7 @@ func (r *studyRun) measure(ctx context.Context, session *experiment.Session) err
 
 // cacheWarning says that a trial has too little data for this host's cache, or is empty.
 func (r *studyRun) cacheWarning(t *trialRun) string {
-	if r.fitsCache || t.plan.Bytes >= cacheMultiple*r.CacheBytes {
+	if r.cacheIndependent || t.plan.Bytes >= cacheMultiple*r.CacheBytes {
 		return ""
 	}
 	return fmt.Sprintf("%s: much of the %s of data fits the %s last-level cache, "+

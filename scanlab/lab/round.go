@@ -25,14 +25,14 @@ type measurement struct {
 	Answer string
 }
 
-// measure warms the arms up and times them. Timed loads and the cache-resident
-// time each get passes of their own, where they disturb nothing.
+// measure warms the arms up and times them. Timed loads, and the time with the data
+// already in the cache, are measured in separate passes, so that they do not disturb the timing.
 func (r round) measure(counted []events.Event, resident bool) ([]measurement, error) {
 	var residentShares []float64
 	var err error
 	if resident && r.Repeatable {
 		residentShares, err = r.residentShares() // which warms the arms up as well
-	} else if !r.Long {
+	} else if !r.SkipWarmUp {
 		_, err = r.passes(r.Start, 1, func(_ int, j workload.Job, slice int) error { return j.Run(slice) })
 	}
 	if err != nil {
@@ -54,8 +54,11 @@ func (r round) measure(counted []events.Event, resident bool) ([]measurement, er
 	return measurements, err
 }
 
-// passes starts a job for each arm, and hands step the slices of that many passes.
-func (r round) passes(start func(arm int) (workload.Job, error), count int, step func(i int, j workload.Job, slice int) error) ([]workload.Job, error) {
+// A sliceFunc runs a slice with the job of the round's ith arm.
+type sliceFunc func(i int, j workload.Job, slice int) error
+
+// passes starts a job for each arm, and makes count passes over the slices, as the schedule assigns them.
+func (r round) passes(start func(arm int) (workload.Job, error), count int, run sliceFunc) ([]workload.Job, error) {
 	jobs := make([]workload.Job, len(r.arms))
 	for i, arm := range r.arms {
 		var err error
@@ -68,7 +71,7 @@ func (r round) passes(start func(arm int) (workload.Job, error), count int, step
 			return nil, err
 		}
 		for slice, i := range r.schedule.pass(number) {
-			if err := step(i, jobs[i], slice); err != nil {
+			if err := run(i, jobs[i], slice); err != nil {
 				return nil, err
 			}
 		}
@@ -83,6 +86,7 @@ func (r round) beginPass() error {
 	return r.Restore()
 }
 
+// timeArms measures every arm on every slice.
 func (r round) timeArms(counted []events.Event) ([]measurement, error) {
 	set, err := counters.Open(counted, counters.ThisThread())
 	if err != nil {
@@ -111,10 +115,15 @@ func (r round) timeArms(counted []events.Event) ([]measurement, error) {
 		m.Tuples, m.Answer, m.Warnings = out.Tuples, out.Answer, out.Warnings
 		m.Figures = map[string]experiment.Figure{}
 		for name, count := range out.Counts {
-			m.Figures[name] = experiment.Figure{Source: results.Kernel, Value: float64(count), Note: "counted by the work itself"}
+			m.Figures[name] = experiment.Figure{
+				Source: results.Kernel, Value: float64(count), Note: "counted by the work itself",
+			}
 		}
 		for name, part := range out.Times {
-			m.Figures[name] = experiment.Figure{Source: results.Kernel, Unit: results.Seconds, Value: part.Seconds(), Note: "a part of the time, taken by the work itself"}
+			m.Figures[name] = experiment.Figure{
+				Source: results.Kernel, Unit: results.Seconds, Value: part.Seconds(),
+				Note: "a part of the time, taken by the work itself",
+			}
 		}
 	}
 	return measurements, nil
@@ -124,14 +133,74 @@ func (r round) timeArms(counted []events.Event) ([]measurement, error) {
 // is in the cache. It runs a sample of the slices twice over: the second run finds
 // the data there, and comes too soon after the first for noise to differ.
 func (r round) residentShares() ([]float64, error) {
-	cold, hot := make([]time.Duration, len(r.arms)), make([]time.Duration, len(r.arms))
+	first, second := make([]time.Duration, len(r.arms)), make([]time.Duration, len(r.arms))
 	_, err := r.passes(r.Start, r.schedule.samplePasses(), func(i int, j workload.Job, slice int) error {
 		run := func() error { return j.Run(slice) }
-		return errors.Join(addTime(&cold[i], run), addTime(&hot[i], run))
+		return errors.Join(addTime(&first[i], run), addTime(&second[i], run))
 	})
 	shares := make([]float64, len(r.arms))
 	for i := range shares {
-		shares[i] = float64(hot[i]) / float64(cold[i])
+		shares[i] = float64(second[i]) / float64(first[i])
 	}
 	return shares, err
+}
+
+// addSlowLoads estimates each arm's slow loads over a whole round from a sample of the slices.
+func (r round) addSlowLoads(measurements []measurement) error {
+	slicesRun := make([]float64, len(r.arms))
+	jobs, err := r.passes(r.StartTimingLoads, r.schedule.samplePasses(), func(i int, j workload.Job, slice int) error {
+		slicesRun[i]++
+		return j.Run(slice)
+	})
+	if _, ok := errors.AsType[workload.TimerError](err); err != nil && !ok {
+		return err
+	}
+	for i, m := range measurements {
+		ratio := experiment.Figure{Source: results.TimedLoads, Unit: results.Share}
+		count := experiment.Figure{Source: results.TimedLoads}
+		if err != nil {
+			ratio.Unavailable = err.Error()
+		} else if loads := jobs[i].Loads(); len(loads.Stacks) == 0 {
+			ratio.Unavailable = "the work is too short for a sample of its loads; use more --rows"
+		} else {
+			var timed, slow int64
+			for _, stack := range loads.Stacks {
+				timed += stack.Timed
+				slow += stack.Slow
+			}
+			ratio.Value = float64(slow) / float64(timed)
+			count.Value = ratio.Value * float64(loads.Made) * float64(r.Slices) / slicesRun[i]
+		}
+		count.Unavailable = ratio.Unavailable
+		m.Figures[results.SlowLoadRatio], m.Figures[results.SlowLoads] = ratio, count
+	}
+	return nil
+}
+
+// loadStacks runs one arm alone, and returns nothing if it can't time its loads.
+func (r round) loadStacks(arm int) ([]workload.LoadStack, error) {
+	if r.StartTimingLoads == nil {
+		return nil, nil
+	}
+	j, err := r.StartTimingLoads(arm)
+	if _, ok := errors.AsType[workload.TimerError](err); ok {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	if err := r.beginPass(); err != nil {
+		return nil, err
+	}
+	err = r.runAlone(j)
+	return j.Loads().Stacks, err
+}
+
+// runAlone makes one whole pass with a single job.
+func (r round) runAlone(j workload.Job) error {
+	for slice := range r.Slices {
+		if err := j.Run(slice); err != nil {
+			return err
+		}
+	}
+	return nil
 }

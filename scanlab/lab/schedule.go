@@ -5,12 +5,12 @@ import (
 	"math/rand/v2"
 )
 
-// A schedule deals slices out to arms, so that noise which lasts longer than a
-// few slices falls on all of them alike. On a shared machine that narrows an
+// A schedule assigns slices to arms, so that noise which lasts longer than a
+// few slices affects all of them alike. On a shared machine that narrows an
 // interval tenfold against alternating whole scans.
 //
 // The slices form blocks of one slice for each arm. Each block has its own
-// shuffle of the arms, which turns by one place in each pass. After as many
+// shuffle of the arms, which rotates by one place in each pass. After as many
 // passes as there are arms, every arm has run every slice exactly once.
 type schedule struct {
 	arms, slices int
@@ -29,7 +29,8 @@ func newSchedule(arms, slices int, random *rand.Rand) schedule {
 func (s schedule) pass(number int) iter.Seq2[int, int] {
 	return func(yield func(slice, arm int) bool) {
 		for slice := range s.slices {
-			if !yield(slice, s.shuffles[slice/s.arms][(slice+number)%s.arms]) {
+			shuffle := s.shuffles[slice/s.arms]
+			if !yield(slice, shuffle[(slice+number)%s.arms]) {
 				return
 			}
 		}
@@ -38,7 +39,7 @@ func (s schedule) pass(number int) iter.Seq2[int, int] {
 
 // samplePasses is how many passes give every arm a fair sample of the slices.
 func (s schedule) samplePasses() int {
-	const enough = 8
+	const enough = 8 // slices for each arm
 	if s.slices >= enough*s.arms {
 		return 1
 	}

@@ -24,7 +24,7 @@ func Trials(study string, o Options) (trials []experiment.Trial, err error) {
 	runs, err := prepare(study, o)
 	for _, r := range runs {
 		for _, t := range r.chosen {
-			trials = append(trials, r.declare(t, false))
+			trials = append(trials, r.experimentTrial(t, false))
 		}
 	}
 	return trials, err

@@ -11,9 +11,10 @@ var collectStudy = study{
 	Study: results.Study{
 		ID:    "collect",
 		Title: "Taking the serializable conflict check out of the page loop, step by step",
-		Notes: []string{"Every tuple is skipped, as by OFFSET. The arm without a check would be incorrect in a server: it is only a bound."},
-		Published: `Andres Freund, "Improve heapgetpage() performance, overhead from serializable" on pgsql-hackers, July 2023: ` +
-			"PostgreSQL, 10 million rows.",
+		Notes: []string{"Every tuple is skipped, as by OFFSET. " +
+			"The arm without a check would be incorrect in a server: it is only a bound."},
+		Published: `Andres Freund, "Improve heapgetpage() performance, overhead from serializable" ` +
+			"on pgsql-hackers, July 2023: PostgreSQL, 10 million rows.",
 	},
 	trials: collectTrials,
 	claims: []claim{
@@ -67,9 +68,10 @@ var collectSteps = []struct {
 func collectTrials(in Input) []trial {
 	var arms []scanArm
 	for _, step := range collectSteps {
-		a := newScanArm(step.variant, in.table("accounts"), map[string]string{"table": "accounts"}, "select count(*) from accounts")
+		params := map[string]string{"table": "accounts"}
+		a := newScanArm(step.variant, in.table("accounts"), params, "select count(*) from accounts")
 		a.Skip = true
-		arms = append(arms, a.took(step.published))
+		arms = append(arms, a.withPublished(step.published))
 	}
 	return []trial{scanTrial(arms...)}
 }

@@ -12,10 +12,14 @@ var columnsStudy = study{
 	Study: results.Study{
 		ID:    "columns",
 		Title: "Prefetching the next tuple's first line, as the filter moves to later columns",
-		Published: prefetchThread + ", 2022, 10 million rows: t2 by David Rowley on Zen 2, and text8 by John Naylor on a Core i7-10750H. " +
+		Published: prefetchThread + ", 2022, 10 million rows: " +
+			"t2 by David Rowley on Zen 2, and text8 by John Naylor on a Core i7-10750H. " +
 			"On t2, a Xeon E5-2650 v2 gained 2% to 9% on every column and an Apple M1 nothing. " +
 			"On text8, a Xeon E5-2695 v3 gained 18% on the first and 20% on the last, and a POWER8 nothing.",
-		Charts: []results.Chart{{Kind: results.Line, X: "column", Relative: true}, {Kind: results.Line, X: "column", Metric: results.NsPerTuple}},
+		Charts: []results.Chart{
+			{Kind: results.Line, X: "column", Relative: true},
+			{Kind: results.Line, X: "column", Metric: results.NsPerTuple},
+		},
 	},
 	trials: columnsTrials,
 	claims: []claim{
@@ -56,8 +60,8 @@ func columnsTrials(in Input) []trial {
 			params := map[string]string{"table": name, "column": strconv.Itoa(i + 1)}
 			query := countWhere(name, column+" = "+literal)
 			arms = append(arms,
-				newScanArm(scanlab.Baseline, t, params, query).took(milliseconds[0]/1000),
-				newScanArm(scanlab.Prefetch, t, params, query).took(milliseconds[1]/1000))
+				newScanArm(scanlab.Baseline, t, params, query).withPublished(milliseconds[0]/1000),
+				newScanArm(scanlab.Prefetch, t, params, query).withPublished(milliseconds[1]/1000))
 		}
 		return scanTrial(arms...)
 	}

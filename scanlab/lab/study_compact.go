@@ -25,7 +25,7 @@ var compactStudy = study{
 func compactTrials(in Input) []trial {
 	pair := func(work string, baseline, prefetch float64) []arm {
 		params := map[string]string{"work": work}
-		return []arm{newArm("baseline", params).took(baseline), newArm("prefetch", params).took(prefetch)}
+		return []arm{newArm("baseline", params).withPublished(baseline), newArm("prefetch", params).withPublished(prefetch)}
 	}
 	return []trial{{
 		arms:   pair("defragment", 44.98, 42.11),

@@ -16,9 +16,9 @@ var hardwareStudy = study{
 		ID:    "hardware",
 		Title: "Where this CPU's prefetcher loses the pattern, and how far ahead to prefetch",
 		Charts: []results.Chart{
-			walkMap("spread", "Uneven strides"),
-			walkMap("lines", "Cache lines read forward in each tuple"),
-			walkMap("distance", fmt.Sprintf("Software prefetch, with strides spread by %d%%", unevenSpread)),
+			heatMap("spread", "Uneven strides"),
+			heatMap("lines", "Cache lines read forward in each tuple"),
+			heatMap("distance", fmt.Sprintf("Software prefetch, with strides spread by %d%%", unevenSpread)),
 			{Kind: results.HeatMap, Title: "The scan engine, by prefetch distance", X: "arm", Y: "table", Relative: true,
 				Where: map[string]string{"sweep": "table"}},
 		},
@@ -26,11 +26,14 @@ var hardwareStudy = study{
 	trials:    hardwareTrials,
 	findings:  hardwareFindings,
 	takesHeap: true,
-	isMap:     true,
+	isSweep:   true,
 }
 
-func walkMap(sweep, title string) results.Chart {
-	return results.Chart{Kind: results.HeatMap, Title: title, Metric: results.NsPerTuple, X: "stride", Y: sweep, Where: map[string]string{"sweep": sweep}}
+func heatMap(sweep, title string) results.Chart {
+	return results.Chart{
+		Kind: results.HeatMap, Title: title, Metric: results.NsPerTuple,
+		X: "stride", Y: sweep, Where: map[string]string{"sweep": sweep},
+	}
 }
 
 // unevenSpread, in percent, stands for tuples of varying length.
@@ -39,7 +42,7 @@ const unevenSpread = 50
 // The control runs the prefetching code but never prefetches, because no page has that many tuples.
 const (
 	controlArm    = "control"
-	beyondAnyPage = 291
+	beyondAnyPage = engine.MaxDistance
 )
 
 var (
@@ -55,9 +58,16 @@ var sweeps = []struct {
 	strides []int
 	apply   func(*engine.Walk, int)
 }{
-	{"spread", []int{0, 10, 25, unevenSpread, 75}, strides, func(p *engine.Walk, percent int) { p.Spread = float64(percent) / 100 }},
-	{"lines", []int{1, 2, 3, 4}, longStrides, func(p *engine.Walk, lines int) { p.Lines = lines }},
-	{"distance", append([]int{0}, distances...), strides, func(p *engine.Walk, distance int) { p.Spread, p.Distance = unevenSpread/100.0, distance }},
+	{"spread", []int{0, 10, 25, unevenSpread, 75}, strides, func(p *engine.Walk, percent int) {
+		p.Spread = float64(percent) / 100
+	}},
+	{"lines", []int{1, 2, 3, 4}, longStrides, func(p *engine.Walk, lines int) {
+		p.Lines = lines
+	}},
+	{"distance", append([]int{0}, distances...), strides, func(p *engine.Walk, distance int) {
+		p.Spread = unevenSpread / 100.0
+		p.Distance = distance
+	}},
 }
 
 func hardwareTrials(in Input) []trial {
@@ -66,7 +76,8 @@ func hardwareTrials(in Input) []trial {
 		return append(trials, distanceTrial(in, filepath.Base(in.Heap.Path), in.Heap.table(), in.Heap.Queries...))
 	}
 	for _, t := range []struct{ name, filter string }{
-		{"large", "a = 0"}, {"t", "a = 0"}, {"t2", "a = 0"}, {"text8", "a1 = 'ZZZ'"}, {"wide", "a = 0"}, {"accounts", "aid = 0"},
+		{"large", "a = 0"}, {"t", "a = 0"}, {"t2", "a = 0"}, {"text8", "a1 = 'ZZZ'"},
+		{"wide", "a = 0"}, {"accounts", "aid = 0"},
 	} {
 		trials = append(trials, distanceTrial(in, t.name, in.table(t.name), countWhere(t.name, t.filter)))
 	}
@@ -94,7 +105,7 @@ func walkParams(sweep string, value, stride int) map[string]string {
 }
 
 func walkTrial(in Input) trial {
-	// Most walks touch only part of a stretch, so it takes twice the memory to push it out of the cache.
+	// Most walks touch only some lines of a region, so it takes twice the memory to evict them from the cache.
 	recipe := engine.Walks{Bytes: in.dataBytes(), Arms: []engine.Walk{{Order: engine.Shuffled, Stride: 512, Lines: 1}}}
 	if !in.Quick {
 		recipe.Bytes *= 2
@@ -106,7 +117,8 @@ func walkTrial(in Input) trial {
 				for _, order := range []engine.Order{engine.Forward, engine.Backward} {
 					walk := engine.Walk{Order: order, Stride: stride, Lines: 1}
 					sweep.apply(&walk, value)
-					arms, recipe.Arms = append(arms, newArm(string(order), walkParams(sweep.name, value, stride))), append(recipe.Arms, walk)
+					arms = append(arms, newArm(string(order), walkParams(sweep.name, value, stride)))
+					recipe.Arms = append(recipe.Arms, walk)
 				}
 			}
 		}

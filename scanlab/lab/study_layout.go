@@ -24,7 +24,8 @@ func layoutTrials(in Input) []trial {
 		var arms []scanArm
 		for _, layout := range []string{"upward", "downward"} {
 			a := newScanArm(scanlab.Baseline, in.table(name), map[string]string{"table": name}, query)
-			a.Name, a.Table.Upward = layout, layout == "upward"
+			a.Name = layout
+			a.Table.Upward = layout == "upward"
 			a.Table.Bytes /= 2 // The two layouts take turns, so together they are what has to exceed the cache.
 			arms = append(arms, a)
 		}

@@ -64,9 +64,11 @@ var numaQueries = []string{
 }
 
 func numaTrials(in Input) []trial {
-	name, table, queries, published := "large", in.table("large"), numaQueries, numaPublished
+	name, table := "large", in.table("large")
+	queries, published := numaQueries, numaPublished
 	if in.Heap.Path != "" {
-		name, table, queries, published = filepath.Base(in.Heap.Path), in.Heap.table(), in.Heap.Queries, nil
+		name, table = filepath.Base(in.Heap.Path), in.Heap.table()
+		queries, published = in.Heap.Queries, nil
 	}
 
 	var arms []scanArm

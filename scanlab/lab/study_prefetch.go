@@ -1,6 +1,8 @@
 package lab
 
 import (
+	"slices"
+
 	"github.com/cacheprof/cacheprof/results"
 	"github.com/cacheprof/cacheprof/scanlab"
 	"github.com/cacheprof/cacheprof/scanlab/internal/workload"
@@ -12,7 +14,8 @@ var prefetchStudy = study{
 	Study: results.Study{
 		ID:    "prefetch",
 		Title: "Prefetching the next tuple, on narrow and wide, frozen and unfrozen tables",
-		Published: "David Rowley, " + prefetchThread + ", 2022: PostgreSQL on a Threadripper 3990X (Zen 2), 10 million rows. " +
+		Published: "David Rowley, " + prefetchThread + ", 2022: " +
+			"PostgreSQL on a Threadripper 3990X (Zen 2), 10 million rows. " +
 			"He could no longer get these gains after the scan loop was refactored.",
 	},
 	trials: prefetchTrials,
@@ -49,29 +52,37 @@ func gainAgainstFrozen(table string) effect {
 
 func prefetchTrials(in Input) []trial {
 	const filter, count = "select count(*) from t where a = 0", "select count(*) from t"
-	on := func(name string, t workload.Table, query string, queries ...string) func(scanlab.Variant) scanArm {
-		params := map[string]string{"table": name, "query": query}
+	// armsOn returns a maker of the arms that share a table and its queries. The names are for their parameters.
+	armsOn := func(t workload.Table, tableName, queryName string, queries ...string) func(scanlab.Variant) scanArm {
+		params := map[string]string{"table": tableName, "query": queryName}
 		return func(variant scanlab.Variant) scanArm { return newScanArm(variant, t, params, queries...) }
 	}
-	unfrozen := in.table("t")
-	unfrozen.Unfrozen = true
-	narrow, counting := on("t", in.table("t"), "filter", filter), on("t", in.table("t"), "count", count)
-	wide, thawed := on("t2", in.table("t2"), "filter", filter), on("t-unfrozen", unfrozen, "filter", filter)
+	unfrozenTable := in.table("t")
+	unfrozenTable.Unfrozen = true
+	narrow := armsOn(in.table("t"), "t", "filter", filter)
+	counting := armsOn(in.table("t"), "t", "count", count)
+	wide := armsOn(in.table("t2"), "t2", "filter", filter)
+	unfrozen := armsOn(unfrozenTable, "t-unfrozen", "filter", filter)
 
 	// As in the thread, the outer table has two rows, and a join reads far more than the cache between them.
-	joining := on("t", workload.Table{Name: "t", Rows: 2}, "evicted", count, count, count, count, count, count)
+	// The query runs six times, so that the arms have slices to take turns at.
+	outer := armsOn(workload.Table{Name: "t", Rows: 2}, "t", "evicted", slices.Repeat([]string{count}, 6)...)
 	evicted := func(variant scanlab.Variant) scanArm {
-		a := joining(variant)
-		a.Skip, a.Between = true, in.dataBytes()
+		a := outer(variant)
+		a.Skip = true
+		a.Between = in.dataBytes()
 		return a
 	}
 
 	const baseline, prefetch = scanlab.Baseline, scanlab.Prefetch
 	return []trial{
-		scanTrial(narrow(baseline).took(0.3545), narrow(prefetch).took(0.329), narrow(prefetch).atDistance(2),
-			counting(baseline).took(0.4067), counting(prefetch).took(0.3455)),
-		scanTrial(wide(baseline).took(0.502), wide(prefetch).took(0.4107), wide(prefetch).atDistance(2)),
-		scanTrial(thawed(baseline).took(0.378), thawed(prefetch).took(0.372), thawed(scanlab.Reorder), thawed("reorder-unrolled")),
-		scanTrial(evicted(baseline).took(1.385), evicted(prefetch).took(1.353)),
+		scanTrial(
+			narrow(baseline).withPublished(0.3545), narrow(prefetch).withPublished(0.329), narrow(prefetch).atDistance(2),
+			counting(baseline).withPublished(0.4067), counting(prefetch).withPublished(0.3455)),
+		scanTrial(wide(baseline).withPublished(0.502), wide(prefetch).withPublished(0.4107), wide(prefetch).atDistance(2)),
+		scanTrial(
+			unfrozen(baseline).withPublished(0.378), unfrozen(prefetch).withPublished(0.372),
+			unfrozen(scanlab.Reorder), unfrozen("reorder-unrolled")),
+		scanTrial(evicted(baseline).withPublished(1.385), evicted(prefetch).withPublished(1.353)),
 	}
 }

@@ -12,7 +12,8 @@ var readaheadStudy = study{
 		ID:    "readahead",
 		Title: "Streaming reads under a sequential scan, from disk, page cache and buffer pool",
 		Published: "Thomas Munro on pgsql-hackers, \"Streaming read-ready sequential scan code\", April 2024: " +
-			"PostgreSQL on an i9-9900 with NVMe, 560,000 rows. With 2 MB of kernel readahead, cold took 1,775 ms by block and 1,700 ms with all changes.",
+			"PostgreSQL on an i9-9900 with NVMe, 560,000 rows. " +
+			"With 2 MB of kernel readahead, cold took 1,775 ms by block and 1,700 ms with all changes.",
 		Metrics: []string{readahead.ReadCalls},
 	},
 	trials: readaheadTrials,
@@ -54,7 +55,8 @@ func readaheadTrials(in Input) (trials []trial) {
 		recipe := readahead.Recipe{Wide: in.table("wide"), Cache: cache, Scratch: workload.Scratch(in.Scratch)}
 		var arms []arm
 		for _, r := range readers {
-			arms = append(arms, newArm(r.name, map[string]string{"cache": string(cache)}).took(r.published[i]/1000))
+			params := map[string]string{"cache": string(cache)}
+			arms = append(arms, newArm(r.name, params).withPublished(r.published[i]/1000))
 			recipe.Arms = append(recipe.Arms, r.name)
 		}
 		trials = append(trials, trial{arms: arms, recipe: recipe})

@@ -12,7 +12,8 @@ var resetStudy = study{
 		ID:    "reset",
 		Title: "Resetting per-tuple memory contexts that nothing has used",
 		Published: "Atsushi Ogawa on PostgreSQL's patches list, \"AllocSetReset improvement\", May 2005: " +
-			"ten joins of 500,000 accounts on a Pentium 4. The keeper test was timed against another baseline, so it is only in the table.",
+			"ten joins of 500,000 accounts on a Pentium 4. " +
+			"The keeper test was timed against another baseline, so it is only in the table.",
 		Metrics: []string{reset.Clearings},
 		Tables: []results.Table{{
 			Title:  "Published seconds for ten joins",
@@ -24,8 +25,8 @@ var resetStudy = study{
 			},
 		}},
 	},
-	trials:    resetTrials,
-	fitsCache: true,
+	trials:           resetTrials,
+	cacheIndependent: true,
 	claims: []claim{
 		// The ranges are over the three published CPUs, rounded outwards from 7.66% to 13.40% and 7.4% to 8.9%.
 		{"flag-gains", "A was-used flag speeds the join up, by 8% to 13%.",
@@ -71,15 +72,15 @@ func accounts(in Input) int {
 
 func resetTrials(in Input) []trial {
 	variants := []string{"always", "flag", "no-blocks", "methods", "keeper"}
-	running := func(query reset.Query, name string, published map[string]float64) trial {
+	trialOf := func(query reset.Query, name string, published map[string]float64) trial {
 		t := trial{recipe: reset.Recipe{Accounts: accounts(in), Path: in.Accounts, Query: query, Arms: variants}}
 		for _, variant := range variants {
-			t.arms = append(t.arms, newArm(variant, map[string]string{"query": name}).took(published[variant]))
+			t.arms = append(t.arms, newArm(variant, map[string]string{"query": name}).withPublished(published[variant]))
 		}
 		return t
 	}
 	return []trial{
-		reset.Join:   running(reset.Join, "join", map[string]float64{"always": 8.953, "flag": 7.753}),
-		reset.Select: running(reset.Select, "select", nil),
+		reset.Join:   trialOf(reset.Join, "join", map[string]float64{"always": 8.953, "flag": 7.753}),
+		reset.Select: trialOf(reset.Select, "select", nil),
 	}
 }

@@ -14,7 +14,8 @@ var sortStudy = study{
 	Study: results.Study{
 		ID:    "sort",
 		Title: "Prefetching tuples while an external sort writes its runs",
-		Published: "Peter Geoghegan on pgsql-hackers, \"Memory prefetching while sequentially fetching from SortTuple array, tuplestore\", " +
+		Published: "Peter Geoghegan on pgsql-hackers, " +
+			`"Memory prefetching while sequentially fetching from SortTuple array, tuplestore", ` +
 			"late 2015: CREATE INDEX on POWER7 with 1 GB of memory, on 50, 100, 250 and 500 million tuples.",
 		Metrics: []string{extsort.WriteTime},
 		Charts: []results.Chart{
@@ -62,10 +63,18 @@ func sortTrials(in Input) (trials []trial) {
 	for _, size := range sortSizes {
 		params := map[string]string{"size": fmt.Sprintf("%dx", size.tenths)}
 		trials = append(trials, trial{
-			arms: []arm{newArm("baseline", params).took(size.baseline), newArm("prefetch", params).took(size.prefetch)},
-			// The runs are as long as still makes the smallest sort spill.
-			recipe: extsort.Recipe{Rows: max(largest*size.tenths/10, 1), RunRows: largest / 10 * 4 / 5, Scratch: workload.Scratch(in.Scratch), Arms: []extsort.Arm{{}, {Prefetch: true}}},
-			note:   note,
+			arms: []arm{
+				newArm("baseline", params).withPublished(size.baseline),
+				newArm("prefetch", params).withPublished(size.prefetch),
+			},
+			recipe: extsort.Recipe{
+				Rows: max(largest*size.tenths/10, 1),
+				// A run is four fifths of the smallest sort, so that even this one has to merge.
+				RunRows: largest / 10 * 4 / 5,
+				Scratch: workload.Scratch(in.Scratch),
+				Arms:    []extsort.Arm{{}, {Prefetch: true}},
+			},
+			note: note,
 		})
 	}
 	return trials

@@ -23,12 +23,13 @@ type trialRun struct {
 	plan  workload.Plan
 	// chosen has the indexes of the arms that the user wants, baselines first.
 	chosen []int
-	// answer is that of the first round, where the plan knows none.
+	// answer is the first that any arm gave. It is set only if the plan has no answer to check against.
 	answer string
-	// took is each chosen arm's time in the latest round.
-	took []time.Duration
+	// lastTimes has each chosen arm's time in the latest round.
+	lastTimes []time.Duration
 }
 
+// choose returns the indexes of the arms that variants names, in its order, or else of the usual ones.
 func (t trial) choose(variants []string) (chosen []int) {
 	rank := func(i int) int { return slices.Index(variants, t.arms[i].Name) }
 	for i, a := range t.arms {
@@ -40,7 +41,8 @@ func (t trial) choose(variants []string) (chosen []int) {
 	return chosen
 }
 
-// check judges the answer of the ith chosen arm. The right one takes long to work out, so the workers leave that to the parent.
+// check fails if the ith chosen arm gave a wrong answer. An arm that gives none passes.
+// The right answer is slow to work out, so the parent does that once for all its workers.
 func (t *trialRun) check(i int, got string) error {
 	if got == "" {
 		return nil
@@ -58,8 +60,8 @@ func (t *trialRun) check(i int, got string) error {
 	return nil
 }
 
-// declare returns the trial as package experiment runs it.
-func (r *studyRun) declare(t *trialRun, withProfiles bool) experiment.Trial {
+// experimentTrial returns the trial as package experiment runs it.
+func (r *studyRun) experimentTrial(t *trialRun, withProfiles bool) experiment.Trial {
 	declared := experiment.Trial{Bytes: t.plan.Bytes}
 	if t.plan.Unavailable != nil {
 		declared.Unavailable = t.plan.Unavailable()
@@ -78,41 +80,46 @@ func (r *studyRun) declare(t *trialRun, withProfiles bool) experiment.Trial {
 	return declared
 }
 
-func (r *studyRun) startChild(ctx context.Context, t *trialRun, binding numa.Binding) (*child, error) {
+func (r *studyRun) startWorker(ctx context.Context, t *trialRun, binding numa.Binding) (*workerClient, error) {
 	a := assignment{
 		Study: r.ID, Input: r.Input, Trial: t.index, Arms: t.chosen, Binding: binding, EventLists: r.EventLists,
 		Resident: slices.Contains(r.Placements, numa.Remote) || slices.Contains(r.Placements, numa.Interleave),
 	}
-	return startChild(ctx, a)
+	return startWorker(ctx, a)
 }
 
 func (r *studyRun) measureRound(ctx context.Context, t *trialRun, round experiment.Round) ([]experiment.Sample, error) {
-	worker, err := r.startChild(ctx, t, round.Binding)
+	worker, err := r.startWorker(ctx, t, round.Binding)
 	if err != nil {
 		return nil, err
 	}
 	defer worker.close()
-	rep, err := worker.ask(request{Step: stepMeasure})
+	rep, err := worker.call(request{Step: stepMeasure})
 	samples := make([]experiment.Sample, len(rep.Measurements))
 	for i, m := range rep.Measurements {
 		if err := t.check(i, m.Answer); err != nil {
 			return nil, err
 		}
-		samples[i], t.took[i] = m.Sample, m.Elapsed
+		samples[i] = m.Sample
+		t.lastTimes[i] = m.Elapsed
 	}
 	return samples, err
 }
 
 func (r *studyRun) profileRound(ctx context.Context, t *trialRun, round experiment.Round) ([]*profile.Profile, error) {
-	worker, err := r.startChild(ctx, t, round.Binding)
+	worker, err := r.startWorker(ctx, t, round.Binding)
 	if err != nil {
 		return nil, err
 	}
 	defer worker.close()
 	profiles := make([]*profile.Profile, len(t.chosen))
 	for _, i := range round.Order {
-		comments := []string{"study: " + r.ID, "arm: " + t.arms[t.chosen[i]].Name, "placement: " + string(round.Binding.Placement)}
-		options := agent.RecordOptions{Events: r.Events, Frequency: profileFrequency(t.took[i]), Comments: comments}
+		comments := []string{
+			"study: " + r.ID,
+			"arm: " + t.arms[t.chosen[i]].Name,
+			"placement: " + string(round.Binding.Placement),
+		}
+		options := agent.RecordOptions{Events: r.Events, Frequency: profileFrequency(t.lastTimes[i]), Comments: comments}
 		result, err := worker.profile(ctx, i, options)
 		if err != nil {
 			return nil, err
@@ -134,7 +141,8 @@ func (r *studyRun) warnOfProfile(warnings []string) {
 	}
 }
 
-// profileFrequency aims at a thousand samples of work that takes so long, without drowning a short arm in interrupts.
+// profileFrequency returns the rate that gives a thousand samples of work that takes that long.
+// Its upper limit keeps the interrupts from distorting a short arm.
 func profileFrequency(work time.Duration) int {
 	return int(min(max(1000/work.Seconds(), 100), 4000))
 }

@@ -72,11 +72,11 @@ type worker struct {
 
 // Serve makes this process a worker, until its requests end.
 func Serve(requests io.Reader, replies io.Writer) error {
-	// A collection would land on whichever arm happened to be running.
+	// A garbage collection would be charged to whichever arm was running.
 	debug.SetGCPercent(-1)
 	debug.SetMemoryLimit(256 << 20)
 
-	// The work has a thread of its own, so that this one notices at once if the parent dies.
+	// The work runs in another goroutine, so that this one keeps reading, and exits at once if the parent dies.
 	queue := make(chan request)
 	defer close(queue)
 	go func() {
@@ -145,16 +145,6 @@ func (w *worker) build(a assignment) error {
 	}
 	w.arms = a.Arms
 	w.schedule = newSchedule(len(w.arms), w.Slices, rand.New(rand.NewPCG(rand.Uint64(), 0)))
-	return nil
-}
-
-// runAlone makes one whole pass with a single job.
-func (r round) runAlone(j workload.Job) error {
-	for slice := range r.Slices {
-		if err := j.Run(slice); err != nil {
-			return err
-		}
-	}
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -10,6 +11,10 @@ import (
 )
 
 func TestBashCompletes(t *testing.T) {
+	testbed.Need(t, "bash")
+	if _, err := os.Stat("/usr/share/bash-completion/bash_completion"); err != nil {
+		testbed.Skip(t, "needs bash-completion")
+	}
 	const tab = `PATH=$1:$PATH
 		source /usr/share/bash-completion/bash_completion
 		source <(cacheprof completion bash)
@@ -23,6 +28,7 @@ func TestBashCompletes(t *testing.T) {
 		"lab numa --placement local,r": "local,remote",
 		"stat -e cycles,remote-d":      "cycles,remote-dram-loads",
 		"pg --study colu":              "columns",
+		"pg --cache hot,w":             "hot,warm",
 		"report --format em":           "email",
 	} {
 		bash := exec.Command("bash", "-c", tab, "bash", filepath.Dir(testbed.Cacheprof(t, testbed.Native)), typed)

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/cacheprof/cacheprof/results"
+	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
 func TestLabRunsEveryStudy(t *testing.T) {
@@ -53,6 +54,7 @@ func TestLabRunsEveryStudy(t *testing.T) {
 
 // The other tests profile scans, reads and resets. A sweep is too large to profile.
 func TestLabProfilesEachRowButThoseOfASweep(t *testing.T) {
+	testbed.NeedRoot(t)
 	for args, want := range map[string]int{"compact --variant prefetch": 3, "sort --variant prefetch": 4, "hardware --variant shuffled": 0} {
 		run, _ := runExperiment(t, strings.Fields("lab --quick --rows 20000 --rounds 1 "+args)...)
 		profiles := map[string]bool{}

@@ -18,6 +18,7 @@ import (
 )
 
 func TestLabResetCountsCallsByProbe(t *testing.T) {
+	testbed.NeedRoot(t)
 	run, _ := runExperiment(t, "lab", "reset", "--rows", "20000", "--rounds", "3", "--variant", "always,no-blocks")
 	table := run.Studies[0].Tables[0]
 	want := []string{"20003", "20001", "20001", "20000", "20000", "19999", "20000", "1", "140005"}
@@ -51,6 +52,8 @@ func TestLabResetWithoutRootSaysWhoCounted(t *testing.T) {
 // onTmpfs runs cacheprof with a tmpfs of that size, which only it can see, as its scratch folder.
 func onTmpfs(t *testing.T, size string, args ...string) testbed.Result {
 	t.Helper()
+	testbed.NeedRoot(t)
+	testbed.Need(t, "unshare", "mount")
 	const script = `mount -t tmpfs -o "size=$1" none "$2" && shift 2 && exec "$@"`
 	scratch := t.TempDir()
 	words := []string{"--mount", "sh", "-c", script, "sh", size, scratch, testbed.Cacheprof(t, testbed.Native), "--scratch", scratch}

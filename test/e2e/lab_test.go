@@ -40,6 +40,7 @@ func shareUnder(t *testing.T, p *profile.Profile, sampleType, word string) float
 }
 
 func TestLabNUMA(t *testing.T) {
+	testbed.NeedRoot(t)
 	const rows = 1_000_000
 	run, result := runExperiment(t, "lab", "numa", "--rows", "1000000", "--rounds", "2", "--latency-ratio", "2")
 	for line := range strings.SplitSeq(result.Stdout, "\n") {

@@ -18,6 +18,7 @@ ALWAYS_INLINE void set_item(uint8_t *page, int item, uint32_t pointer)
 	store32(page + PAGE_ITEMS + 4 * item, pointer);
 }
 
+// The generator has a fixed seed, so that every pass deletes the same tuples.
 uint64_t delete_tenth(uint8_t *pages, int count)
 {
 	uint64_t deleted = 0, random = 0;

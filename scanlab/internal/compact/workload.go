@@ -20,7 +20,7 @@ type Recipe struct {
 // An Arm may prefetch the tuples, and may prune them by rising address.
 type Arm struct{ Prefetch, Upward bool }
 
-// Plan gives each pass the table anew.
+// Plan rebuilds the table before each pass.
 func (recipe Recipe) Plan() (workload.Plan, error) {
 	accounts, err := recipe.Accounts.Open()
 	if err != nil {
@@ -32,19 +32,19 @@ func (recipe Recipe) Plan() (workload.Plan, error) {
 		Build: func(memory []byte) (workload.Workload, error) {
 			c := &compaction{
 				Recipe: recipe, accounts: accounts, query: query, memory: memory[:accounts.Bytes()],
-				cut: workload.NewCut(accounts.Pages, workload.SlicePages),
+				slicing: workload.NewSlicing(accounts.Pages, workload.SlicePages),
 			}
-			return workload.Workload{Slices: c.cut.Slices, Restore: c.restore, Start: c.start}, nil
+			return workload.Workload{Slices: c.slicing.Slices, Restore: c.restore, Start: c.start}, nil
 		},
 	}, err
 }
 
-// A compaction is a table that the arms change, and what it must go on answering.
+// A compaction is a table that the arms change, and a query whose answer they must not change.
 type compaction struct {
 	Recipe
 	accounts *workload.Source
 	memory   []byte
-	cut      workload.Cut
+	slicing  workload.Slicing
 	query    sql.Query
 	want     string
 }
@@ -93,7 +93,7 @@ func (c *compaction) start(i int) (workload.Job, error) {
 	var tuples int64
 	return workload.Job{
 		Run: func(slice int) error {
-			first, end := c.cut.Range(slice)
+			first, end := c.slicing.Range(slice)
 			if pages := c.memory[first*heap.PageSize : end*heap.PageSize]; c.Defragment {
 				tuples += Defragment(pages, arm.Prefetch)
 			} else {

@@ -9,7 +9,7 @@ import (
 	"github.com/cacheprof/cacheprof/scanlab/internal/engine"
 )
 
-func TestSeparate(t *testing.T) {
+func TestMissThreshold(t *testing.T) {
 	for _, c := range []struct {
 		hit, miss, threshold uint64
 		refusal              string
@@ -18,7 +18,7 @@ func TestSeparate(t *testing.T) {
 		{hit: 0, miss: 3, refusal: "too coarse"},
 		{hit: 60, miss: 62, refusal: "doesn't tell"},
 	} {
-		got, err := engine.Separate(c.hit, c.miss)
+		got, err := engine.MissThreshold(c.hit, c.miss)
 		if got != c.threshold || (err == nil) != (c.refusal == "") || err != nil && !strings.Contains(err.Error(), c.refusal) {
 			t.Errorf("%+v: got %d, %v", c, got, err)
 		}

@@ -48,6 +48,7 @@ func loops(assembly, function string) (all []string) {
 func TestSpecialisedLoopsLoseTheConflictCheck(t *testing.T) {
 	for _, arch := range testbed.Arches {
 		t.Run(string(arch), func(t *testing.T) {
+			testbed.Need(t, arch.Tool("gcc"))
 			// The flags are those of the package. A call by name shows that the callee is in another unit.
 			source, _ := filepath.Abs("collect_steps.c")
 			gcc := exec.Command(arch.Tool("gcc"), "-O2", "-fPIC", "-fno-omit-frame-pointer", "-S", "-o", "-", source)

@@ -30,7 +30,7 @@ import (
 type Options struct {
 	Variant   string
 	Distance  int    // in tuples; 0 is the variant's own
-	Narrower  int    // how many instruction sets below this CPU's best tuned is to use
+	Narrower  int    // makes tuned use the instruction set that is so many below WidestVectors
 	Threshold uint64 // if not 0, loads are timed, and slow above this many ticks
 	Skip      bool   // count the tuples without an aggregate node
 	Between   []byte // read after each skipped tuple
@@ -104,7 +104,7 @@ func (s *Scan) Run(t *Table, first, end int) {
 	runtime.KeepAlive(s)
 }
 
-// RunSource adds the pages of a C struct table that has a source to the totals.
+// RunSource adds to the totals the pages that a page_source supplies. Table points to the C struct table that has it.
 func (s *Scan) RunSource(table unsafe.Pointer) {
 	C.scan_pages(s.c, *(*C.struct_table)(table), 0, 0)
 	runtime.KeepAlive(s)
@@ -122,10 +122,18 @@ type Totals struct {
 // Totals returns what the runs so far found.
 func (s *Scan) Totals() Totals {
 	defer runtime.KeepAlive(s)
-	totals := Totals{make([]sql.Total, len(s.order)), int64(s.c.tuples), int64(s.c.undecided), int64(s.c.toasted), uint64(s.c.streamed)}
+	totals := Totals{
+		Aggregates: make([]sql.Total, len(s.order)),
+		Tuples:     int64(s.c.tuples),
+		Undecided:  int64(s.c.undecided),
+		Toasted:    int64(s.c.toasted),
+		Streamed:   uint64(s.c.streamed),
+	}
 	for i, aggregate := range unsafe.Slice(s.c.aggregates, len(s.order)) {
-		sum := big.NewInt(int64(binary.LittleEndian.Uint64(aggregate.sum[8:])))
-		sum.Lsh(sum, 64).Add(sum, new(big.Int).SetUint64(binary.LittleEndian.Uint64(aggregate.sum[:8])))
+		// The sum is a signed integer of 128 bits.
+		low, high := binary.LittleEndian.Uint64(aggregate.sum[:8]), binary.LittleEndian.Uint64(aggregate.sum[8:])
+		sum := new(big.Int).Lsh(big.NewInt(int64(high)), 64)
+		sum.Add(sum, new(big.Int).SetUint64(low))
 		totals.Aggregates[s.order[i]] = sql.Total{Count: int64(aggregate.count), Sum: sum}
 	}
 	return totals
@@ -135,7 +143,8 @@ func (s *Scan) Totals() Totals {
 func (s *Scan) Answer() (sql.Answer, error) {
 	totals := s.Totals()
 	if column := s.query.Filter.Column; totals.Toasted > 0 {
-		return nil, fmt.Errorf("%s has compressed or out-of-line (TOAST) values, which = can't compare; count and IS NULL work on them",
+		return nil, fmt.Errorf("%s has compressed or out-of-line (TOAST) values, which = can't compare; "+
+			"count and IS NULL work on them",
 			s.query.Columns[column].Label(column))
 	}
 	return s.query.Answer(totals.Aggregates), nil

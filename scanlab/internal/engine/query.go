@@ -65,6 +65,7 @@ func (s *Scan) setFilter(query sql.Query) {
 	}
 }
 
+// setAggregates gives C the aggregates in the order of their columns, and keeps their places in s.order.
 func (s *Scan) setAggregates(aggregates []sql.Aggregate) {
 	for i := range aggregates {
 		s.order = append(s.order, i)

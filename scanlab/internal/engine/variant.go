@@ -38,11 +38,11 @@ var variants = map[string]struct {
 	"no-old-snapshot": {code: C.VARIANT_NO_OLD_SNAPSHOT},
 }
 
-// Variants returns their names.
+// Variants returns the names of the ways to scan.
 func Variants() []string { return slices.Sorted(maps.Keys(variants)) }
 
 // MaxDistance is the furthest that a variant can prefetch: a page has no more tuples.
 const MaxDistance = C.MAX_ITEMS
 
-// WidestVectors returns the best instruction set of this CPU, which has all below it, down to 0.
+// WidestVectors returns the number of this CPU's widest vector instruction set. It has every lower one too.
 func WidestVectors() int { return int(C.widest_vectors()) }

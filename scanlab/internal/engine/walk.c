@@ -3,7 +3,7 @@
 
 // A prefetcher needs time to run ahead. These dependent multiplications give it some 10 ns a
 // tuple, as the lightest of queries would.
-ALWAYS_INLINE uint64_t work_on(uint64_t zero)
+ALWAYS_INLINE uint64_t simulate_work(uint64_t zero)
 {
 #pragma GCC unroll 8
 	for (int i = 0; i < 8; i++) {
@@ -30,7 +30,7 @@ ALWAYS_INLINE uint64_t walk(const uint8_t *memory, const uint32_t *offsets, int 
 			sum += word;
 			zero = word >> 63;
 		}
-		zero = work_on(zero);
+		zero = simulate_work(zero);
 	}
 	return sum;
 }

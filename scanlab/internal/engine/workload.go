@@ -31,23 +31,25 @@ type ScanArm struct {
 // A relation is a table, which arms may share.
 type relation struct {
 	*workload.Source
-	answers map[string]string // the right ones by query, as far as worked out
+	answers map[string]string // caches the expected ones, by query
 
 	// Once it is built:
 	pages    *Table
 	contents heap.Contents
 }
 
+// An arm is a ScanArm with its table opened and its queries parsed.
 type arm struct {
 	ScanArm
 	*relation
 	parsed []sql.Query
 }
 
+// scans is the plan of a Scans recipe.
 type scans struct {
 	arms      []arm
 	relations []*relation
-	between   int64
+	between   int64 // the most that any arm reads between tuples
 }
 
 // Plan opens the tables and parses the queries.
@@ -72,17 +74,21 @@ func (recipe Scans) Plan() (plan workload.Plan, err error) {
 			}
 			a.parsed = append(a.parsed, query)
 		}
-		s.arms, s.between = append(s.arms, a), max(s.between, scan.Between)
+		s.arms = append(s.arms, a)
+		s.between = max(s.between, scan.Between)
 	}
 	first := s.relations[0]
-	plan.Note, plan.Rows, plan.Bytes, plan.Build = first.Summary+".", first.Rows, plan.Bytes+s.between, s.build
+	plan.Note = first.Summary + "."
+	plan.Rows = first.Rows
+	plan.Bytes += s.between
+	plan.Build = s.build
 	if first.Answer != nil {
-		plan.Answer = func(i int) string { return s.arms[i].rightAnswer() }
+		plan.Answer = func(i int) string { return s.arms[i].expectedAnswer() }
 	}
 	return plan, nil
 }
 
-func (a arm) rightAnswer() string {
+func (a arm) expectedAnswer() string {
 	answers := make([]string, len(a.Queries))
 	for i, text := range a.Queries {
 		if a.answers[text] == "" {
@@ -106,28 +112,33 @@ func (s scans) build(memory []byte) (w workload.Workload, err error) {
 		if r.contents, err = r.Fill(memory); err != nil {
 			return w, err
 		}
-		r.pages, memory = NewTable(memory[:r.Bytes()]), memory[r.Bytes():]
+		r.pages = NewTable(memory[:r.Bytes()])
+		memory = memory[r.Bytes():]
 	}
-	// Until it is written, all of this memory is one page of zeros.
+	// The kernel maps unwritten memory to one shared page of zeros, and reading that would evict nothing.
 	clear(memory[:s.between])
 
-	stretches := workload.NewCut(s.relations[0].Pages, workload.SlicePages).Slices
+	ranges := workload.NewSlicing(s.relations[0].Pages, workload.SlicePages).Slices
 	calibrate := sync.OnceValues(func() (uint64, error) { return Calibrate(s.relations[0].pages) })
 	return workload.Workload{
-		Slices: stretches * len(s.arms[0].Queries), Repeatable: true,
-		Start: func(i int) (workload.Job, error) { return s.arms[i].start(stretches, memory, 0) },
+		Slices: ranges * len(s.arms[0].Queries), Repeatable: true,
+		Start: func(i int) (workload.Job, error) { return s.arms[i].start(ranges, memory, 0) },
 		StartTimingLoads: func(i int) (workload.Job, error) {
 			threshold, err := calibrate()
 			if err != nil {
-				return workload.Job{}, workload.Untimeable{Reason: err}
+				return workload.Job{}, workload.TimerError{Reason: err}
 			}
-			return s.arms[i].start(stretches, memory, threshold)
+			return s.arms[i].start(ranges, memory, threshold)
 		},
 	}, nil
 }
 
-func (a arm) start(stretches int, other []byte, threshold uint64) (job workload.Job, err error) {
-	options := Options{Variant: a.Variant, Distance: a.Distance, Skip: a.Skip, Between: other[:a.Between], Threshold: threshold}
+// start returns a job that divides the table into so many ranges. With a threshold, it times its loads.
+func (a arm) start(ranges int, between []byte, threshold uint64) (job workload.Job, err error) {
+	options := Options{
+		Variant: a.Variant, Distance: a.Distance, Skip: a.Skip,
+		Between: between[:a.Between], Threshold: threshold,
+	}
 	running := make([]*Scan, len(a.parsed))
 	for i, query := range a.parsed {
 		if err := a.contents.CheckDefaults(query); err != nil {
@@ -139,15 +150,16 @@ func (a arm) start(stretches int, other []byte, threshold uint64) (job workload.
 	}
 	return workload.Job{
 		Run: func(slice int) error {
-			first, end := workload.Cut{Pages: a.Pages, Slices: stretches}.Range(slice)
-			running[slice/stretches].Run(a.pages, first, end)
+			first, end := workload.Slicing{Pages: a.Pages, Slices: ranges}.Range(slice)
+			running[slice/ranges].Run(a.pages, first, end)
 			return nil
 		},
 		Finish: func() (workload.Outcome, error) { return a.finish(running) },
 		Loads: func() (all workload.Loads) {
 			for _, scan := range running {
 				made, stacks := scan.Loads()
-				all.Made, all.Stacks = all.Made+made, append(all.Stacks, stacks...)
+				all.Made += made
+				all.Stacks = append(all.Stacks, stacks...)
 			}
 			return all
 		},
@@ -155,7 +167,7 @@ func (a arm) start(stretches int, other []byte, threshold uint64) (job workload.
 }
 
 func (a arm) finish(running []*Scan) (workload.Outcome, error) {
-	// Stream sees no tuples, but its time for each is what the others are measured against.
+	// Stream sees no tuples. It gets the table's count, so that its time per tuple can be compared.
 	out := workload.Outcome{Tuples: a.contents.Visible * int64(len(running))}
 	if a.Variant == Stream {
 		return out, nil
@@ -169,7 +181,8 @@ func (a arm) finish(running []*Scan) (workload.Outcome, error) {
 		if seen := scan.Totals().Tuples; seen != a.contents.Visible {
 			return out, fmt.Errorf("%s saw %d of %d tuples", a.Variant, seen, a.contents.Visible)
 		}
-		answers, out.Warnings = append(answers, answer.String()), append(out.Warnings, a.contents.Warnings(a.parsed[i])...)
+		answers = append(answers, answer.String())
+		out.Warnings = append(out.Warnings, a.contents.Warnings(a.parsed[i])...)
 	}
 	out.Answer = a.describe(answers)
 	return out, nil

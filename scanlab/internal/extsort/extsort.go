@@ -57,6 +57,7 @@ type step struct {
 // New returns a sort of so many generated tuples. It writes to an empty file,
 // and works in memory, which must be outside Go's heap.
 func New(rows int, memory []byte, file *os.File) (*Sort, error) {
+	// The merge shares the memory between the runs, and each needs a buffer.
 	const leastPerRun = 1024
 	runRows := len(memory) / MemoryPerTuple
 	if rows < 1 || runRows < 1 || len(memory)/((rows-1)/runRows+1) < leastPerRun {
@@ -68,10 +69,11 @@ func New(rows int, memory []byte, file *os.File) (*Sort, error) {
 	return s, nil
 }
 
+// plan lists the steps: each run is loaded, ordered and written, and then all are merged.
 func plan(rows, runRows int) (steps []step) {
 	for first := 0; first < rows; first += runRows {
 		count := min(runRows, rows-first)
-		for phase := range merging {
+		for _, phase := range []phase{loading, ordering, writing} {
 			for done := 0; done < count; done += stepTuples {
 				steps = append(steps, step{phase, C.size_t(min(done+stepTuples, count))})
 			}
@@ -114,14 +116,14 @@ func (s *Sort) fileError() error {
 
 // Check reads the output back, and fails unless it is in order and has the checksum of the input.
 func (s *Sort) Check() error {
-	flaw := C.sort_check(s.c)
+	result := C.sort_check(s.c)
 	if err := s.fileError(); err != nil {
 		return err
 	}
-	return flaws[flaw]
+	return checkErrors[result]
 }
 
-var flaws = [...]error{
+var checkErrors = [...]error{
 	C.WRONG_COUNT:    errors.New("the sort's output has the wrong number of tuples"),
 	C.WRONG_ORDER:    errors.New("the sort's output is out of order"),
 	C.WRONG_CHECKSUM: errors.New("the sort's output has another checksum than its input"),

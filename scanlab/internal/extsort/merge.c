@@ -49,9 +49,9 @@ static OUT_OF_LINE void start_merge(struct sort *sort)
 		input->tape = (struct tape){
 		    .file = &sort->file,
 		    .offset = run * sort->run_rows * RECORD_BYTES,
-		    .end = smaller((run + 1) * sort->run_rows, sort->rows) * RECORD_BYTES,
+		    .end = min_size((run + 1) * sort->run_rows, sort->rows) * RECORD_BYTES,
 		    .buffer = buffers + run * share,
-		    .capacity = smaller(share, MAX_READ_BYTES),
+		    .capacity = min_size(share, MAX_READ_BYTES),
 		};
 		if (read_index_tuple(&input->tape, &input->tuple))
 			sort->items[sort->count++] = item_of(&input->tuple, run);
@@ -78,14 +78,14 @@ OUT_OF_LINE void sort_merge(struct sort *sort, size_t tuples)
 		tape_flush(&sort->writer);
 }
 
-enum flaw sort_check(struct sort *sort)
+enum check_result sort_check(struct sort *sort)
 {
 	struct tape output = {
 	    .file = &sort->file,
 	    .offset = sort->rows * RECORD_BYTES,
 	    .end = sort->writer.offset,
 	    .buffer = sort->memory,
-	    .capacity = smaller(sort->run_rows * BYTES_PER_TUPLE, MAX_READ_BYTES),
+	    .capacity = min_size(sort->run_rows * BYTES_PER_TUPLE, MAX_READ_BYTES),
 	};
 	struct index_tuple previous = {0}, tuple, input;
 	uint64_t difference = 0;
@@ -95,11 +95,11 @@ enum flaw sort_check(struct sort *sort)
 	for (uint64_t row = 0; row < sort->rows; row++, previous = tuple) {
 		if (!read_index_tuple(&output, &tuple))
 			return WRONG_COUNT;
-		// Not by the comparator, which is part of what is being checked.
+		// This avoids the comparator, which is part of what is being checked.
 		if (memcmp(previous.key, tuple.key, KEY_BYTES) > 0)
 			return WRONG_ORDER;
 		form_index_tuple(&input, row);
 		difference += index_tuple_checksum(&tuple) - index_tuple_checksum(&input);
 	}
-	return difference == 0 ? NO_FLAW : WRONG_CHECKSUM;
+	return difference == 0 ? OUTPUT_OK : WRONG_CHECKSUM;
 }

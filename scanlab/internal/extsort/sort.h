@@ -37,7 +37,7 @@ struct sort {
 
 void sort_init(struct sort *sort, int file, uint64_t rows, uint64_t run_rows, uint8_t *memory);
 
-// For each run, these three take it as far as so many of its tuples.
+// These three make a run, in this order. Each goes on until it has done the run's first `tuples`.
 void sort_load(struct sort *sort, size_t tuples);
 void sort_order(struct sort *sort, size_t tuples);
 void sort_write(struct sort *sort, size_t tuples, bool prefetching);
@@ -45,7 +45,7 @@ void sort_write(struct sort *sort, size_t tuples, bool prefetching);
 // After the last run, this moves so many more tuples to the output.
 void sort_merge(struct sort *sort, size_t tuples);
 
-enum flaw { NO_FLAW, WRONG_COUNT, WRONG_ORDER, WRONG_CHECKSUM };
+enum check_result { OUTPUT_OK, WRONG_COUNT, WRONG_ORDER, WRONG_CHECKSUM };
 
 // Reads the output back, and compares it with the input made afresh.
-enum flaw sort_check(struct sort *sort);
+enum check_result sort_check(struct sort *sort);

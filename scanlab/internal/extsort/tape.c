@@ -30,7 +30,7 @@ OUT_OF_LINE void tape_flush(struct tape *tape)
 
 static OUT_OF_LINE bool tape_fill(struct tape *tape)
 {
-	tape->filled = smaller(tape->capacity, tape->end - tape->offset);
+	tape->filled = min_size(tape->capacity, tape->end - tape->offset);
 	return transfer(tape, tape->filled, false) && tape->filled > 0;
 }
 
@@ -39,7 +39,7 @@ OUT_OF_LINE void tape_write(struct tape *tape, const void *bytes, size_t length)
 	for (size_t done = 0, part; done < length; done += part) {
 		if (tape->position == tape->capacity)
 			tape_flush(tape);
-		part = smaller(length - done, tape->capacity - tape->position);
+		part = min_size(length - done, tape->capacity - tape->position);
 		memcpy(tape->buffer + tape->position, (const uint8_t *)bytes + done, part);
 		tape->position += part;
 	}
@@ -50,7 +50,7 @@ OUT_OF_LINE bool tape_read(struct tape *tape, void *bytes, size_t length)
 	for (size_t done = 0, part; done < length; done += part) {
 		if (tape->position == tape->filled && !tape_fill(tape))
 			return false;
-		part = smaller(length - done, tape->filled - tape->position);
+		part = min_size(length - done, tape->filled - tape->position);
 		memcpy((uint8_t *)bytes + done, tape->buffer + tape->position, part);
 		tape->position += part;
 	}

@@ -1,4 +1,4 @@
-// A tape is a stretch of the sort's file, written or read through a buffer.
+// A tape is a range of the sort's file, written or read through a buffer.
 #pragma once
 
 #include <stdbool.h>
@@ -18,7 +18,7 @@ struct tape {
 	size_t capacity, position, filled;
 };
 
-ALWAYS_INLINE size_t smaller(size_t a, size_t b)
+ALWAYS_INLINE size_t min_size(size_t a, size_t b)
 {
 	return a < b ? a : b;
 }

@@ -39,7 +39,7 @@ uint64_t index_tuple_checksum(const struct index_tuple *tuple)
 	return checksum;
 }
 
-ALWAYS_INLINE uint64_t heap_place(const struct index_tuple *tuple)
+ALWAYS_INLINE uint64_t heap_tid(const struct index_tuple *tuple)
 {
 	return (uint64_t)tuple->block_high << 32 | (uint64_t)tuple->block_low << 16 | tuple->item;
 }
@@ -53,7 +53,7 @@ OUT_OF_LINE int compare_index_tuples(const struct sort_item *a, const struct sor
 		return 0;
 
 	int order = memcmp(a->tuple->key, b->tuple->key, KEY_BYTES);
-	uint64_t first = heap_place(a->tuple), second = heap_place(b->tuple);
+	uint64_t first = heap_tid(a->tuple), second = heap_tid(b->tuple);
 
 	return order != 0 ? order : (first > second) - (first < second);
 }

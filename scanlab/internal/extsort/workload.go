@@ -40,19 +40,21 @@ func (recipe Recipe) Plan() (workload.Plan, error) {
 			if err := s.restart(); err != nil {
 				return workload.Workload{}, err
 			}
-			return workload.Workload{Slices: s.sort.Steps(), Restore: s.restart, Start: s.start, Long: true}, nil
+			return workload.Workload{Slices: s.sort.Steps(), Restore: s.restart, Start: s.start, SkipWarmUp: true}, nil
 		},
 	}, nil
 }
 
+// sorts is the state of the work: the sort of the current pass, and its file.
 type sorts struct {
 	Recipe
 	memory    []byte
 	file      *os.File
 	sort      *Sort
-	unchecked bool
+	unchecked bool // the sort has run, and its output is yet to be checked
 }
 
+// restart checks the last sort, and begins another in a new file.
 func (s *sorts) restart() (err error) {
 	if err := s.check(); err != nil {
 		return err

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// writeOut leaves the pages clean, since only then can the kernel drop them.
+// writeOut writes the pages and syncs them, since only then can the kernel drop them.
 func writeOut(file *os.File, pages []byte) error {
 	// The kernel sizes its folios by the write, and a server's writes are small.
 	for chunk := range slices.Chunk(pages, 128<<10) {
@@ -24,7 +24,7 @@ func writeOut(file *os.File, pages []byte) error {
 	return file.Sync()
 }
 
-// checkCold writes to an empty file, and reports why a table beside it could not be cold.
+// checkCold fails if the file system of an empty file cannot be made to read from the disk.
 func checkCold(file *os.File) error {
 	if err := errors.Join(writeOut(file, make([]byte, 1<<20)), evict(file)); err != nil {
 		return err
@@ -33,7 +33,10 @@ func checkCold(file *os.File) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	var before, after unix.Rusage
-	if err := errors.Join(unix.Getrusage(unix.RUSAGE_THREAD, &before), readAll(file), unix.Getrusage(unix.RUSAGE_THREAD, &after)); err != nil {
+	beforeErr := unix.Getrusage(unix.RUSAGE_THREAD, &before)
+	readErr := readAll(file)
+	afterErr := unix.Getrusage(unix.RUSAGE_THREAD, &after)
+	if err := errors.Join(beforeErr, readErr, afterErr); err != nil {
 		return err
 	}
 	if after.Inblock == before.Inblock {
@@ -43,11 +46,11 @@ func checkCold(file *os.File) error {
 }
 
 func evict(file *os.File) error {
-	return settle(file, false, func() error { return unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED) })
+	return retryUntil(file, false, func() error { return unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED) })
 }
 
-func cache(file *os.File) error {
-	return settle(file, true, func() error { return readAll(file) })
+func prewarm(file *os.File) error {
+	return retryUntil(file, true, func() error { return readAll(file) })
 }
 
 func readAll(file *os.File) error {
@@ -55,9 +58,9 @@ func readAll(file *os.File) error {
 	return err
 }
 
-// settle calls move until all of the file is cached, or none of it. One call
+// retryUntil calls move until all of the file is cached, or none of it. One call
 // may not do, because the kernel skips a page that is busy.
-func settle(file *os.File, wantCached bool, move func() error) error {
+func retryUntil(file *os.File, wantCached bool, move func() error) error {
 	const attempts = 5
 	for attempt := 0; ; attempt++ {
 		cached, pages, err := residency(file)
@@ -67,7 +70,8 @@ func settle(file *os.File, wantCached bool, move func() error) error {
 		case wantCached && cached == pages, !wantCached && cached == 0:
 			return nil
 		case attempt == attempts && wantCached:
-			return fmt.Errorf("the page cache keeps only %d of the file's %d pages; free some memory, or use a smaller table", cached, pages)
+			return fmt.Errorf("the page cache keeps only %d of the file's %d pages; free some memory, or use a smaller table",
+				cached, pages)
 		case attempt == attempts:
 			return fmt.Errorf("%d of the file's %d pages won't leave the page cache, as happens on tmpfs", cached, pages)
 		}
@@ -88,7 +92,8 @@ func residency(file *os.File) (cached, pages int, err error) {
 		return 0, 0, err
 	}
 	resident := make([]byte, (len(mapped)+os.Getpagesize()-1)/os.Getpagesize())
-	_, _, errno := unix.Syscall(unix.SYS_MINCORE, uintptr(unsafe.Pointer(&mapped[0])), uintptr(len(mapped)), uintptr(unsafe.Pointer(&resident[0])))
+	_, _, errno := unix.Syscall(unix.SYS_MINCORE,
+		uintptr(unsafe.Pointer(&mapped[0])), uintptr(len(mapped)), uintptr(unsafe.Pointer(&resident[0])))
 	if err = unix.Munmap(mapped); errno != 0 {
 		err = errno
 	}

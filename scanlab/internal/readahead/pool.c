@@ -39,6 +39,7 @@ static OUT_OF_LINE uint32_t *find_link(struct pool *pool, struct hash_chain *cha
 	return link;
 }
 
+// The clock sweep: finds an unpinned buffer whose usage count has run down to zero.
 static uint32_t sweep_clock(struct pool *pool)
 {
 	for (;;) {
@@ -68,7 +69,9 @@ static uint32_t choose_victim(struct pool *pool)
 	return *slot;
 }
 
-static OUT_OF_LINE uint32_t take_buffer(struct pool *pool, struct hash_chain *chain, uint32_t block)
+// Evicts a buffer's page, and links the buffer into the block's hash chain.
+static OUT_OF_LINE uint32_t allocate_buffer(struct pool *pool, struct hash_chain *chain,
+                                            uint32_t block)
 {
 	uint32_t buffer = choose_victim(pool);
 	struct descriptor *descriptor = &pool->table.descriptors[buffer];
@@ -85,13 +88,13 @@ static OUT_OF_LINE uint32_t take_buffer(struct pool *pool, struct hash_chain *ch
 }
 
 OUT_OF_LINE bool pool_pin(struct pool *pool, uint32_t block, uint32_t *buffer,
-                          struct traffic *traffic)
+                          struct pool_stats *stats)
 {
 	struct hash_chain *chain = chain_of(&pool->table, block);
 
 	acquire(&chain->readers);
 	if ((*buffer = *find_link(pool, chain, block)) == NO_BUFFER)
-		*buffer = take_buffer(pool, chain, block);
+		*buffer = allocate_buffer(pool, chain, block);
 
 	struct descriptor *descriptor = &pool->table.descriptors[*buffer];
 
@@ -99,15 +102,15 @@ OUT_OF_LINE bool pool_pin(struct pool *pool, uint32_t block, uint32_t *buffer,
 	descriptor->usage += descriptor->usage < MAX_USAGE;
 	release(&chain->readers);
 	if (descriptor->state != HAS_PAGE) {
-		traffic->misses++;
+		stats->misses++;
 		return false;
 	}
-	traffic->hits++;
+	stats->hits++;
 	return true;
 }
 
 OUT_OF_LINE bool pool_read(struct pool *pool, const uint32_t *buffers, int count,
-                           struct traffic *traffic)
+                           struct pool_stats *stats)
 {
 	struct iovec vector[MAX_COMBINED];
 	off_t offset = (off_t)pool->table.descriptors[buffers[0]].block * PAGE_BYTES;
@@ -119,9 +122,9 @@ OUT_OF_LINE bool pool_read(struct pool *pool, const uint32_t *buffers, int count
 		got = count == 1 ? pread(pool->file, vector->iov_base, PAGE_BYTES, offset)
 		                 : preadv(pool->file, vector, count, offset);
 	while (got < 0 && errno == EINTR);
-	traffic->reads++;
+	stats->reads++;
 	if (got != count * PAGE_BYTES) {
-		traffic->error = got < 0 ? errno : ENODATA;
+		stats->error = got < 0 ? errno : ENODATA;
 		return false;
 	}
 	for (int i = 0; i < count; i++)

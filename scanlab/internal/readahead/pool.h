@@ -9,7 +9,7 @@ enum {
 };
 
 struct pool {
-	struct table table; // whose blocks is the number of buffers
+	struct table table; // its count of blocks is the number of buffers
 	int file;
 	uint32_t clock_hand;
 	bool use_ring;
@@ -17,8 +17,8 @@ struct pool {
 	int ring_next;
 };
 
-// What one scan has asked of the pool.
-struct traffic {
+// One scan's hits and misses in the pool, and its system calls.
+struct pool_stats {
 	uint64_t hits, misses, reads;
 	int error; // an errno
 };
@@ -30,7 +30,7 @@ void pool_init(struct pool *pool, uint8_t *memory, uint32_t buffers, int file);
 void pool_empty(struct pool *pool);
 
 // Pins the block's buffer, taking one if it has none. Returns whether the page is in it.
-bool pool_pin(struct pool *pool, uint32_t block, uint32_t *buffer, struct traffic *traffic);
+bool pool_pin(struct pool *pool, uint32_t block, uint32_t *buffer, struct pool_stats *stats);
 
 // Fills the pinned buffers of consecutive blocks with one system call.
-bool pool_read(struct pool *pool, const uint32_t *buffers, int count, struct traffic *traffic);
+bool pool_read(struct pool *pool, const uint32_t *buffers, int count, struct pool_stats *stats);

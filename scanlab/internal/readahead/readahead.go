@@ -24,7 +24,7 @@ import (
 // readers are the ways to get a scan's pages from the pool.
 var readers = map[string]uint32{
 	"block":                C.BLOCK,           // asks for each block when the scan needs it, and reads it alone
-	"stream":               C.STREAM,          // pins blocks ahead, further the more of them miss, and reads neighbours in one call
+	"stream":               C.STREAM,          // pins blocks ahead, and reads neighbours that miss in one call
 	"stream+fast":          C.STREAM_FAST,     // bypasses the stream's queue while every block hits
 	"stream+prefetch":      C.STREAM_PREFETCH, // has the CPU prefetch the header of the stream's next page
 	"stream+fast+prefetch": C.STREAM_FAST_PREFETCH,
@@ -75,7 +75,7 @@ func (t *Table) Prepare(state experiment.Cache) error {
 	if state == experiment.Cold {
 		return evict(t.file)
 	}
-	return cache(t.file)
+	return prewarm(t.file)
 }
 
 // A Scan is one count(*) by one reader.
@@ -93,7 +93,8 @@ func (t *Table) NewScan(reader string) (*Scan, error) {
 	}
 	s := &Scan{table: t, reader: new(C.struct_reader)}
 	C.reader_init(s.reader, code)
-	s.engine, err = engine.NewScan(sql.Query{Aggregates: []sql.Aggregate{{Column: sql.Star}}}, engine.Options{Variant: "baseline"})
+	countAll := sql.Query{Aggregates: []sql.Aggregate{{Column: sql.Star}}}
+	s.engine, err = engine.NewScan(countAll, engine.Options{Variant: "baseline"})
 	return s, err
 }
 
@@ -105,11 +106,12 @@ func (s *Scan) Run(first, end int) error {
 	pinner.Pin(s.reader)
 
 	// The distance carries over, so that a scan in slices ramps up once, as a whole scan does.
-	s.reader.pool, s.reader.next, s.reader.end = s.table.pool, C.uint32_t(first), C.uint32_t(end)
+	s.reader.pool = s.table.pool
+	s.reader.next, s.reader.end = C.uint32_t(first), C.uint32_t(end)
 	pages := s.table.pool.table
 	pages.source = &s.reader.source
 	s.engine.RunSource(unsafe.Pointer(&pages))
-	if errno := s.reader.traffic.error; errno != 0 {
+	if errno := s.reader.stats.error; errno != 0 {
 		return fmt.Errorf("reading the table: %w", syscall.Errno(errno))
 	}
 	return nil
@@ -127,6 +129,6 @@ type Totals struct {
 
 // Totals returns what the runs so far add up to.
 func (s *Scan) Totals() Totals {
-	traffic := s.reader.traffic
-	return Totals{s.engine.Totals().Aggregates[0].Count, int64(traffic.hits), int64(traffic.misses), int64(traffic.reads)}
+	stats := s.reader.stats
+	return Totals{s.engine.Totals().Aggregates[0].Count, int64(stats.hits), int64(stats.misses), int64(stats.reads)}
 }

@@ -14,8 +14,8 @@ static OUT_OF_LINE bool pin_next_block(struct page_source *source, uint32_t *buf
 	uint32_t block;
 
 	return next_block_in_range(reader, &block) &&
-	       (pool_pin(reader->pool, block, buffer, &reader->traffic) ||
-	        pool_read(reader->pool, buffer, 1, &reader->traffic));
+	       (pool_pin(reader->pool, block, buffer, &reader->stats) ||
+	        pool_read(reader->pool, buffer, 1, &reader->stats));
 }
 
 ALWAYS_INLINE struct queued *queue_at(struct reader *reader, int i)
@@ -23,8 +23,8 @@ ALWAYS_INLINE struct queued *queue_at(struct reader *reader, int i)
 	return &reader->queue[(reader->oldest + i) % QUEUE_SIZE];
 }
 
-// Pins the pending blocks. Those that miss in a row will share a read, and each hit is a reason
-// to look less far ahead.
+// Pins the pending blocks. Consecutive misses will share a read, and each hit shortens the
+// distance by one.
 static OUT_OF_LINE void pin_pending(struct reader *reader)
 {
 	struct queued *read = NULL;
@@ -33,7 +33,7 @@ static OUT_OF_LINE void pin_pending(struct reader *reader)
 		struct queued *entry = queue_at(reader, reader->queued++);
 
 		entry->to_read = 0;
-		if (pool_pin(reader->pool, reader->pending_first++, &entry->buffer, &reader->traffic)) {
+		if (pool_pin(reader->pool, reader->pending_first++, &entry->buffer, &reader->stats)) {
 			read = NULL;
 			reader->distance -= reader->distance > 1;
 		} else {
@@ -43,6 +43,7 @@ static OUT_OF_LINE void pin_pending(struct reader *reader)
 	}
 }
 
+// Takes blocks from the callback until the stream is its distance ahead of the scan.
 static OUT_OF_LINE void look_ahead(struct reader *reader)
 {
 	uint32_t block;
@@ -56,12 +57,12 @@ static OUT_OF_LINE void look_ahead(struct reader *reader)
 			reader->pending_first = block;
 	}
 
-	// While there are pages to hand out, the pending read is left to grow.
+	// While the queue still has pages, wait for more blocks, so that the read can be larger.
 	if (reader->queued == 0 || !more)
 		pin_pending(reader);
 }
 
-// Every read is a reason to look twice as far ahead.
+// Reads the blocks at the head of the queue, and doubles the distance.
 static OUT_OF_LINE bool read_oldest(struct reader *reader)
 {
 	int count = queue_at(reader, 0)->to_read;
@@ -70,7 +71,7 @@ static OUT_OF_LINE bool read_oldest(struct reader *reader)
 	for (int i = 0; i < count; i++)
 		buffers[i] = queue_at(reader, i)->buffer;
 	reader->distance = 2 * reader->distance < MAX_COMBINED ? 2 * reader->distance : MAX_COMBINED;
-	return pool_read(reader->pool, buffers, count, &reader->traffic);
+	return pool_read(reader->pool, buffers, count, &reader->stats);
 }
 
 ALWAYS_INLINE bool advance_by_queue(struct reader *reader, uint32_t *buffer)
@@ -102,7 +103,7 @@ ALWAYS_INLINE void advance_in_place(struct reader *reader, uint32_t *buffer)
 	if (unlikely(!reader->next_block(reader, &block))) {
 		reader->queued = 0;
 		reader->on_fast_path = false;
-	} else if (unlikely(!pool_pin(reader->pool, block, &only->buffer, &reader->traffic))) {
+	} else if (unlikely(!pool_pin(reader->pool, block, &only->buffer, &reader->stats))) {
 		only->to_read = 1;
 		reader->on_fast_path = false;
 	}

@@ -10,7 +10,7 @@ enum { QUEUE_SIZE = 2 * MAX_COMBINED };
 struct reader {
 	struct page_source source;
 	struct pool *pool;
-	struct traffic traffic;
+	struct pool_stats stats;
 
 	// As in the server, a stream learns its blocks from a callback and can't assume their order.
 	bool (*next_block)(struct reader *reader, uint32_t *block);

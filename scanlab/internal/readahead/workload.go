@@ -21,9 +21,10 @@ type Recipe struct {
 // ReadCalls is the metric for the count of system calls.
 const ReadCalls = "read-calls"
 
+// hotScans is the number of scans in a pass from the pool.
 const hotScans = 10
 
-// passes says how to cut up the scans that find their pages in each place.
+// passes says how a pass is divided, for each place where the pages can be.
 var passes = map[experiment.Cache]struct {
 	// slicePages take about a millisecond, but from disk they must exceed the kernel's own readahead.
 	slicePages int
@@ -51,7 +52,8 @@ func (recipe Recipe) Plan() (workload.Plan, error) {
 			}
 			defer file.Close()
 			if err := checkCold(file); err != nil {
-				return fmt.Errorf("a file in %s cannot be made cold: %w; name a folder on a disk with --scratch", recipe.Scratch, err)
+				return fmt.Errorf("a file in %s cannot be made cold: %w; name a folder on a disk with --scratch",
+					recipe.Scratch, err)
 			}
 			return nil
 		}
@@ -66,14 +68,14 @@ func newWorkload(recipe Recipe, wide *workload.Source, memory []byte) (workload.
 	}
 	built, err := Build(file, wide, memory)
 	pass := passes[recipe.Cache]
-	cut := workload.NewCut(wide.Pages, pass.slicePages)
+	slicing := workload.NewSlicing(wide.Pages, pass.slicePages)
 	return workload.Workload{
-		Slices:  cut.Slices * pass.scans,
+		Slices:  slicing.Slices * pass.scans,
 		Restore: func() error { return built.Prepare(recipe.Cache) },
 		Start: func(arm int) (workload.Job, error) {
 			scan, err := built.NewScan(recipe.Arms[arm])
 			return workload.Job{
-				Run: func(slice int) error { return scan.Run(cut.Range(slice)) },
+				Run: func(slice int) error { return scan.Run(slicing.Range(slice)) },
 				Finish: func() (workload.Outcome, error) {
 					return scan.Totals().check(recipe.Cache, int64(wide.Rows*pass.scans))
 				},

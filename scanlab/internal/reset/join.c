@@ -30,9 +30,9 @@ static OUT_OF_LINE datum call_function(struct call *call, datum first, datum sec
 	return call->function(call);
 }
 
-// A node looks its functions up as it starts, with a key in its per-tuple region. That is the
-// only use of those regions, but it leaves them with a block, as the published ones had.
-static sql_function *look_up(struct region *scratch, const char *name)
+// A node looks its functions up as it starts, and builds the key in its per-tuple region. Nothing
+// else allocates there, but this gives the region a block, as the published contexts had.
+static sql_function *look_up_function(struct region *scratch, const char *name)
 {
 	static const struct {
 		const char *signature;
@@ -72,7 +72,7 @@ ALWAYS_INLINE datum stored_bid(struct slot *slot, const struct heap_tuple *branc
 
 static OUT_OF_LINE uint32_t hash_join_key(struct plan *plan, struct slot *slot, int column)
 {
-	tally(plan, SITE_HASH, region_reset(&plan->regions[JOIN_REGION]));
+	count_reset(plan, SITE_HASH, region_reset(&plan->regions[JOIN_REGION]));
 	return call_function(&plan->join.hash, fetch_column(slot, column), 0);
 }
 
@@ -82,8 +82,8 @@ static OUT_OF_LINE void start_join(struct plan *plan, uint32_t branches)
 
 	join->outer = scan_relation;
 	slot_init(&join->branch, &plan->branches.scan);
-	join->hash.function = look_up(&plan->regions[JOIN_REGION], "hash");
-	join->equal.function = look_up(&plan->regions[JOIN_REGION], "equal");
+	join->hash.function = look_up_function(&plan->regions[JOIN_REGION], "hash");
+	join->equal.function = look_up_function(&plan->regions[JOIN_REGION], "equal");
 	join->buckets = new_buckets(plan, branches, &join->mask);
 	for (struct slot *slot; (slot = scan_relation(plan, &plan->branches)) != NULL;) {
 		struct branch *branch = region_alloc(&plan->regions[QUERY_REGION], sizeof *branch);
@@ -105,7 +105,7 @@ static OUT_OF_LINE const struct branch *scan_bucket(struct plan *plan)
 		join->candidate = branch->next;
 		if (branch->hash != join->account_hash)
 			continue;
-		tally(plan, SITE_BUCKET, region_reset(&plan->regions[JOIN_REGION]));
+		count_reset(plan, SITE_BUCKET, region_reset(&plan->regions[JOIN_REGION]));
 		if (call_function(&join->equal, fetch_column(join->account, ACCOUNT_BID),
 		                  stored_bid(&join->branch, &branch->tuple)))
 			return branch;
@@ -117,7 +117,7 @@ static OUT_OF_LINE const struct joined *project_pair(struct plan *plan, const st
 {
 	struct join *join = &plan->join;
 
-	tally(plan, SITE_PAIR, region_reset(&plan->regions[JOIN_REGION]));
+	count_reset(plan, SITE_PAIR, region_reset(&plan->regions[JOIN_REGION]));
 	join->result = (struct joined){fetch_column(&join->branch, BRANCH_BID),
 	                               fetch_column(join->account, ABALANCE), &branch->tuple};
 	return &join->result;
@@ -128,7 +128,7 @@ static OUT_OF_LINE const struct joined *hash_join(struct plan *plan)
 	struct join *join = &plan->join;
 	const struct branch *branch;
 
-	tally(plan, SITE_JOIN, region_reset(&plan->regions[JOIN_REGION]));
+	count_reset(plan, SITE_JOIN, region_reset(&plan->regions[JOIN_REGION]));
 	while ((branch = scan_bucket(plan)) == NULL) {
 		if ((join->account = join->outer(plan, &plan->accounts)) == NULL)
 			return NULL;
@@ -145,17 +145,17 @@ static OUT_OF_LINE void start_grouping(struct plan *plan, uint32_t groups)
 
 	grouping->child = hash_join;
 	slot_init(&grouping->key, &plan->branches.scan);
-	grouping->hash.function = look_up(scratch, "hash");
-	grouping->equal.function = look_up(scratch, "equal");
-	grouping->sum.function = look_up(scratch, "sum");
-	grouping->average.function = look_up(scratch, "avg");
+	grouping->hash.function = look_up_function(scratch, "hash");
+	grouping->equal.function = look_up_function(scratch, "equal");
+	grouping->sum.function = look_up_function(scratch, "sum");
+	grouping->average.function = look_up_function(scratch, "avg");
 	grouping->buckets = new_buckets(plan, groups, &grouping->mask);
 	grouping->groups = region_alloc(&plan->regions[QUERY_REGION], groups * sizeof(struct group));
 }
 
 static OUT_OF_LINE bool match_group(struct plan *plan, const struct entry *entry, datum bid)
 {
-	tally(plan, SITE_MATCH, region_reset(&plan->regions[GROUP_REGION]));
+	count_reset(plan, SITE_MATCH, region_reset(&plan->regions[GROUP_REGION]));
 	return call_function(&plan->grouping.equal, stored_bid(&plan->grouping.key, &entry->key), bid);
 }
 
@@ -183,7 +183,7 @@ static OUT_OF_LINE void fill_groups(struct plan *plan, uint64_t limit)
 
 		call_function(&grouping->sum, (datum)&entry->sum, row->abalance);
 		call_function(&grouping->average, (datum)&entry->average, row->abalance);
-		tally(plan, SITE_FILL, region_reset(&plan->regions[GROUP_REGION]));
+		count_reset(plan, SITE_FILL, region_reset(&plan->regions[GROUP_REGION]));
 	}
 }
 
@@ -193,7 +193,7 @@ static OUT_OF_LINE void retrieve_groups(struct plan *plan)
 
 	for (uint32_t bucket = 0; bucket <= grouping->mask; bucket++)
 		for (const struct entry *entry = grouping->buckets[bucket]; entry; entry = entry->next) {
-			tally(plan, SITE_RETRIEVE, region_reset(&plan->regions[GROUP_REGION]));
+			count_reset(plan, SITE_RETRIEVE, region_reset(&plan->regions[GROUP_REGION]));
 			grouping->groups[grouping->group_count++] =
 			    (struct group){stored_bid(&grouping->key, &entry->key), entry->sum.sum,
 			                   (double)entry->average.sum / entry->average.count};

@@ -64,7 +64,7 @@ void plan_seek(struct plan *plan, uint32_t first, uint32_t end)
 
 OUT_OF_LINE struct slot *scan_relation(struct plan *plan, struct relation *relation)
 {
-	tally(plan, SITE_SCAN, region_reset(&plan->regions[SCAN_REGION]));
+	count_reset(plan, SITE_SCAN, region_reset(&plan->regions[SCAN_REGION]));
 	return relation->next_tuple(&relation->heap, &relation->slot) ? &relation->slot : NULL;
 }
 

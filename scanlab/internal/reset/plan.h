@@ -25,7 +25,7 @@ enum site {
 	SITES,
 };
 
-struct tally {
+struct reset_counts {
 	uint64_t resets, clearings;
 };
 
@@ -51,7 +51,7 @@ struct group {
 enum { SEND_BUFFER_BYTES = 8192 };
 
 struct plan {
-	struct tally tallies[SITES];
+	struct reset_counts counts[SITES];
 	struct region regions[REGIONS];
 	struct relation accounts, branches;
 
@@ -87,11 +87,11 @@ struct plan {
 	} client;
 };
 
-// The count costs the same whatever the variant did.
-ALWAYS_INLINE void tally(struct plan *plan, enum site site, bool cleared)
+// This has no branch, so that counting costs every variant the same.
+ALWAYS_INLINE void count_reset(struct plan *plan, enum site site, bool cleared)
 {
-	plan->tallies[site].resets++;
-	plan->tallies[site].clearings += cleared;
+	plan->counts[site].resets++;
+	plan->counts[site].clearings += cleared;
 }
 
 struct plan *plan_new(enum reset_variant variant, struct pages accounts, struct pages branches);

@@ -24,7 +24,7 @@ struct free_chunk {
 	struct free_chunk *next;
 };
 
-// Each starts a cache line, so that where the linker put a variant can't pass for its effect.
+// Each method is aligned to a cache line, so that its address cannot make one variant faster.
 #define METHOD static OUT_OF_LINE __attribute__((aligned(64)))
 
 static const struct region_methods light_methods, heavy_methods;
@@ -203,8 +203,8 @@ METHOD bool reset_keeper(struct region *region)
 	return clear(region);
 }
 
-// The light methods know only the keeper. Whatever needs more turns the region over to the heavy
-// ones, until the next reset.
+// The light methods use only the keeper block, and no free list. A free, or an allocation that
+// needs another block, switches the region to the heavy methods until the next reset.
 METHOD void *alloc_light(struct region *region, size_t bytes)
 {
 	if (bytes <= MAX_CHUNK_BYTES && has_room(region->keeper, class_bytes(size_class(bytes))))
@@ -270,7 +270,8 @@ OUT_OF_LINE void region_free(void *pointer)
 
 OUT_OF_LINE bool region_reset(struct region *region)
 {
-	// A uprobe can emulate this, where it would have to single-step a load, at far more cost.
+	// A uprobe on the entry can emulate a nop. It would have to single-step a load, at far more
+	// cost.
 	__asm__ volatile("nop" : "+r"(region));
 	return region->methods->reset(region);
 }

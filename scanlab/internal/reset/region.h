@@ -21,9 +21,9 @@ struct region_methods {
 struct region {
 	const struct region_methods *methods;
 	struct block *blocks; // the one being cut comes first
-	struct block *keeper;
+	struct block *keeper; // the first block, which a reset keeps
 	size_t next_block_bytes;
-	bool used; // since the last reset; only FLAG keeps this up
+	bool used; // since the last reset; only FLAG maintains it
 	struct free_chunk *free_lists[SIZE_CLASSES];
 };
 

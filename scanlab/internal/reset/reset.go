@@ -21,7 +21,7 @@ import (
 // variants differ in when a reset skips clearing the region's free lists.
 var variants = map[string]uint32{
 	"always":    C.ALWAYS,    // never
-	"flag":      C.FLAG,      // unless a flag is set, as it is by every allocation
+	"flag":      C.FLAG,      // if no allocation has set a flag since the last reset
 	"no-blocks": C.NO_BLOCKS, // if the region has never allocated
 	"methods":   C.METHODS,   // while the region has a table of methods that use no free lists
 	"keeper":    C.KEEPER,    // if the region has at most its first block, and that is empty
@@ -84,8 +84,10 @@ func (e *Execution) Run(first, end int) {
 func (e *Execution) Check() error {
 	defer runtime.KeepAlive(e)
 	if e.query == Select {
-		if client, want := &e.plan.client, e.tables.rightChecksum(); int(client.rows) != e.tables.rows || uint64(client.checksum) != want {
-			return fmt.Errorf("select sent %d rows with checksum %#x, not %d with %#x", client.rows, client.checksum, e.tables.rows, want)
+		client, want := &e.plan.client, e.tables.expectedChecksum()
+		if int(client.rows) != e.tables.rows || uint64(client.checksum) != want {
+			return fmt.Errorf("select sent %d rows with checksum %#x, not %d with %#x",
+				client.rows, client.checksum, e.tables.rows, want)
 		}
 		return nil
 	}
@@ -93,7 +95,7 @@ func (e *Execution) Check() error {
 	for _, g := range unsafe.Slice(e.plan.grouping.groups, e.plan.grouping.group_count) {
 		got[int64(g.bid)] = group{int64(g.sum), float64(g.average)}
 	}
-	if want := e.tables.rightGroups(); !maps.Equal(got, want) {
+	if want := e.tables.expectedGroups(); !maps.Equal(got, want) {
 		return fmt.Errorf("the join gave sums and averages %v, not %v", got, want)
 	}
 	return nil
@@ -104,11 +106,11 @@ func (e *Execution) Check() error {
 func (e *Execution) Resets() (byCaller map[string]int64, clearings int64) {
 	defer runtime.KeepAlive(e)
 	byCaller = map[string]int64{}
-	for site, tally := range e.plan.tallies {
-		if tally.resets > 0 {
-			byCaller[callers[site]] = int64(tally.resets)
+	for site, count := range e.plan.counts {
+		if count.resets > 0 {
+			byCaller[callers[site]] = int64(count.resets)
 		}
-		clearings += int64(tally.clearings)
+		clearings += int64(count.clearings)
 	}
 	return byCaller, clearings
 }

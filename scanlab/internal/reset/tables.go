@@ -22,8 +22,8 @@ const (
 // BalanceSQL is an account's balance, as an expression over its aid.
 const BalanceSQL = "(aid - 1)::int8 * 7919 % 10007 - 5000"
 
-// account returns row n of pgbench's accounts, counted from 0. Its balance is
-// not pgbench's first one, 0, since a wrong sum of those would go unnoticed.
+// account returns row n of pgbench's accounts, counted from 0. pgbench starts every
+// balance at 0, which would let a wrong sum go unnoticed, so these vary.
 // It must agree with BalanceSQL.
 func account(n int) (aid, bid, abalance int64) {
 	return int64(n + 1), int64(n/accountsPerBranch + 1), int64(n)*7919%10_007 - 5000
@@ -35,8 +35,8 @@ func ceilDiv(a, b int) int { return (a + b - 1) / b }
 type Tables struct {
 	rows                      int
 	accountPages, branchPages []byte
-	rightGroups               func() map[int64]group
-	rightChecksum             func() uint64
+	expectedGroups            func() map[int64]group
+	expectedChecksum          func() uint64
 }
 
 // Bytes returns the memory that so many accounts need.
@@ -50,9 +50,10 @@ func Bytes(accounts int) int64 {
 func Build(accounts int, memory []byte) (*Tables, error) {
 	split := ceilDiv(accounts, accountsPerPage) * heap.PageSize
 	t := &Tables{rows: accounts, accountPages: memory[:split], branchPages: memory[split:Bytes(accounts)]}
-	t.rightGroups, t.rightChecksum = sync.OnceValue(t.groups), sync.OnceValue(t.checksum)
+	t.expectedGroups, t.expectedChecksum = sync.OnceValue(t.groups), sync.OnceValue(t.checksum)
 	// The join reads only a branch's number, and table t is just that.
-	if err := errors.Join(build("accounts", accounts, t.accountPages), build("t", t.branches(), t.branchPages)); err != nil {
+	err := errors.Join(build("accounts", accounts, t.accountPages), build("t", t.branches(), t.branchPages))
+	if err != nil {
 		return nil, err
 	}
 	for n := range accounts {
@@ -64,7 +65,7 @@ func Build(accounts int, memory []byte) (*Tables, error) {
 }
 
 // LoadAccounts replaces the accounts' pages with those of a server's file. It must have the same
-// rows in the same places, since the plans check no bounds and the answers come from the recipe.
+// rows in the same places, since the plans check no bounds and the expected answers come from account.
 func (t *Tables) LoadAccounts(path string) error {
 	files, err := heap.FindFiles(path)
 	if err != nil {
@@ -74,14 +75,16 @@ func (t *Tables) LoadAccounts(path string) error {
 	if err != nil {
 		return err
 	}
-	same, n := files.Pages == t.Pages(), 0
+	same := files.Pages == t.Pages()
+	n := 0 // the rows so far
 	checker := heap.NewChecker(columns)
 	checker.Visit = func(stored [][]byte) {
 		aid, bid, abalance := account(n)
 		for i, value := range [...]int64{aid, bid, abalance} {
 			same = same && len(stored[i]) == 4 && int32(binary.LittleEndian.Uint32(stored[i])) == int32(value)
 		}
-		same, n = same && string(stored[3]) == storedFiller, n+1
+		same = same && string(stored[3]) == storedFiller
+		n++
 	}
 	for block := 0; same && block < t.Pages(); block++ {
 		if err := files.Read(t.accountPages[block*heap.PageSize:][:heap.PageSize], block, checker); err != nil {
@@ -116,7 +119,7 @@ type group struct {
 	average float64
 }
 
-// groups works out the answer to Join from the recipe alone.
+// groups works out the answer to Join without reading the pages.
 func (t *Tables) groups() map[int64]group {
 	groups := map[int64]group{}
 	for first := 0; first < t.rows; first += accountsPerBranch {

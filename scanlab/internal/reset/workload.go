@@ -35,8 +35,9 @@ const Clearings = "clearings"
 // Plan makes a pass one run of the query.
 func (recipe Recipe) Plan() (workload.Plan, error) {
 	return workload.Plan{
-		Note: fmt.Sprintf("pgbench's tables with %s accounts. A round is one query: join is sum(abalance) and avg(abalance) by branch, "+
-			"and select is select * from accounts.", humanize.Comma(int64(recipe.Accounts))),
+		Note: fmt.Sprintf("pgbench's tables with %s accounts. A round is one query: "+
+			"join is sum(abalance) and avg(abalance) by branch, and select is select * from accounts.",
+			humanize.Comma(int64(recipe.Accounts))),
 		Rows: recipe.Accounts, Bytes: Bytes(recipe.Accounts),
 		Build: func(memory []byte) (workload.Workload, error) { return newWorkload(recipe, memory) },
 	}, nil
@@ -50,18 +51,19 @@ func newWorkload(recipe Recipe, memory []byte) (workload.Workload, error) {
 	if err != nil {
 		return workload.Workload{}, err
 	}
-	cut := workload.NewCut(tables.Pages(), workload.SlicePages)
-	return workload.Workload{Slices: cut.Slices, Repeatable: true, Start: func(arm int) (workload.Job, error) {
+	slicing := workload.NewSlicing(tables.Pages(), workload.SlicePages)
+	return workload.Workload{Slices: slicing.Slices, Repeatable: true, Start: func(arm int) (workload.Job, error) {
 		variant, err := workload.Lookup(variants, recipe.Arms[arm])
 		e := tables.Start(recipe.Query, variant)
 		return workload.Job{
 			Run: func(slice int) error {
-				e.Run(cut.Range(slice))
+				e.Run(slicing.Range(slice))
 				return nil
 			},
 			Finish: func() (workload.Outcome, error) {
 				calls, cleared := e.Resets()
-				return workload.Outcome{Tuples: int64(recipe.Accounts), Calls: calls, Counts: map[string]int64{Clearings: cleared}}, e.Check()
+				counts := map[string]int64{Clearings: cleared}
+				return workload.Outcome{Tuples: int64(recipe.Accounts), Calls: calls, Counts: counts}, e.Check()
 			},
 		}, err
 	}}, nil

@@ -25,8 +25,8 @@ func (s Scratch) File() (*os.File, error) {
 	return file, nil
 }
 
-// Fits refuses files that won't fit, before they have filled the disk.
-func (s Scratch) Fits(bytes int64) error {
+// CheckSpace fails if the folder has less than that many bytes free.
+func (s Scratch) CheckSpace(bytes int64) error {
 	if bytes == 0 {
 		return nil
 	}
@@ -41,12 +41,13 @@ func (s Scratch) Fits(bytes int64) error {
 	}
 	// A file system without a limit reports no blocks at all.
 	if free := disk.Bavail * uint64(disk.Frsize); disk.Blocks > 0 && free < uint64(bytes) {
-		return s.ExplainFull(fmt.Errorf("the study needs %s, and %s is free: %w", humanize.IBytes(uint64(bytes)), humanize.IBytes(free), unix.ENOSPC))
+		return s.ExplainFull(fmt.Errorf("the study needs %s, and %s is free: %w",
+			humanize.IBytes(uint64(bytes)), humanize.IBytes(free), unix.ENOSPC))
 	}
 	return nil
 }
 
-// ExplainFull says what to do, if err is that of a full disk.
+// ExplainFull adds advice to the error of a full disk, and returns any other as it is.
 func (s Scratch) ExplainFull(err error) error {
 	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
 		return fmt.Errorf("the scratch folder %s is too full: %w; %s, or use fewer --rows", s, err, scratchAdvice)

@@ -11,8 +11,8 @@ import (
 	"github.com/cacheprof/cacheprof/scanlab/internal/sql"
 )
 
-// SlicePages is the usual slice of a table, and a compromise. A quarter of the length halves the noise
-// of a shared machine, but every slice starts tuned's lookahead cold, which costs it a few pages' time.
+// SlicePages is the usual length of a slice. A quarter of it would halve the noise of a shared machine,
+// but variant tuned starts each slice with nothing prefetched, which costs it a few pages' time.
 const SlicePages = 128
 
 // A Table is one of the studies' tables, or else a server's.
@@ -39,7 +39,7 @@ type Source struct {
 	Rows int
 	// Summary is its name and size, for people.
 	Summary string
-	// Fill writes sound pages at the start of memory, which must hold Bytes.
+	// Fill writes valid pages at the start of memory, which must hold Bytes.
 	Fill func(memory []byte) (heap.Contents, error)
 	// Answer is what a query must give, worked out without the pages. It is nil for a server's table.
 	Answer func(sql.Query) sql.Answer
@@ -53,29 +53,31 @@ func (t Table) Open() (*Source, error) {
 	if t.Path != "" {
 		return t.openFile()
 	}
-	recipe, err := Lookup(specs, t.Name)
+	spec, err := Lookup(specs, t.Name)
 	if err != nil {
 		return nil, fmt.Errorf("table %w", err)
 	}
-	recipe.frozen, recipe.upward = recipe.frozen && !t.Unfrozen, t.Upward
-	columns, err := sql.ParseColumns(recipe.ddl)
+	spec.frozen = spec.frozen && !t.Unfrozen
+	spec.upward = t.Upward
+	columns, err := sql.ParseColumns(spec.ddl)
 	if err != nil {
 		return nil, err
 	}
-	c := recipe.newCycle(columns)
+	c := spec.newCycle(columns)
 	rows := cmp.Or(t.Rows, c.rowsOf(max(int(t.Bytes/heap.PageSize), 1)))
 	s := &Source{
 		Columns: columns, Pages: c.pagesOf(rows), Rows: rows,
 		Fill: func(memory []byte) (heap.Contents, error) {
-			return heap.Contents{Visible: int64(rows)}, recipe.write(c, rows, columns[0].Length, memory)
+			return heap.Contents{Visible: int64(rows)}, spec.write(c, rows, columns[0].Length, memory)
 		},
-		Answer: func(query sql.Query) sql.Answer { return query.Answer(query.Evaluate(recipe.values(c, rows))) },
+		Answer: func(query sql.Query) sql.Answer { return query.Answer(query.Evaluate(spec.values(c, rows))) },
 	}
 	state := "not all-visible"
-	if recipe.frozen {
+	if spec.frozen {
 		state = "frozen"
 	}
-	s.Summary = fmt.Sprintf("Table %s: %s rows in %s, %s", t.Name, humanize.Comma(int64(rows)), humanize.IBytes(uint64(s.Bytes())), state)
+	s.Summary = fmt.Sprintf("Table %s: %s rows in %s, %s",
+		t.Name, humanize.Comma(int64(rows)), humanize.IBytes(uint64(s.Bytes())), state)
 	return s, nil
 }
 

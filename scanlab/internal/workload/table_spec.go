@@ -29,8 +29,8 @@ type spec struct {
 }
 
 var (
-	exes  = strings.Repeat("X", 900)
-	specs = map[string]spec{
+	longText = strings.Repeat("X", 900)
+	specs    = map[string]spec{
 		"large": {
 			ddl:   "a int8 not null, b int8 not null, c int8",
 			cycle: 1, fill: func(row []sql.Value, _ int) { row[2].Null = true },
@@ -54,7 +54,7 @@ var (
 		},
 		"wide": {
 			frozen: true, ddl: "a int4, b text", reserved: heap.PageSize * 90 / 100,
-			cycle: 1, fill: func(row []sql.Value, _ int) { row[1].Text = exes },
+			cycle: 1, fill: func(row []sql.Value, _ int) { row[1].Text = longText },
 			numbered: 1, number: serial,
 		},
 		"accounts": {
@@ -83,7 +83,7 @@ func serial(numbers []int64, n int64) {
 func randomTexts(row []sql.Value, i int) {
 	random := rand.NewPCG(uint64(i), uint64(i)).Uint64()
 	for column := range row {
-		row[column].Text = exes[:random%21]
+		row[column].Text = longText[:random%21]
 		random /= 21
 	}
 }
@@ -96,7 +96,7 @@ type cycle struct {
 }
 
 func (s spec) newCycle(columns []sql.Column) cycle {
-	// The first transaction is in the past of any server that is given these pages.
+	// 3 is the first normal transaction ID, so any server that is given these pages sees the tuples.
 	header := heap.Header{Xmin: 3, Infomask: heap.XminCommitted | heap.XmaxInvalid}
 	if s.frozen {
 		header.Infomask |= heap.XminFrozen
@@ -107,26 +107,32 @@ func (s spec) newCycle(columns []sql.Column) cycle {
 		for {
 			row := make([]sql.Value, len(columns))
 			s.fill(row, len(c.rows))
-			// The fillfactor never keeps a page's first tuple out.
-			if !page.Add(heap.Form(header, columns, row), min(page.Items(), 1)*s.reserved) {
+			reserved := s.reserved
+			if page.Items() == 0 {
+				reserved = 0 // The fillfactor does not apply to a page's first tuple.
+			}
+			if !page.Add(heap.Form(header, columns, row), reserved) {
 				break
 			}
 			c.rows = append(c.rows, row)
 		}
-		c.pages, c.ends = append(c.pages, page), append(c.ends, len(c.rows))
+		c.pages = append(c.pages, page)
+		c.ends = append(c.ends, len(c.rows))
 	}
 	return c
 }
 
 // pagesOf returns the number of pages that so many rows take.
 func (c cycle) pagesOf(rows int) int {
-	last, _ := slices.BinarySearch(c.ends, (rows-1)%len(c.rows)+1)
-	return (rows-1)/len(c.rows)*len(c.pages) + last + 1
+	wholeCycles, rest := (rows-1)/len(c.rows), (rows-1)%len(c.rows)+1
+	lastPage, _ := slices.BinarySearch(c.ends, rest)
+	return wholeCycles*len(c.pages) + lastPage + 1
 }
 
 // rowsOf returns the number of rows that fill so many pages.
 func (c cycle) rowsOf(pages int) int {
-	return (pages-1)/len(c.pages)*len(c.rows) + c.ends[(pages-1)%len(c.pages)]
+	wholeCycles, lastPage := (pages-1)/len(c.pages), (pages-1)%len(c.pages)
+	return wholeCycles*len(c.rows) + c.ends[lastPage]
 }
 
 // values yields the first rows of the table, without its pages.

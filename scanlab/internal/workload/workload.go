@@ -18,7 +18,7 @@ type Recipe interface {
 
 // A Plan is what a workload needs, and the means to build it.
 type Plan struct {
-	// Note tells the reader what is run.
+	// Note describes the work, for the report.
 	Note string
 	// Rows is the size of the data.
 	Rows int
@@ -33,7 +33,7 @@ type Plan struct {
 	Build  func(memory []byte) (Workload, error)
 }
 
-// A Workload is built data, and work on it that is cut into slices of about a millisecond.
+// A Workload is built data, and work on it that is divided into slices of about a millisecond.
 //
 // A pass runs every slice once, in order, each by one of the arms. So a slice's
 // data has left the cache by the time that the next pass comes to it.
@@ -43,12 +43,12 @@ type Workload struct {
 	Start func(arm int) (Job, error)
 	// Restore, if not nil, runs unmeasured before each pass.
 	Restore func() error
-	// StartTimingLoads, if not nil, is Start for a job that has Loads. It may fail with Untimeable.
+	// StartTimingLoads, if not nil, is Start for a job that has Loads. It may fail with a TimerError.
 	StartTimingLoads func(arm int) (Job, error)
 	// Repeatable is set if a slice can run twice in a row, the second time from the cache.
 	Repeatable bool
-	// Long is set if a pass takes so long that a pass to warm up would change nothing.
-	Long bool
+	// SkipWarmUp is set if a pass takes so long that warming up would change nothing.
+	SkipWarmUp bool
 }
 
 // A Job is one arm's run through a workload.
@@ -61,10 +61,10 @@ type Job struct {
 	Loads func() Loads
 }
 
-// An Outcome is what a job has to show.
+// An Outcome is the result of a finished job.
 type Outcome struct {
 	Tuples int64
-	// Answer, if any, must be the plan's. If the plan has none, it must be the same for all arms, and the user sees it.
+	// Answer, if any, must equal the plan's. If the plan has none, all arms must agree, and the report shows it.
 	Answer   string
 	Warnings []string
 	// Counts and Times are the work's own metrics, by name.
@@ -87,24 +87,26 @@ type LoadStack struct {
 	Timed, Slow int64
 }
 
-// Untimeable is why this host's timer can't tell a miss from a hit.
-type Untimeable struct{ Reason error }
+// A TimerError says why this host's timer can't tell a miss from a hit.
+type TimerError struct{ Reason error }
 
-func (u Untimeable) Error() string { return u.Reason.Error() }
+func (e TimerError) Error() string { return e.Reason.Error() }
 
-// A Cut divides a table into slices that are as even as they can be.
-type Cut struct{ Pages, Slices int }
+// A Slicing divides a table into slices that are as even as they can be.
+type Slicing struct{ Pages, Slices int }
 
-// NewCut makes slices of at most so many pages each.
-func NewCut(pages, each int) Cut { return Cut{pages, (pages + each - 1) / each} }
-
-// Range returns the pages of a slice. After the last slice comes the first again.
-func (c Cut) Range(slice int) (first, end int) {
-	slice %= c.Slices
-	return c.Pages * slice / c.Slices, c.Pages * (slice + 1) / c.Slices
+// NewSlicing makes slices of at most maxPages each.
+func NewSlicing(pages, maxPages int) Slicing {
+	return Slicing{pages, (pages + maxPages - 1) / maxPages}
 }
 
-// Lookup returns what an engine knows by a name in a recipe.
+// Range returns the pages of a slice. After the last slice comes the first again.
+func (s Slicing) Range(slice int) (first, end int) {
+	slice %= s.Slices
+	return s.Pages * slice / s.Slices, s.Pages * (slice + 1) / s.Slices
+}
+
+// Lookup returns the entry of that name, or an error that lists the names.
 func Lookup[T any](known map[string]T, name string) (T, error) {
 	found, ok := known[name]
 	if !ok {

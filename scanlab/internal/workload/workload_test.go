@@ -2,18 +2,18 @@ package workload
 
 import "testing"
 
-func TestACutCoversEveryPageOnce(t *testing.T) {
+func TestSlicesCoverEveryPageOnce(t *testing.T) {
 	for pages := 1; pages < 40; pages++ {
-		cut, next := NewCut(pages, 7), 0
-		for slice := range cut.Slices {
-			first, end := cut.Range(cut.Slices + slice)
+		slicing, next := NewSlicing(pages, 7), 0
+		for slice := range slicing.Slices {
+			first, end := slicing.Range(slicing.Slices + slice)
 			if first != next || end <= first || end-first > 7 {
-				t.Fatalf("%+v: slice %d is pages %d to %d", cut, slice, first, end)
+				t.Fatalf("%+v: slice %d is pages %d to %d", slicing, slice, first, end)
 			}
 			next = end
 		}
 		if next != pages {
-			t.Errorf("%+v ends at page %d", cut, next)
+			t.Errorf("%+v ends at page %d", slicing, next)
 		}
 	}
 }
