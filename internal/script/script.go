@@ -1,4 +1,4 @@
-// Package script splits SQL files into statements, where psql would.
+// Package script splits SQL into tokens, and SQL files into the statements that psql would send.
 //
 // A server runs the statements of one message in one transaction, which VACUUM
 // refuses, and reports an error by its place in the message. So a client has to
@@ -24,8 +24,10 @@ type Script struct {
 	Statements []Statement
 }
 
-// A Statement is one SQL command, without its semicolon or the comments around it.
+// A Statement is one SQL command.
 type Statement struct {
+	// SQL has the file's own bytes, without the semicolon and the Space at either end.
+	// It may start with a Comment, where extensions look for planner hints.
 	SQL string
 	// Line is where it starts, counted from 1.
 	Line int
@@ -44,26 +46,34 @@ func Read(path string) (*Script, error) {
 	}
 	defer file.Close()
 	var text strings.Builder
-	size, err := io.Copy(&text, io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxBytes+1))
+	decoded := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
+	size, err := io.Copy(&text, io.LimitReader(decoded, maxBytes+1))
 	if err != nil {
 		return nil, err
 	}
 	if size > maxBytes {
-		return nil, fmt.Errorf("%s is longer than %d MiB; load that much data with COPY ... FROM 'FILE'", path, maxBytes>>20)
+		return nil, fmt.Errorf("%s is longer than %d MiB; load that much data with COPY ... FROM 'FILE'",
+			path, maxBytes>>20)
 	}
 	return Parse(path, text.String())
 }
 
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+// newlineOf returns the byte that ends a text's lines. Beside line feeds, a carriage return may be data.
+func newlineOf(text string) string {
+	if strings.Contains(text, "\n") {
+		return "\n"
+	}
+	return "\r"
+}
 
 // Parse splits text that holds at least one statement. Its errors begin with the name and a line.
 func Parse(name, text string) (*Script, error) {
 	if strings.ContainsRune(text, 0) {
 		return nil, fmt.Errorf("%s has NUL bytes, so it is not SQL text; save it as UTF-8", name)
 	}
-	s := splitter{text: lineEnds.Replace(text)}
+	s := splitter{text: text, newline: newlineOf(text), line: 1}
 	if err := s.split(); err != nil {
-		return nil, fmt.Errorf("%s:%d: %w", name, s.lineAt(s.at), err)
+		return nil, fmt.Errorf("%s:%d: %w", name, s.line, err)
 	}
 	if len(s.statements) == 0 {
 		return nil, fmt.Errorf("%s has no SQL statement", name)
@@ -74,14 +84,12 @@ func Parse(name, text string) (*Script, error) {
 // LineOf returns the file's line for a position in a server's error, which
 // counts characters from 1. Position 0, for none, gives the first line.
 func (s Statement) LineOf(position int) int {
-	line := s.Line
-	for _, r := range s.SQL {
+	before := s.SQL
+	for offset := range s.SQL {
 		if position--; position <= 0 {
+			before = s.SQL[:offset]
 			break
 		}
-		if r == '\n' {
-			line++
-		}
 	}
-	return line
+	return s.Line + strings.Count(before, newlineOf(s.SQL))
 }

@@ -26,6 +26,12 @@ var whole = []string{
 	"create rule r as on insert to t do (select 1; select 2)",
 	"CREATE FUNCTION f() RETURNS int BEGIN ATOMIC select case when true then 1 end; select 2; END",
 	"create table t as select case when true then 1 end as begin",
+	"create view v as select begin atomic from t",
+	"create or replace procedure p() begin /* ; */ atomic select 1; end",
+	"/*+ SeqScan(t) */ select 1 /* last */",
+	"select 'a\r\nb\rc', \"\r\n\", $$\r\n\n$$ -- ;\r, 2",
+	`select b'1', x'f', n'\', u&'\0041;', U&"\0041;", 1.e-3, $1$a$;$a$, 1$$;$$`,
+	"select 1 +--;\n 2 */* ; */ 3",
 	"begin",
 	"copy (select * from stdin) to stdout",
 }
@@ -38,7 +44,7 @@ func sqlOf(s *Script) (all []string) {
 }
 
 func TestStatementsEndWherePsqlEndsThem(t *testing.T) {
-	for _, separator := range []string{";", " ;;\n", "; -- don't\n", "/* x */;\n\\timing on\n\\set ON_ERROR_STOP 1\n"} {
+	for _, separator := range []string{";", " ;;\n", "; -- don't\n", "; /* x */;\n\\timing on\n\\set ON_ERROR_STOP 1\n"} {
 		s, err := Parse("f.sql", strings.Join(whole, separator))
 		if err != nil {
 			t.Fatal(err)
@@ -49,22 +55,25 @@ func TestStatementsEndWherePsqlEndsThem(t *testing.T) {
 	}
 }
 
+// Line ends within literals and rows are data, so they stay as they were saved.
 func TestFilesReadTheSameHoweverSaved(t *testing.T) {
-	const clean = "-- é\n\nCOPY t (a) FROM STDIN; -- rows\n1;'\n\\N\n\\.\n(select 'a\nb');\ncopy t from stdin;\n2\n"
-	want := []Statement{
-		{SQL: "COPY t (a) FROM STDIN", Line: 3, Verb: "copy", FromStdin: true, Data: "1;'\n\\N\n"},
-		{SQL: "(select 'a\nb')", Line: 7, Verb: "select"},
-		{SQL: "copy t from stdin", Line: 9, Verb: "copy", FromStdin: true, Data: "2\n"},
-	}
-	crlf := strings.ReplaceAll(clean, "\n", "\r\n")
-	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)
-	for name, text := range map[string]string{"clean": clean, "bom": "\ufeff" + crlf, "cr": strings.ReplaceAll(clean, "\n", "\r"), "utf16": utf16} {
-		path := filepath.Join(t.TempDir(), name)
-		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-			t.Fatal(err)
+	const clean = "-- é\n\\timing\nCOPY t (a) FROM STDIN; -- rows\n1;'\n\\N\n\\.\n(select 'a\nb');\ncopy t from stdin;\n2\n"
+	for _, newline := range []string{"\n", "\r\n", "\r"} {
+		saved := strings.NewReplacer("\n", newline).Replace
+		want := []Statement{
+			{SQL: "COPY t (a) FROM STDIN", Line: 3, Verb: "copy", FromStdin: true, Data: saved("1;'\n\\N\n")},
+			{SQL: saved("(select 'a\nb')"), Line: 7, Verb: "select"},
+			{SQL: "copy t from stdin", Line: 9, Verb: "copy", FromStdin: true, Data: saved("2\n")},
 		}
-		if s, err := Read(path); err != nil || !reflect.DeepEqual(s.Statements, want) {
-			t.Errorf("%s: got %+v, %v", name, s, err)
+		utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(saved(clean))
+		for _, text := range []string{saved(clean), "\ufeff" + saved(clean), utf16} {
+			path := filepath.Join(t.TempDir(), "f.sql")
+			if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			if s, err := Read(path); err != nil || !reflect.DeepEqual(s.Statements, want) {
+				t.Errorf("%q: got %+v, %v", text, s, err)
+			}
 		}
 	}
 }
@@ -79,6 +88,10 @@ func TestFaultsAreNamedWithTheirLine(t *testing.T) {
 		"select 1\n\\gexec":              `f.sql:2: \gexec is a command`,
 		"select 1\n\\timing\nselect 2":   `f.sql:2: \timing stands within`,
 		"copy t from stdin; select 1;\n": "f.sql:1: COPY FROM stdin must end its line",
+		"\\echo 'a\\b' \\i other.sql":    `f.sql:1: \i is a command`,
+		"\\echo `make data`":             `f.sql:1: \echo has a shell command`,
+		"select 1 \\; select 2":          `f.sql:1: \; is a command`,
+		"/* nothing */;":                 "f.sql has no SQL statement",
 		"-- nothing\n;":                  "f.sql has no SQL statement",
 		"s\x00e\x00":                     "f.sql has NUL bytes",
 	} {
@@ -106,10 +119,14 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
-		lines := strings.Split(lineEnds.Replace(text), "\n")
+		lines := strings.Split(text, newlineOf(text))
 		for _, statement := range s.Statements {
-			if first, _, _ := strings.Cut(statement.SQL, "\n"); !strings.Contains(lines[statement.Line-1], first) {
+			token, _ := NextToken(statement.SQL, Standard)
+			if first, _, _ := strings.Cut(token.Text, newlineOf(text)); !strings.Contains(lines[statement.Line-1], first) {
 				t.Errorf("%q is not on line %d", statement.SQL, statement.Line)
+			}
+			if strings.Contains(strings.ToLower(text), "standard_conforming_strings") {
+				continue // Its quoting may depend on an earlier statement.
 			}
 			if again, err := Parse("f.sql", statement.SQL); err != nil || !slices.Equal(sqlOf(again), []string{statement.SQL}) {
 				t.Errorf("%q alone gives %+v, %v", statement.SQL, again, err)

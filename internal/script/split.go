@@ -8,124 +8,183 @@ import (
 	"strings"
 )
 
-// A splitter walks a text token by token. After an error, at is the place of the fault.
+// A splitter walks a text token by token. After an error, offset is the place of the fault.
 type splitter struct {
 	text       string
-	at         int
+	newline    string
+	offset     int
+	line       int // of offset
+	quoting    Quoting
+	current    partial
 	statements []Statement
-	open       *pending // nil between statements
-
-	counted, newlines int // there are so many newlines in text[:counted]
 }
 
-// pending is a statement whose end has not been seen.
-type pending struct {
+// A partial is a statement whose end has not been seen.
+type partial struct {
 	Statement
-	start, end int
-	previous   string // the last word outside parentheses
-	// A semicolon ends nothing within parentheses, or within a function's BEGIN ATOMIC ... END.
+	text []byte
+	// length leaves out the Space at the end of text.
+	length int
+	// head is the first few tokens other than comments, in lower case.
+	head []string
+	// previous is the last token other than a comment.
+	previous string
+	// A semicolon ends nothing within parentheses, or within a routine's BEGIN ATOMIC ... END.
 	parentheses, blocks int
 }
 
-// lineAt takes offsets that never fall.
-func (s *splitter) lineAt(offset int) int {
-	s.newlines += strings.Count(s.text[s.counted:offset], "\n")
-	s.counted = offset
-	return s.newlines + 1
+// headTokens is enough for SET SESSION name TO value.
+const headTokens = 5
+
+// advance moves on by n bytes.
+func (s *splitter) advance(n int) {
+	s.line += strings.Count(s.text[s.offset:s.offset+n], s.newline)
+	s.offset += n
 }
 
 func (s *splitter) split() error {
-	for s.at < len(s.text) {
-		rest := s.text[s.at:]
-		kind, length, err := nextToken(rest)
-		if err != nil {
-			return err
-		}
-		switch token := rest[:length]; {
-		case kind == blank:
-			s.at += length
-		case kind == metaCommand:
-			err = s.obey(token)
-		case token == ";" && (s.open == nil || s.open.parentheses+s.open.blocks == 0):
-			s.at += length
-			err = s.finish()
+	for s.offset < len(s.text) {
+		token, err := NextToken(s.text[s.offset:], s.quoting)
+		switch {
+		case err != nil:
+		case token.Text == `\`:
+			err = s.skipMetaCommand()
+		case token.Text == ";" && s.current.parentheses == 0 && s.current.blocks == 0:
+			s.advance(1)
+			err = s.endStatement()
 		default:
-			s.extend(kind, token)
+			s.current.add(token, s.line)
+			s.advance(len(token.Text))
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return s.finish()
+	return s.endStatement()
 }
 
-func (s *splitter) extend(kind tokenKind, token string) {
-	if s.open == nil {
-		s.open = &pending{start: s.at, Statement: Statement{Line: s.lineAt(s.at)}}
+func (p *partial) add(token Token, line int) {
+	if len(p.text) == 0 {
+		if token.Kind == Space {
+			return
+		}
+		p.Line = line
 	}
-	p := s.open
-	s.at += len(token)
-	p.end = s.at
+	p.text = append(p.text, token.Text...)
+	if token.Kind == Space {
+		return
+	}
+	p.length = len(p.text)
+	if token.Kind == Comment {
+		return
+	}
+	if len(p.head) < headTokens {
+		p.head = append(p.head, strings.ToLower(token.Text))
+	}
 	switch {
-	case token == "(":
+	case token.Text == "(":
 		p.parentheses++
-	case token == ")":
+	case token.Text == ")":
 		p.parentheses = max(p.parentheses-1, 0)
-	case kind == word && p.Verb == "":
-		p.Verb = strings.ToLower(token)
-	case kind == word && p.parentheses == 0:
-		p.note(strings.ToLower(token))
+	case token.Kind == Word && p.Verb == "":
+		p.Verb = strings.ToLower(token.Text)
+	case token.Kind == Word && p.parentheses == 0:
+		p.noteKeyword(strings.ToLower(p.previous), strings.ToLower(token.Text))
 	}
+	p.previous = token.Text
 }
 
-func (p *pending) note(word string) {
+var createRoutine = regexp.MustCompile(`^create (or replace )?(function|procedure) `)
+
+// noteKeyword follows the words outside parentheses that decide where the statement ends.
+func (p *partial) noteKeyword(previous, word string) {
 	switch {
-	case p.Verb == "copy" && p.previous == "from" && word == "stdin":
+	case p.Verb == "copy" && previous == "from" && (word == "stdin" || word == "stdout"): // The server takes either.
 		p.FromStdin = true
-	case p.Verb == "create" && p.previous == "begin" && word == "atomic", p.blocks > 0 && word == "case":
+	case previous == "begin" && word == "atomic" && createRoutine.MatchString(strings.Join(p.head, " ")):
+		p.blocks++
+	case p.blocks > 0 && word == "case":
 		p.blocks++
 	case p.blocks > 0 && word == "end":
 		p.blocks--
 	}
-	p.previous = word
 }
 
-func (s *splitter) finish() (err error) {
-	p := s.open
-	if p == nil {
+func (s *splitter) endStatement() (err error) {
+	p := s.current
+	s.current = partial{text: p.text[:0]}
+	if len(p.head) == 0 {
 		return nil
 	}
-	s.open, p.SQL = nil, s.text[p.start:p.end]
+	p.SQL = string(p.text[:p.length])
 	if p.FromStdin {
 		p.Data, err = s.copyData()
+	}
+	if p.Verb == "set" || p.Verb == "reset" || p.Verb == "discard" {
+		s.followQuoting(strings.Join(p.head, " "))
 	}
 	s.statements = append(s.statements, p.Statement)
 	return err
 }
 
+var (
+	setQuoting   = regexp.MustCompile(`^set (?:session )?"?standard_conforming_strings"? (?:=|to) ['"]?(\w+)`)
+	resetQuoting = regexp.MustCompile(`^(?:reset|discard) (?:all|"?standard_conforming_strings"?)$`)
+)
+
+// followQuoting notes a statement that changes standard_conforming_strings. The server reports
+// that setting to psql, but a file is split before there is a server.
+func (s *splitter) followQuoting(statement string) {
+	isOff := func(value string) bool {
+		return value == "0" || value == "of" || value == "off" ||
+			strings.HasPrefix("false", value) || strings.HasPrefix("no", value)
+	}
+	switch set := setQuoting.FindStringSubmatch(statement); {
+	case set != nil && isOff(set[1]):
+		s.quoting = Backslash
+	case set != nil || resetQuoting.MatchString(statement):
+		s.quoting = Standard
+	}
+}
+
+// peekLine returns the rest of the current line, with its end.
+func (s *splitter) peekLine() string {
+	rest := s.text[s.offset:]
+	if end := strings.Index(rest, s.newline); end >= 0 {
+		return rest[:end+len(s.newline)]
+	}
+	return rest
+}
+
 // copyData takes the lines after this one, up to one of \. or the end of the text.
 func (s *splitter) copyData() (string, error) {
-	sameLine, data, _ := strings.Cut(s.text[s.at:], "\n")
-	if sameLine = strings.TrimSpace(sameLine); sameLine != "" && !strings.HasPrefix(sameLine, "--") {
+	if rest := strings.TrimSpace(s.peekLine()); rest != "" && !strings.HasPrefix(rest, "--") {
 		return "", errors.New("COPY FROM stdin must end its line, because its rows come next")
 	}
-	s.at = len(s.text) - len(data)
-	size := 0
-	for line := range strings.Lines(data) {
-		if s.at += len(line); strings.TrimRight(line, " \t\n") == `\.` {
-			break
+	s.advance(len(s.peekLine()))
+	start := s.offset
+	for {
+		line, end := s.peekLine(), s.offset
+		s.advance(len(line))
+		if line == "" || strings.TrimRight(line, "\r\n") == `\.` {
+			return s.text[start:end], nil
 		}
-		size += len(line)
 	}
-	return data[:size], nil
 }
 
 var (
+	// A meta-command is a name and arguments. It ends with its line, or at a backslash outside quotes.
+	// Two backslashes there lead back to SQL.
+	metaCommand = regexp.MustCompile(`^(\\[^\s\\]*)(?:'(?:[^'\\\r\n]|\\.)*'|"[^"\r\n]*"|[^\\\r\n])*(?:\\\\)?`)
+
 	// These change only what psql prints, or what it allows.
 	harmlessCommands = []string{`\a`, `\echo`, `\pset`, `\qecho`, `\restrict`, `\t`, `\timing`, `\unrestrict`, `\x`}
 	harmlessVariable = regexp.MustCompile(`^\\set\s+(ON_ERROR_STOP|ECHO|QUIET|VERBOSITY)\b`)
+	// shellArgument finds a backquote outside other quotes.
+	shellArgument = regexp.MustCompile("^(?:'[^']*'|\"[^\"]*\"|[^'\"])*`")
 
 	alternatives = map[string]string{
+		`\;`:       "use a plain semicolon, within BEGIN and COMMIT for one transaction",
 		`\c`:       "leave it out: everything runs in the database postgres",
 		`\connect`: "leave it out: everything runs in the database postgres",
 		`\copy`:    "use COPY ... FROM stdin with the rows below it, or COPY ... FROM '/full/path'",
@@ -135,19 +194,23 @@ var (
 	}
 )
 
-// obey passes over a psql meta-command that makes no difference to the server, and refuses the rest.
-func (s *splitter) obey(line string) error {
-	name := strings.TrimSuffix(strings.Fields(line)[0], ";")
-	if !slices.Contains(harmlessCommands, name) && !harmlessVariable.MatchString(line) {
+// skipMetaCommand passes over a command of psql that makes no difference to the server, and refuses the rest.
+func (s *splitter) skipMetaCommand() error {
+	match := metaCommand.FindStringSubmatch(s.text[s.offset:])
+	command, name := match[0], match[1]
+	if !slices.Contains(harmlessCommands, strings.TrimSuffix(name, ";")) && !harmlessVariable.MatchString(command) {
 		advice, ok := alternatives[name]
 		if !ok {
 			advice = "use plain SQL"
 		}
 		return fmt.Errorf("%.40s is a command of psql or pgbench, not of the server; %s", name, advice)
 	}
-	if s.open != nil {
+	if shellArgument.MatchString(command) {
+		return fmt.Errorf("%s has a shell command in backquotes, which only psql runs; leave it out", name)
+	}
+	if len(s.current.head) > 0 {
 		return fmt.Errorf("%s stands within a statement; end that with a semicolon first", name)
 	}
-	s.at += len(line)
+	s.advance(len(command))
 	return nil
 }
