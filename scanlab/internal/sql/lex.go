@@ -1,10 +1,15 @@
 package sql
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/cacheprof/cacheprof/internal/script"
 )
 
 // maxText is many times what a table of MaxColumns columns needs.
@@ -18,13 +23,14 @@ const (
 	quotedName           // "Name"
 	number
 	text   // a string constant
-	symbol // punctuation or an operator
+	symbol // anything else, such as punctuation or a bit string
 )
 
+// A token is a script.Token, decoded.
 type token struct {
 	kind   tokenKind
-	value  string
-	source string
+	value  string // without quotes and escapes
+	source string // as it was written
 }
 
 func (t token) String() string {
@@ -34,115 +40,90 @@ func (t token) String() string {
 	return fmt.Sprintf("%.40q", t.source)
 }
 
-var (
-	blankPattern    = regexp.MustCompile(`^(?:[\s\v\p{Zs}\x{feff}\x{200b}]+|--[^\r\n]*)`)
-	wordPattern     = regexp.MustCompile(`^[\pL_\p{So}][\pL\pN\pM_$\p{So}]*`)
-	numberPattern   = regexp.MustCompile(`^\.?\d[\w.]*`)
-	namePattern     = regexp.MustCompile(`^"(?:[^"]|"")*"`)
-	stringPattern   = regexp.MustCompile(`^'(?:[^']|'')*'`)
-	escapedPattern  = regexp.MustCompile(`^(?s)[eE]'(?:[^'\\]|''|\\.)*'`)
-	dollarPattern   = regexp.MustCompile(`^\$(?:[\pL_][\pL\pN_]*)?\$`)
-	operatorPattern = regexp.MustCompile(`^(?s)(?:::|<>|[<>!]=|.)`)
-	escapePattern   = regexp.MustCompile(`(?s)''|\\(?:[0-7]{1,3}|x[[:xdigit:]]{1,2}|u[[:xdigit:]]{4}|U[[:xdigit:]]{8}|.)`)
-)
-
 // lex splits SQL into tokens, and leaves out blanks and comments.
 func lex(s string) ([]token, error) {
 	if len(s) > maxText {
 		return nil, fmt.Errorf("the text is longer than %d bytes", maxText)
 	}
 	var tokens []token
-	for s != "" {
-		if blank := blankPattern.FindString(s); blank != "" {
-			s = s[len(blank):]
-			continue
+	for {
+		if s = strings.TrimLeftFunc(s, isBlank); s == "" {
+			return tokens, nil
 		}
-		if strings.HasPrefix(s, "/*") {
-			length := commentLength(s)
-			if length < 0 {
-				return nil, fmt.Errorf("the comment %.40q is never closed", s)
+		next, err := script.NextToken(s, script.Standard)
+		if err != nil {
+			return nil, fmt.Errorf("%.40q: %w", s, err)
+		}
+		if next.Kind == script.Word || next.Kind == script.Number {
+			if blank := strings.IndexFunc(next.Text, isBlank); blank >= 0 {
+				next.Text = next.Text[:blank]
 			}
-			s = s[length:]
+		}
+		s = s[len(next.Text):]
+		if next.Kind == script.Space || next.Kind == script.Comment {
 			continue
 		}
-		t, err := nextToken(s)
+		t, err := decode(next)
 		if err != nil {
 			return nil, err
 		}
 		tokens = append(tokens, t)
-		s = s[len(t.source):]
 	}
-	return tokens, nil
 }
 
-// commentLength measures a /* comment */, which may hold others. It is -1 if the comment is open.
-func commentLength(s string) int {
-	depth := 0
-	for i := 0; i+1 < len(s); i++ {
-		switch s[i : i+2] {
-		case "/*":
-			depth++
-			i++
-		case "*/":
-			depth--
-			i++
-		}
-		if depth == 0 {
-			return i + 1
-		}
+// isBlank includes the invisible characters that come with text pasted from a web page or a file.
+// The server would take them for part of a name.
+func isBlank(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' }
+
+// decode works out what a token stands for.
+func decode(t script.Token) (token, error) {
+	s := t.Text
+	switch {
+	case t.Kind == script.Word && strings.ContainsAny(s, "‘’“”"):
+		return token{}, fmt.Errorf(`%.40s has a typographic quote; SQL takes ' around strings and " around names`, s)
+	case t.Kind == script.Word:
+		return token{word, clipName(foldName(s)), s}, nil
+	case t.Kind == script.Number:
+		return token{number, s, s}, nil
+	case s == `""`:
+		return token{}, errors.New(`the name "" is empty; a string goes in single quotes`)
+	case s[0] == '"':
+		return token{quotedName, clipName(strings.ReplaceAll(s[1:len(s)-1], `""`, `"`)), s}, nil
+	case s[0] == '\'':
+		return token{text, strings.ReplaceAll(s[1:len(s)-1], "''", "'"), s}, nil
+	case t.Kind == script.String && (s[0] == 'e' || s[0] == 'E'):
+		return token{text, escapePattern.ReplaceAllStringFunc(s[2:len(s)-1], unescape), s}, nil
+	case t.Kind == script.String && s[0] == '$':
+		delimiter := strings.Index(s[1:], "$") + 2
+		return token{text, s[delimiter : len(s)-delimiter], s}, nil
 	}
-	return -1
+	return token{symbol, s, s}, nil
 }
 
-func nextToken(s string) (token, error) {
-	if m := escapedPattern.FindString(s); m != "" {
-		return token{text, escapePattern.ReplaceAllStringFunc(m[2:len(m)-1], unescape), m}, nil
-	}
-	if m := stringPattern.FindString(s); m != "" {
-		return token{text, strings.ReplaceAll(m[1:len(m)-1], "''", "'"), m}, nil
-	}
-	if m := namePattern.FindString(s); len(m) > 2 {
-		return token{quotedName, clipName(strings.ReplaceAll(m[1:len(m)-1], `""`, `"`)), m}, nil
-	} else if m != "" {
-		return token{}, fmt.Errorf(`the name "" is empty; a string goes in single quotes`)
-	}
-	if m := wordPattern.FindString(s); m != "" {
-		return token{word, clipName(foldName(m)), m}, nil
-	}
-	if m := numberPattern.FindString(s); m != "" {
-		return token{number, m, m}, nil
-	}
-	tag := dollarPattern.FindString(s)
-	if body, _, closed := strings.Cut(s[len(tag):], tag); tag != "" && closed {
-		return token{text, body, tag + body + tag}, nil
-	}
-	if tag != "" || s[0] == '\'' || s[0] == '"' {
-		return token{}, fmt.Errorf("the quote at %.40q is never closed", s)
-	}
-	m := operatorPattern.FindString(s)
-	if strings.ContainsAny(m, "‘’“”") {
-		return token{}, fmt.Errorf(`%s is a typographic quote; SQL takes ' around strings and " around names`, m)
-	}
-	return token{symbol, m, m}, nil
-}
+var escapePattern = regexp.MustCompile(`(?s)''|\\(?:[0-7]{1,3}|x[[:xdigit:]]{1,2}|u[[:xdigit:]]{4}|U[[:xdigit:]]{8}|.)`)
 
 // unescape turns a match of escapePattern into what it stands for.
+// A code that is no character, such as half of a surrogate pair, gives a NUL, which no text may hold.
 func unescape(escape string) string {
-	base, digits := 16, escape[2:]
-	switch c := escape[1]; {
+	// The pattern admits only digits where these are parsed.
+	switch c, digits := escape[1], escape[2:]; {
 	case '0' <= c && c <= '7':
-		base, digits = 8, escape[1:]
-	case digits == "" || !strings.ContainsRune("xuU", rune(c)):
-		if i := strings.IndexByte("bfnrt", c); i >= 0 {
-			return "\b\f\n\r\t"[i : i+1]
+		code, _ := strconv.ParseUint(escape[1:], 8, 32)
+		return string([]byte{byte(code)})
+	case c == 'x' && digits != "":
+		code, _ := strconv.ParseUint(digits, 16, 32)
+		return string([]byte{byte(code)})
+	case c == 'u' || c == 'U':
+		code, _ := strconv.ParseUint(digits, 16, 32)
+		if !utf8.ValidRune(rune(code)) {
+			code = 0
 		}
-		return escape[1:]
-	}
-	code, _ := strconv.ParseUint(digits, base, 32) // the pattern admits only digits
-	if escape[1] == 'u' || escape[1] == 'U' {
 		return string(rune(code))
 	}
-	return string([]byte{byte(code)})
+	if i := strings.IndexByte("bfnrt", escape[1]); i >= 0 {
+		return "\b\f\n\r\t"[i : i+1]
+	}
+	return escape[1:]
 }
 
 // foldName lowers ASCII letters only, as the server does in UTF-8.

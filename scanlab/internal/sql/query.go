@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // A Query is aggregates over the rows of one table that pass a filter.
@@ -238,7 +239,11 @@ func (p *queryParser) literal() error {
 	case p.peek().kind != text:
 		return p.unsupported("a string in single quotes, to compare with " + label + ",")
 	}
-	p.Filter.Literal.Text = p.next().value
+	literal := p.next()
+	if !utf8.ValidString(literal.value) || strings.ContainsRune(literal.value, 0) {
+		return fmt.Errorf("the string %s is not valid text; write its characters in UTF-8, without escapes", literal)
+	}
+	p.Filter.Literal.Text = literal.value
 	if column.Kind == PaddedText {
 		p.Filter.Literal.Text = strings.TrimRight(p.Filter.Literal.Text, " ")
 	}

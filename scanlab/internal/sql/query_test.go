@@ -93,6 +93,9 @@ func TestParseQueryRefusesByName(t *testing.T) {
 		count + `where c = "x"`:                          "single quotes",
 		count + "where c = 'x'::bpchar":                  `"::" is not supported`,
 		count + "where c = ‘x’":                          "typographic",
+		count + `where c = E'\ud83d\ude00'`:              "not valid text",
+		count + `where c = E'caf\xe9'`:                   "not valid text",
+		count + `where c = U&'\0041'`:                    "single quotes",
 		count + "where e = 1":                            `not column "e" (numeric)`,
 		"select " + strings.Repeat("count(*),", maxAggregates) + "count(*) from t": "at most 1664",
 	} {
