@@ -14,14 +14,17 @@ type Result struct {
 	Pages  int    `json:"pages"`
 	// Tuples counts the visible ones, whether or not they passed the filter.
 	Tuples int64 `json:"tuples"`
-	// Undecided counts the tuples left out, because their hint bits don't settle their visibility.
+	// Undecided is 0: a tuple whose hint bits don't settle its visibility is an error.
 	Undecided int64 `json:"undecided"`
-	// Warnings are the reasons why the answer could differ from the server's.
+	// Warnings is empty: any reason why the answer could differ from the server's is an error.
 	Warnings []string `json:"-"`
 }
 
 // ScanFile answers a query from the table's file at path and its later segments,
 // path.1, path.2 and so on. It holds only a few pages in memory at a time.
+//
+// Where the answer could differ from the server's, it returns an error that names the cause. To tell,
+// it reads the control file, log and catalogs of the data directory that path is in, if there is one.
 func ScanFile(ctx context.Context, path string, query Query, variant Variant) (Result, error) {
 	variant, err := ParseVariant(string(variant))
 	if err != nil {
@@ -40,14 +43,15 @@ func ScanFile(ctx context.Context, path string, query Query, variant Variant) (R
 	const batch = 32 // pages, which stay in the cache between the check and the scan
 	buffer := make([]byte, batch*heap.PageSize)
 	pages := engine.NewTable(buffer)
-	for first := 0; first < files.Pages; first += batch {
+	// An empty table takes one turn too, for the checks.
+	for first := 0; first < max(files.Pages, 1); first += batch {
 		if err := ctx.Err(); err != nil {
 			return Result{}, fmt.Errorf("interrupted at page %d of %d: %w", first, files.Pages, err)
 		}
 		if err := files.Read(buffer, first, checker); err != nil {
 			return Result{}, err
 		}
-		if err := checker.CheckDefaults(query.parsed); err != nil {
+		if err := checker.CheckQuery(query.parsed); err != nil {
 			return Result{}, err
 		}
 		scan.Run(pages, 0, min(batch, files.Pages-first))
@@ -56,6 +60,5 @@ func ScanFile(ctx context.Context, path string, query Query, variant Variant) (R
 	if err != nil {
 		return Result{}, err
 	}
-	totals := scan.Totals()
-	return Result{Answer(answer), files.Pages, totals.Tuples, totals.Undecided, checker.Warnings(query.parsed)}, nil
+	return Result{Answer: Answer(answer), Pages: files.Pages, Tuples: scan.Totals().Tuples}, nil
 }

@@ -42,9 +42,14 @@ func fixtures(t testing.TB) map[string]fixture {
 func TestFixturesGiveTheServersAnswers(t *testing.T) {
 	for name, fixture := range fixtures(t) {
 		path := filepath.Join("testdata", name+".heap")
-		for _, schema := range []Schema{must(ParseColumns(fixture.Columns))(t), must(ReadAttributes(bytes.NewReader(fixture.Attributes)))(t)} {
+		for i, schema := range []Schema{must(ParseColumns(fixture.Columns))(t), must(ReadAttributes(bytes.NewReader(fixture.Attributes)))(t)} {
 			for _, want := range fixture.Queries {
 				query := must(ParseQuery(schema, want.SQL))(t)
+				if fromDDL := i == 0; fromDDL && strings.Contains(want.SQL, "größer") {
+					_, err := ScanFile(t.Context(), path, query, Tuned)
+					wantError(t, err, "doesn't tell its encoding")
+					continue
+				}
 				for _, variant := range Variants() {
 					result := must(ScanFile(t.Context(), path, query, variant))(t)
 					if result.Answer.String() != want.Answer.String() || result.Pages != fixture.Pages || result.Undecided != 0 || result.Warnings != nil {

@@ -19,8 +19,10 @@ func newScanCommand() *cobra.Command {
 		Use:   "scan FILE (--columns DDL | --attributes FILE.json) SQL",
 		Short: "Answer a query from a PostgreSQL table's file, with the lab's engine",
 		Long: `Scan reads a table's file, with its segments FILE.1, FILE.2 and so on, and prints
-the answer that the server would give. Run VACUUM and CHECKPOINT first, so that
-the file is up to date and says which rows are visible. SQL has the form
+the answer that the server would give, or the reason why it can't be sure of it.
+Run VACUUM and CHECKPOINT first, so that the file is up to date and says which
+rows are visible. Name the file in its data directory, which tells more than a
+copy does. SQL has the form
 
   SELECT count(*) | count(COLUMN) | sum(COLUMN), ... FROM NAME
   [WHERE COLUMN = LITERAL | COLUMN IS [NOT] NULL]
@@ -32,7 +34,10 @@ sum takes integers, and = takes integers and text.`,
 
   # With dropped or added columns, enums or domains, describe it from the catalog:
   psql -Atc "select json_agg(a order by attnum) from (
-      select *, format_type(atttypid, atttypmod) as atttype from pg_attribute
+      select pg_attribute.*, format_type(atttypid, atttypmod) as atttype,
+        collisdeterministic, getdatabaseencoding() as encoding,
+        attrelid in (select inhparent from pg_inherits) as haschildren
+      from pg_attribute left join pg_collation c on c.oid = attcollation
       where attrelid = 'large'::regclass and attnum > 0) a" > large.json
   cacheprof scan $file --attributes large.json --json 'select sum(c) from large'`,
 		Args: func(_ *cobra.Command, args []string) error {
@@ -55,7 +60,6 @@ sum takes integers, and = takes integers and text.`,
 			if err != nil {
 				return err
 			}
-			warn(cmd, result.Warnings...)
 			if asJSON {
 				return json.NewEncoder(cmd.OutOrStdout()).Encode(result)
 			}

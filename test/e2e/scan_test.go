@@ -42,7 +42,7 @@ func TestScan(t *testing.T) {
 		{"attisdropped": true, "attlen": 8, "attalign": "d"},
 		{"attname": "c", "atttype": "bigint", "attlen": 8, "attalign": "d"}]`))
 	data := readScanHeap(t)
-	data[8192-48+21] &^= 1 // the hint that the first tuple's insertion committed
+	data[8192-48+21] &^= 1  // the hint that the first tuple's insertion committed
 	unhinted := writeScanInput(t, "unhinted", data)
 	data[3*8192+24+4*4+3] = 0xff // the length of item 5 on page 3
 	damaged := writeScanInput(t, "damaged", data)
@@ -62,7 +62,7 @@ func TestScan(t *testing.T) {
 		{[]string{scanHeap, "--attributes", attributes, "--variant", "Reorder+Prefetch", "--json", "select count(*), sum(c) from large where c is null"},
 			0, `{"answer":["1607",null],"pages":24,"tuples":4000,"undecided":0}` + "\n", ""},
 		{[]string{writeScanInput(t, "empty", nil), "--columns", "a int", "select count(a), sum(a) from t"}, 0, "0 | NULL\n", ""},
-		{[]string{unhinted, "--columns", scanColumns, count}, 0, "3999\n", "run VACUUM"},
+		{[]string{unhinted, "--columns", scanColumns, count}, 1, "", "run VACUUM"},
 		{[]string{damaged, "--columns", scanColumns, count}, 1, "", "page 3, item 5"},
 		{[]string{scanHeap, "--columns", "a int, b int, c int", count}, 1, "", "page 0, item 1"},
 		{[]string{fifo, "--columns", scanColumns, count}, 1, "", "not a regular file"},
@@ -84,6 +84,7 @@ func TestScan(t *testing.T) {
 }
 
 func TestScanReadsSegmentsInLittleMemory(t *testing.T) {
+	testbed.Need(t, "time")
 	// 120 MiB of tuples, then pages that were never used, then a second segment.
 	path := writeScanInput(t, "16384", nil)
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)

@@ -9,8 +9,8 @@ import (
 	"github.com/cacheprof/cacheprof/scanlab/internal/sql"
 )
 
-// A Checker accepts only pages that the engine can scan without leaving them,
-// and notes what they hold.
+// A Checker accepts only pages that the engine, which checks no bounds, can scan safely.
+// It notes what they hold.
 type Checker struct {
 	Contents
 
@@ -33,11 +33,6 @@ func (c *Checker) Check(p Page, block int) error {
 	if err := p.checkHeader(); err != nil {
 		return fmt.Errorf("page %d: %w", block, err)
 	}
-	if !p.checksumHolds(block) {
-		if c.BadChecksums.Pages++; c.BadChecksums.Pages == 1 {
-			c.BadChecksums.FirstBlock = block
-		}
-	}
 	allVisible := p.field(pageFlags)&flagAllVisible != 0
 	var used occupancy
 	for item, items := 1, p.Items(); item <= items; item++ {
@@ -58,12 +53,12 @@ func (c *Checker) Check(p Page, block int) error {
 		}
 		stored, err := t.split(c.columns, c.stored)
 		if err != nil {
-			return fmt.Errorf("page %d, item %d: %w; either the file is damaged or these are not its columns; if any was ever dropped, %s",
-				block, item, err, sql.UseAttributes)
+			return fmt.Errorf("page %d, item %d: %w; either the file is damaged or these are not its columns; "+
+				"if any was ever dropped, %s", block, item, err, sql.UseAttributes)
 		}
 		c.Visible++
-		if lacks := len(c.columns) - len(stored); lacks > c.Narrowest.Lacks {
-			c.Narrowest.Lacks, c.Narrowest.Block, c.Narrowest.Item = lacks, block, item
+		if missing := len(c.columns) - len(stored); missing > c.shortest.missing {
+			c.shortest = shortTuple{missing, block, item}
 		}
 		if c.Visit != nil {
 			c.Visit(stored)
@@ -84,16 +79,19 @@ func (p Page) checkHeader() error {
 	}
 	switch {
 	case lower < pageHeader || lower > upper || upper > special || special > PageSize || special%maxAlign != 0:
-		return fmt.Errorf("the header's bounds (lower %d, upper %d, special %d) are impossible; %s", lower, upper, special, damaged)
+		return fmt.Errorf("the header's bounds (lower %d, upper %d, special %d) are impossible; %s",
+			lower, upper, special, damaged)
 	case special != PageSize:
-		return errors.New("this is a page of an index or a sequence, not of a table; pg_relation_filepath('TABLE') names the table's file")
+		return errors.New("this is a page of an index or a sequence, not of a table; " +
+			"pg_relation_filepath('TABLE') names the table's file")
 	case p.field(pageFlags)&^validPageFlags != 0:
 		return fmt.Errorf("the header has unknown flags %#x; %s", p.field(pageFlags), damaged)
 	case lower%pointerSize != 0 || p.Items() > maxItems:
 		return fmt.Errorf("the line pointers can't end at byte %d; %s", lower, damaged)
 	case lower == pageHeader && le.Uint64(p[pageHeader:]) != 0:
 		// A table's page that has lost all its line pointers has zeros in their place.
-		return errors.New("the page has contents but no line pointers, as in a free space map or a visibility map; give the table's main file")
+		return errors.New("the page has contents but no line pointers, as in a free space map or a visibility map; " +
+			"give the table's main file")
 	}
 	return nil
 }
@@ -110,7 +108,8 @@ func (p Page) checkVersion() error {
 	case isPage(word):
 		return fmt.Errorf("the header gives a page size of %d bytes; only %d can be read", word&^0xff, PageSize)
 	}
-	return errors.New("there is no PostgreSQL page header; the file is damaged, or is not a table's (pg_relation_filepath('TABLE') names that)")
+	return errors.New("there is no PostgreSQL page header; " +
+		"the file is damaged, or is not a table's (pg_relation_filepath('TABLE') names that)")
 }
 
 // tuple returns an item's tuple with a sound header, or nil if the item has none.
@@ -139,6 +138,7 @@ func (p Page) tuple(item int, used *occupancy) (Tuple, error) {
 // occupancy marks the aligned words of a page that belong to a tuple.
 type occupancy [PageSize / maxAlign]bool
 
+// claim marks the words of a tuple, and reports whether all were free.
 func (o *occupancy) claim(offset, length int) bool {
 	words := o[offset/maxAlign : alignUp(offset+length, maxAlign)/maxAlign]
 	for i, taken := range words {

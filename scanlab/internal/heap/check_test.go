@@ -74,12 +74,11 @@ func TestDamageIsNamedWithPageAndItem(t *testing.T) {
 
 func TestWrongColumnsAreNamed(t *testing.T) {
 	for ddl, want := range map[string]string{
-		"a int2, b int8":                  "item 1: the tuple has 3 columns, not 2",
-		"a int2, b int8, c int8":          `item 1: column "c" (int8) runs past the end`,
-		"a int2, b int4, c int4":          "item 1: the tuple has 44 bytes, but its columns end after 36",
-		"a bool, b int8, c text not null": `item 3: column "c" (text) is NOT NULL`,
-		"a int8, b bool, c int8":          "runs past the end",
-		"a int2, b text, c text":          `column "b" (text) has no valid length`,
+		"a int2, b int8":         "item 1: the tuple has 3 columns, not 2",
+		"a int2, b int8, c int8": `item 1: column "c" (int8) runs past the end`,
+		"a int2, b int4, c int4": "item 1: the tuple has 44 bytes, but its columns end after 36",
+		"a int8, b bool, c int8": "runs past the end",
+		"a int2, b text, c text": `column "b" (text) has no valid length`,
 	} {
 		wantError(t, NewChecker(columns(t, ddl)).Check(samplePage(t), 0), want)
 	}
@@ -92,8 +91,7 @@ func TestRolledBackTuplesNeedNotFit(t *testing.T) {
 	if err := checker.Check(page, 5); err != nil {
 		t.Fatal(err)
 	}
-	want := Contents{Visible: 3}
-	want.Narrowest.Lacks, want.Narrowest.Block, want.Narrowest.Item = 1, 5, 1
+	want := Contents{Visible: 3, shortest: shortTuple{missing: 1, block: 5, item: 1}}
 	if checker.Contents != want {
 		t.Errorf("got %+v, want %+v", checker.Contents, want)
 	}

@@ -22,26 +22,51 @@ type segment struct {
 type Files struct {
 	Pages    int
 	segments []segment
+	// dir is nil, and catalog empty, for a copy outside a data directory.
+	dir     *dataDir
+	catalog catalog
 }
 
 var (
-	otherForkName    = regexp.MustCompile(`\d_(fsm|vm)(\.\d+)?$`)
+	otherForkName    = regexp.MustCompile(`\d_(fsm|vm|init)(\.\d+)?$`)
 	laterSegmentName = regexp.MustCompile(`^(.+)\.[1-9]\d*$`)
 )
 
-// FindFiles measures the file at path and the segments that continue it.
+// FindFiles measures the file at path and the segments that continue it. If they are in a
+// data directory, it refuses them unless they hold what the server would read.
 func FindFiles(path string) (*Files, error) {
 	if err := checkName(path); err != nil {
 		return nil, err
 	}
+	if _, err := fileSize(path); err != nil {
+		return nil, err
+	}
+	// The checkpoint is read before the sizes, so that the log has any growth that they miss.
+	dir, err := findDataDir(path)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	files, err := findSegments(path)
+	if err != nil || dir == nil {
+		return files, err
+	}
+	files.dir = dir
+	if files.catalog, err = dir.readCatalog(); err != nil {
+		return nil, fmt.Errorf("%s: reading its database's catalog: %w; a copy of the file is read without that", path, err)
+	}
+	return files, nil
+}
+
+func findSegments(path string) (*Files, error) {
 	files := &Files{}
-	whole := true // whether the last segment was full
+	previousIsFull := true
 	for n := 0; ; n++ {
 		name := segmentName(path, n)
 		size, err := fileSize(name)
 		if n > 0 && errors.Is(err, fs.ErrNotExist) {
 			if size, _ := fileSize(segmentName(path, n+1)); size > 0 {
-				return nil, fmt.Errorf("%s is missing, though %s is there; the table breaks off at page %d", name, segmentName(path, n+1), files.Pages)
+				return nil, fmt.Errorf("%s is missing, though %s is there; the table breaks off at page %d",
+					name, segmentName(path, n+1), files.Pages)
 			}
 			return files, nil
 		}
@@ -49,15 +74,16 @@ func FindFiles(path string) (*Files, error) {
 			return nil, err
 		}
 		// Truncating a table leaves its later segments behind, empty.
-		if size > 0 && !whole {
+		if size > 0 && !previousIsFull {
 			return nil, fmt.Errorf("%s ends at page %d, short of 1 GB, though %s follows it; copy the table's files again",
 				segmentName(path, n-1), files.Pages, name)
 		}
 		if size%PageSize != 0 {
-			return nil, fmt.Errorf("%s: page %d has only %d of its %d bytes; the file was cut short, or is not a PostgreSQL table",
+			return nil, fmt.Errorf("%s: page %d has only %d of its %d bytes; "+
+				"the file was cut short, or is not a PostgreSQL table",
 				name, files.Pages+int(size/PageSize), size%PageSize, PageSize)
 		}
-		whole = size > 0 && size%segmentSize == 0
+		previousIsFull = size > 0 && size%segmentSize == 0
 		files.segments = append(files.segments, segment{name, int(size / PageSize)})
 		files.Pages += int(size / PageSize)
 	}
@@ -66,7 +92,8 @@ func FindFiles(path string) (*Files, error) {
 // checkName refuses a table's other files, which their contents don't always give away.
 func checkName(path string) error {
 	if otherForkName.MatchString(path) {
-		return fmt.Errorf("%s: page 0 belongs to a free space map or a visibility map; give the table's main file, without _fsm or _vm", path)
+		return fmt.Errorf("%s is a free space map, a visibility map or an init fork; "+
+			"give the table's main file, without _fsm, _vm or _init", path)
 	}
 	if m := laterSegmentName.FindStringSubmatch(path); m != nil {
 		if size, _ := fileSize(m[1]); size >= segmentSize {
@@ -95,35 +122,61 @@ func fileSize(path string) (int64, error) {
 }
 
 // Read fills buffer with the pages from block first on, and has checker check each.
+// With the last page, it makes sure that no server has changed the table since FindFiles.
 func (f *Files) Read(buffer []byte, first int, checker *Checker) error {
-	start := 0 // the segment's first block
+	checker.files = f
+	checksums := checksumsUnknown
+	if f.dir != nil {
+		checksums = f.dir.checksums
+	}
+	err := f.eachPage(buffer, first, func(page Page, block int) error {
+		if err := checker.Check(page, block); err != nil {
+			return err
+		}
+		return page.verifyChecksum(block, checksums)
+	})
+	isLast := first+len(buffer)/PageSize >= f.Pages
+	if f.dir != nil && (isLast || err != nil) {
+		// A change may be the cause of what looks like damage, so it is named first.
+		if changed := f.dir.checkLog(append([]locator{f.dir.table}, f.catalog.inherits...)...); changed != nil {
+			return fmt.Errorf("%s: %w", f.segments[0].path, changed)
+		}
+	}
+	return err
+}
+
+// eachPage fills buffer with the pages from block first on, as far as there are any, and visits each.
+func (f *Files) eachPage(buffer []byte, first int, visit func(page Page, block int) error) error {
+	block := first
+	segmentStart := 0
 	for _, s := range f.segments {
-		if pages := min(start+s.pages-first, len(buffer)/PageSize); pages > 0 {
-			if err := s.read(buffer[:pages*PageSize], first-start); err != nil {
+		if pages := min(segmentStart+s.pages-block, len(buffer)/PageSize); pages > 0 {
+			if err := readAt(s.path, buffer[:pages*PageSize], int64(block-segmentStart)*PageSize); err != nil {
 				return err
 			}
 			for range pages {
-				if err := checker.Check(buffer[:PageSize], first); err != nil {
+				if err := visit(buffer[:PageSize], block); err != nil {
 					return fmt.Errorf("%s: %w", s.path, err)
 				}
-				buffer, first = buffer[PageSize:], first+1
+				buffer = buffer[PageSize:]
+				block++
 			}
 		}
-		start += s.pages
+		segmentStart += s.pages
 	}
 	return nil
 }
 
-func (s segment) read(buffer []byte, page int) error {
-	// If a FIFO has taken the file's place since it was measured, the read fails and nothing waits.
-	file, err := os.OpenFile(s.path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+// readAt fills buffer from a file. If that is a FIFO, it fails and does not wait.
+func readAt(path string, buffer []byte, offset int64) error {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	_, err = file.ReadAt(buffer, int64(page)*PageSize)
+	_, err = file.ReadAt(buffer, offset)
 	if errors.Is(err, io.EOF) {
-		return fmt.Errorf("%s shrank while it was being read; scan a copy", s.path)
+		return fmt.Errorf("%s is cut short, or shrank while it was being read", path)
 	}
 	return err
 }

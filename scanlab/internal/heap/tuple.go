@@ -49,6 +49,8 @@ type Tuple []byte
 
 func (t Tuple) infomask() uint16 { return le.Uint16(t[tupleInfomask:]) }
 
+func (t Tuple) data() []byte { return t[t[tupleHoff]:] }
+
 func (t Tuple) columnCount() int { return int(le.Uint16(t[tupleInfomask2:]) & columnCountMask) }
 
 // Visibility is what a tuple's header says to a snapshot taken after it was written.
@@ -115,9 +117,6 @@ func (t Tuple) split(columns []sql.Column, stored [][]byte) ([][]byte, error) {
 	for i := range stored {
 		column := &columns[i]
 		if hasNulls && t[tupleBits+i/8]>>(i%8)&1 == 0 {
-			if column.NotNull {
-				return nil, fmt.Errorf("%s is NOT NULL but holds a NULL", column.Label(i))
-			}
 			stored[i] = nil
 			continue
 		}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -19,7 +20,10 @@ const UseAttributes = "give the table's pg_attribute rows with `cacheprof scan -
 // MaxAttributesBytes is many times what MaxColumns whole pg_attribute rows take.
 const MaxAttributesBytes = 8 << 20
 
-// attribute is a row of pg_attribute, with the type as format_type spells it.
+// firstUserOID is the lowest that an object gets if initdb did not make it.
+const firstUserOID = 16384
+
+// attribute is a row of pg_attribute, with what docs/scan.md's query adds to it.
 type attribute struct {
 	Number    *int              `json:"attnum"`
 	Name      string            `json:"attname"`
@@ -29,6 +33,11 @@ type attribute struct {
 	Dropped   bool              `json:"attisdropped"`
 	Generated string            `json:"attgenerated"`
 	Missing   []json.RawMessage `json:"attmissingval"`
+	Collation json.Number       `json:"attcollation"`
+
+	Deterministic *bool  `json:"collisdeterministic"`
+	Encoding      string `json:"encoding"`
+	HasChildren   bool   `json:"haschildren"`
 }
 
 // ParseAttributes reads a JSON array of a table's pg_attribute rows.
@@ -45,7 +54,8 @@ func ParseAttributes(data []byte) ([]Column, error) {
 	columns := make([]Column, len(rows))
 	for i, row := range rows {
 		if row.Number != nil && *row.Number != i+1 {
-			return nil, fmt.Errorf("attnum %d stands where %d should; list every column, dropped ones too", *row.Number, i+1)
+			return nil, fmt.Errorf("attnum %d stands where %d should; list every column, dropped ones too",
+				*row.Number, i+1)
 		}
 		if columns[i], err = row.column(); err != nil {
 			return nil, fmt.Errorf("attribute %d (%q): %w", i+1, row.Name, err)
@@ -66,11 +76,13 @@ func decodeAttributes(data []byte) ([]attribute, error) {
 	// refuses a full one.
 	var rows [2 * MaxColumns]*attribute
 	err = json.Unmarshal(data, &rows)
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Field != "" {
+	mismatch, isMismatch := errors.AsType[*json.UnmarshalTypeError](err)
+	switch {
+	case isMismatch && mismatch.Field != "":
 		return nil, fmt.Errorf("%s can't be a JSON %s", mismatch.Field, mismatch.Value)
-	} else if ok || bytes.Equal(bytes.TrimSpace(data), []byte("null")) {
+	case isMismatch || string(bytes.TrimSpace(data)) == "null":
 		return nil, errors.New("expected a JSON array with an object for each pg_attribute row")
-	} else if err != nil {
+	case err != nil:
 		return nil, fmt.Errorf("not JSON (psql needs -At to print it bare): %w", err)
 	}
 	var attributes []attribute
@@ -97,9 +109,20 @@ func (a attribute) column() (Column, error) {
 	if a.Name == "" || a.Type == "" {
 		return Column{}, errors.New("a column that is not dropped needs attname, and atttype as format_type prints it")
 	}
-	column.Name, column.Virtual = a.Name, a.Generated == "v"
+	column.Name = a.Name
+	column.Virtual = a.Generated == "v"
+	column.Encoding = a.Encoding
+	column.HasChildren = a.HasChildren
+	if a.Deterministic != nil {
+		column.MaybeNondeterministic = !*a.Deterministic
+	} else if oid, err := a.Collation.Int64(); err == nil {
+		column.MaybeNondeterministic = oid >= firstUserOID
+	}
 
-	if known := parseType(a.Type); known.Kind != Opaque {
+	known := parseType(a.Type)
+	isArray := strings.HasSuffix(a.Type, "[]")
+	column.MaybeComposite = known == Type{} && !isArray && a.Length == Varlena && align == 8
+	if known.Kind != Opaque {
 		if known.Length != a.Length || known.Align != align {
 			return Column{}, fmt.Errorf("attlen %d and attalign %q are not those of %s", a.Length, a.Align, a.Type)
 		}
@@ -131,7 +154,7 @@ func (a attribute) missingValue(t Type) (*Value, error) {
 		return nil, fmt.Errorf("attmissingval has %d elements, not one", len(a.Missing))
 	}
 	raw := string(a.Missing[0])
-	if raw == "null" && t.Name != "json" && t.Name != "jsonb" {
+	if raw == "null" && t.Kind != Opaque { // Otherwise it is JSON's own null, which is a value.
 		return nil, nil
 	}
 	var value Value

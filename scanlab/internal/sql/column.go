@@ -37,14 +37,21 @@ type Type struct {
 type Column struct {
 	Name string
 	Type
-	NotNull bool
 	Virtual bool // generated when read, and stored as NULL
 
 	// Missing is the value in tuples written before the column was added; nil is NULL.
 	Missing *Value
-	// Guessed says that Missing did not come from the catalog, and Defaulted
-	// that the definition gives reason to doubt it.
-	Guessed, Defaulted bool
+	// FromDDL says that the column is known by its definition, which doesn't tell Missing.
+	FromDDL bool
+
+	// MaybeComposite marks an unknown type that is stored as composite types are.
+	MaybeComposite bool
+	// MaybeNondeterministic marks a collation under which different bytes may be equal.
+	MaybeNondeterministic bool
+	// Encoding is the database's, as PostgreSQL names it, or empty if the description doesn't tell.
+	Encoding string
+	// HasChildren says that other tables inherit the column.
+	HasChildren bool
 }
 
 // Label names the column at an index in a message.

@@ -15,6 +15,7 @@ type Query struct {
 	Columns    []Column // the table's
 	Aggregates []Aggregate
 	Filter     Filter
+	Only       bool // FROM ONLY, which leaves out child tables
 }
 
 // Star is the Column of count(*).
@@ -104,7 +105,7 @@ func (p *queryParser) statement() error {
 	if !p.accept("from") {
 		return p.unsupported("FROM")
 	}
-	p.accept("only")
+	p.Only = p.accept("only")
 	if !p.peek().isName() || p.at("where") {
 		return p.unsupported("a table's name")
 	}
