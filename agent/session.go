@@ -14,14 +14,18 @@ import (
 
 // An Outcome is what became of a target while it was measured.
 type Outcome struct {
-	// Elapsed is the wall time for which measuring was enabled.
+	// Elapsed is the wall time for which measuring was enabled. For a command that is measured from
+	// its start, it runs from the exec to the exit, without the time for which the agent held it.
 	Elapsed time.Duration
 	// Status is a command's exit status, or 128 plus the signal that ended it.
 	Status int
 	// Ended says that a command was still running, and the agent ended it.
 	Ended bool
+	// Suspended says that a command or this process was stopped meanwhile, as by Ctrl-Z. Elapsed is
+	// then not the time that the command takes.
+	Suspended bool
 	// Pages is where a command and its descendants had their memory when they had most. It is
-	// empty if they ended too soon to be asked.
+	// empty if they ended too soon to be asked without slowing them.
 	Pages numa.Pages
 	// Summary has a line on each of a recording's events, and on a command's placement.
 	Summary []string
@@ -53,7 +57,7 @@ var errStopped = errors.New("measuring has already stopped")
 
 func (s *session) start(ctx context.Context, target Target, instrument instrument, paused bool) error {
 	s.target, s.instrument = target, instrument
-	runtime.LockOSThread()
+	runtime.LockOSThread() // only the thread that traces a command can release it
 	defer runtime.UnlockOSThread()
 
 	if err := target.hold(); err != nil {
@@ -67,6 +71,9 @@ func (s *session) start(ctx context.Context, target Target, instrument instrumen
 		err = fmt.Errorf("stopped before measuring began: %w", context.Cause(ctx))
 	}
 	if err == nil && !paused {
+		if c, ok := target.(*command); ok {
+			s.elapsed = c.execTime
+		}
 		err = s.Enable()
 	}
 	if err == nil {
@@ -79,8 +86,9 @@ func (s *session) start(ctx context.Context, target Target, instrument instrumen
 	return err
 }
 
-// attach starts again if a thread was born meanwhile, because nothing tells whether that one has
-// inherited the events. A target that never stops forking gets the last attempt.
+// attach opens the instrument's events on the target. It starts again if a thread was created
+// meanwhile, because nothing tells whether that one has inherited the events. If the target keeps
+// creating threads, the last attempt stands.
 func (s *session) attach(ctx context.Context) ([]counters.Scope, error) {
 	const attempts = 4
 	scopes := s.target.scopes()
@@ -126,10 +134,20 @@ func (s *session) setEnabled(enabled bool) error {
 		s.since = time.Now()
 		return err
 	default:
-		s.elapsed += time.Since(s.since)
+		s.elapsed += max(s.now().Sub(s.since), 0)
 		s.since = time.Time{}
 		return s.instrument.setEnabled(false)
 	}
+}
+
+// now is the present, or the moment at which a command exited.
+func (s *session) now() time.Time {
+	if c, ok := s.target.(*command); ok {
+		if exit := c.exitTime.Load(); exit != nil {
+			return *exit
+		}
+	}
+	return time.Now()
 }
 
 // Wait returns when the target has exited or the context is done.
@@ -153,7 +171,8 @@ func (s *session) stop() (Outcome, error) {
 	hotplugged := s.cpus.stop()
 	outcome := s.target.end()
 	outcome.Warnings = append(outcome.Warnings, hotplugged...)
-	if outcome.Elapsed = s.elapsed; s.elapsed == 0 {
+	outcome.Elapsed = s.elapsed
+	if s.elapsed == 0 {
 		outcome.Warnings = append(outcome.Warnings, "measuring was never enabled")
 	}
 	return outcome, err

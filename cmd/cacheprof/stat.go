@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"io"
 
 	"github.com/spf13/cobra"
@@ -37,6 +38,12 @@ cycles, instructions, LLC-loads and LLC-load-misses, and says why if this host l
 			if err != nil {
 				return err
 			}
+			if output != "" {
+				inputs := targetInputs(args, flags.pid)
+				if err := cmp.Or(safefile.CheckNotInput(output, inputs...), safefile.Check(output)); err != nil {
+					return err
+				}
+			}
 			format := report.Text
 			if asJSON {
 				format = report.JSON
@@ -51,12 +58,8 @@ cycles, instructions, LLC-loads and LLC-load-misses, and says why if this host l
 }
 
 func stat(cmd *cobra.Command, job job, format report.Format, output string) error {
-	if output != "" {
-		if err := safefile.Check(output); err != nil {
-			return err
-		}
-	}
-	evs, options := job.events, agent.CountOptions{Paused: job.paused(), Required: job.events != nil}
+	options := agent.CountOptions{Paused: job.paused(), Required: job.events != nil}
+	evs := job.events
 	if evs == nil {
 		evs = events.Defaults()
 	}
@@ -72,6 +75,11 @@ func stat(cmd *cobra.Command, job job, format report.Format, output string) erro
 		return err
 	}
 	sample := experiment.Sample{Elapsed: outcome.Elapsed, Counts: counts, Pages: outcome.Pages}
+	if outcome.Suspended {
+		sample.Figures = map[string]experiment.Figure{
+			results.Time: {Unavailable: "a signal such as Ctrl-Z suspended the run; run it again"},
+		}
+	}
 	run.Rows = []results.Row{experiment.Row(experiment.Arm{Name: job.target.String()}, job.binding.Placement, sample)}
 	run.Warnings = outcome.Warnings
 

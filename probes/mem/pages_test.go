@@ -1,10 +1,13 @@
 package mem
 
 import (
+	"os"
+	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	"golang.org/x/sys/unix"
 
 	"github.com/cacheprof/cacheprof/probes/numa"
 )
@@ -33,16 +36,62 @@ func TestMappingsAreCountedInBasePages(t *testing.T) {
 	const base = 64 << 10
 	type nodes = map[int]int64
 	want := []Mapping{
-		{0x1000, 0x2000, "/lib/a N7=9.so", false, base, numa.Pages{ByNode: nodes{0: 30}, Cached: nodes{0: 30}}},
-		{0x2000, 0x3000, "", false, base, numa.Pages{ByNode: nodes{0: 32, 252: 32}, Huge: 32}},
-		{0x3000, 0x4000, "/dev/zero (deleted)", true, base, numa.Pages{ByNode: nodes{1: 5}}},
-		{0x4000, 0x5000, "/anon_hugepage (deleted)", true, 2 << 20, numa.Pages{ByNode: nodes{1: 64}, Huge: 64}},
+		{Start: 0x1000, End: 0x2000, Path: "/lib/a N7=9.so", Code: true, PageSize: base, Pages: numa.Pages{ByNode: nodes{0: 30}, Cached: nodes{0: 30}}},
+		{Start: 0x2000, End: 0x3000, PageSize: base, Pages: numa.Pages{ByNode: nodes{0: 32, 252: 32}, Huge: 32}},
+		{Start: 0x3000, End: 0x4000, Path: "/dev/zero (deleted)", Shared: true, PageSize: base, Pages: numa.Pages{ByNode: nodes{1: 5}}},
+		{Start: 0x4000, End: 0x5000, Path: "/anon_hugepage (deleted)", Shared: true, PageSize: 2 << 20, Pages: numa.Pages{ByNode: nodes{1: 64}, Huge: 64}},
 	}
-	if diff := cmp.Diff(want, parseSmaps(smaps, parseNUMAMaps(numaMaps, base), base), cmpopts.EquateEmpty()); diff != "" {
+	got := parseSmaps(smaps, parseNUMAMaps(numaMaps, base), base)
+	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty(), cmpopts.IgnoreUnexported(Mapping{})); diff != "" {
 		t.Error(diff)
 	}
 	if got := parseSmaps(smaps, nil, base)[0].Pages; got.ByNode[0] != 30 {
 		t.Errorf("without NUMA support, got %+v", got)
+	}
+}
+
+func TestTmpfsIsNotPageCache(t *testing.T) {
+	const pages = 256
+	file, err := os.CreateTemp("/dev/shm", "mem-test")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer os.Remove(file.Name())
+	defer file.Close()
+	if _, err := file.Write(make([]byte, pages*basePage)); err != nil {
+		t.Fatal(err)
+	}
+	for range 2 {
+		memory, err := unix.Mmap(int(file.Fd()), 0, int(pages*basePage), unix.PROT_READ, unix.MAP_SHARED|unix.MAP_POPULATE)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer unix.Munmap(memory) //nolint:errcheck // It was mapped.
+	}
+
+	mappings, err := Mappings(os.Getpid())
+	mappings = slices.DeleteFunc(mappings, func(m Mapping) bool { return m.Path != file.Name() })
+	if sum := Sum(mappings); err != nil || len(mappings) != 2 || sum.Total() != pages || len(sum.Cached) > 0 {
+		t.Errorf("two mappings of %d pages add up to %+v: %v", pages, sum, err)
+	}
+}
+
+func TestSumCountsSharedPagesOnce(t *testing.T) {
+	mapping := func(resident int64, proportional float64) Mapping {
+		return Mapping{file: fileID{"00:01", "7"}, Pages: numa.Pages{ByNode: map[int]int64{1: resident}}, proportional: proportional}
+	}
+	for name, test := range map[string]struct {
+		mappings []Mapping
+		want     int64
+	}{
+		"the same pages":        {[]Mapping{mapping(100, 50), mapping(100, 50)}, 100},
+		"different pages":       {[]Mapping{mapping(100, 100), mapping(100, 100)}, 200},
+		"half in common":        {[]Mapping{mapping(100, 75), mapping(100, 75)}, 150},
+		"shared with outsiders": {[]Mapping{mapping(100, 10), mapping(100, 10)}, 100},
+	} {
+		if got := Sum(test.mappings).ByNode[1]; got != test.want {
+			t.Errorf("%s: got %d, want %d", name, got, test.want)
+		}
 	}
 }
 

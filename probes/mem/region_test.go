@@ -45,8 +45,8 @@ func TestRegionCountsOnlyItsOwnWrittenPages(t *testing.T) {
 	if nodes, err := NodesOf(os.Getpid(), []uint64{start, start + uint64(99*basePage)}); err != nil || !slices.Equal(nodes, []int{b.Nodes[0], -1}) {
 		t.Errorf("a written and an unwritten page are on nodes %v, %v", nodes, err)
 	}
-	if all, err := ProcessPages(os.Getpid()); err != nil || all.Total() < 120 {
-		t.Errorf("the process has %+v, %v", all, err)
+	if all, err := Mappings(os.Getpid()); err != nil || Sum(all).Total() < 120 {
+		t.Errorf("the process has %+v, %v", Sum(all), err)
 	}
 }
 

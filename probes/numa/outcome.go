@@ -76,7 +76,7 @@ func (b Binding) warnings(tree sysfs.Tree, p Pages) []string {
 	}
 	misplaced := b.Check(p)
 	if misplaced != nil {
-		warn("%v", misplaced)
+		warn("%v (shared memory and tmpfs, like the page cache, stay where they were first written)", misplaced)
 	}
 	// Balancing leaves alone the memory that has a policy, unless the program has set its own.
 	balancing, _ := tree.Int("proc/sys/kernel/numa_balancing")

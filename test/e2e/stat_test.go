@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -49,6 +50,50 @@ func TestStatFindsTheMemoryOfDescendants(t *testing.T) {
 	}
 	if row.Placement != "local" || pages < 19_600 || pages > 22_000 {
 		t.Errorf("placement %s, pages %v, want 20,000 and those of two programs", row.Placement, row.PagesByNode)
+	}
+}
+
+func TestStatCountsSharedMemoryOnce(t *testing.T) {
+	var pages int64
+	for _, n := range statRow(t, "--", testbed.CC(t, testbed.Native, "testdata/sharers.c")).PagesByNode {
+		pages += n
+	}
+	if pages < 8000 || pages > 9000 {
+		t.Errorf("got %d pages, want the 8,000 that four processes share, and those of a program", pages)
+	}
+}
+
+func TestStatGivesNoTimeForASuspendedCommand(t *testing.T) {
+	const script = `(until grep -q stopped /proc/$$/status; do sleep 0.01; done; sleep 0.1; kill -CONT $$) & kill -STOP $$; sleep 0.1`
+	row := statRow(t, "--", "sh", "-c", script)
+	if m := row.Metrics["time"]; m.Available() || !strings.Contains(m.Reason, "suspended") || !row.Metrics["task-clock"].Available() {
+		t.Errorf("got %+v", row.Metrics)
+	}
+}
+
+func TestStatGivesNoCountsThatMissASetuidProgram(t *testing.T) {
+	testbed.NeedRoot(t)
+	setuid := filepath.Join(t.TempDir(), "setuid")
+	testbed.Capture(t, exec.Command("install", "-o", "65534", "-m", "4755", pathsProgram(t, testbed.Native), setuid)).Succeeded(t)
+	m := statRow(t, "--", "sh", "-c", `"$0" spin 200; true`, setuid).Metrics["task-clock"]
+	if counted := m.Value > 190e6; !counted && !strings.Contains(m.Reason, "setuid") { // it is counted on a nosuid mount
+		t.Errorf("got %+v for 200 ms of work", m)
+	}
+	if m := statRow(t, "--", setuid, "spin", "200").Metrics["task-clock"]; m.Value < 190e6 {
+		t.Errorf("as the command itself: got %+v for 200 ms of work", m)
+	}
+}
+
+// Counters miss a part of every exit and context switch, which is no reason to withhold them.
+func TestStatKeepsTheCountsOfShortProcesses(t *testing.T) {
+	for _, script := range []string{
+		"for i in $(seq 300); do /bin/true; done",
+		"dd if=/dev/zero bs=1 count=100000 | cat >/dev/null",
+		"dd if=/dev/zero of=/dev/null bs=200M count=1",
+	} {
+		if m := statRow(t, "--", "sh", "-c", script).Metrics["task-clock"]; !m.Available() {
+			t.Errorf("%s: %s", script, m.Reason)
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package e2e
 import (
 	"bufio"
 	"fmt"
+	"io"
 	"math"
 	"os"
 	"os/exec"
@@ -11,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/cacheprof/cacheprof/test/testbed"
 )
@@ -72,6 +74,7 @@ func (c controlled) wait() {
 }
 
 func TestTargetProcessBringsItsFamilyAndNoOther(t *testing.T) {
+	testbed.NeedRoot(t)
 	program, dir := pathsProgram(t, testbed.Native), t.TempDir()
 	profile, counts := filepath.Join(dir, "profile.pb.gz"), filepath.Join(dir, "counts.json")
 	target, bystander := startWaiter(t, program, "family", "5000"), startWaiter(t, program, "family", "5000")
@@ -103,6 +106,7 @@ func TestTargetProcessBringsItsFamilyAndNoOther(t *testing.T) {
 
 // Each part is a new process, since an exec must not switch measuring back on.
 func TestTargetIsSwitchedByAScript(t *testing.T) {
+	testbed.NeedRoot(t)
 	const script = `
 		tell() { printf "$1" >"$dir/control"; read ack <"$dir/ack"; }
 		dir=$1
@@ -128,6 +132,7 @@ func TestTargetIsSwitchedByAScript(t *testing.T) {
 }
 
 func TestTargetIsLeftAfterADurationOrAStop(t *testing.T) {
+	testbed.NeedRoot(t)
 	program := pathsProgram(t, testbed.Native)
 	target := startWaiter(t, program, "await", "0")
 	pid := strconv.Itoa(target.Process.Pid)
@@ -148,7 +153,27 @@ func TestTargetIsLeftAfterADurationOrAStop(t *testing.T) {
 	recordTo(t, "--duration", "50ms", "--", program, "spin", "1000000")
 }
 
+// Every descendant holds the pipe, so its end shows that none is left.
+func TestTargetCommandDiesWithCacheprof(t *testing.T) {
+	output, theirs, _ := os.Pipe()
+	defer output.Close()
+	cmd := exec.Command(testbed.Cacheprof(t, testbed.Native), "stat", "--", "sh", "-c", "sh -c 'sleep 100 & echo; wait'; true")
+	cmd.Stdout = theirs
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	theirs.Close()
+	_, _ = output.Read(make([]byte, 1))
+	_ = cmd.Process.Kill()
+	_ = cmd.Wait()
+	_ = output.SetReadDeadline(time.Now().Add(time.Minute))
+	if _, err := io.ReadAll(output); err != nil {
+		t.Errorf("the command runs on: %v", err)
+	}
+}
+
 func TestTargetKeepsItsStreamsAndFlags(t *testing.T) {
+	testbed.NeedRoot(t)
 	for _, name := range []string{"stat", "record"} {
 		cmd := exec.Command(testbed.Cacheprof(t, testbed.Native), name, "-o", filepath.Join(t.TempDir(), "out"), "sh", "-c", "cat; echo $0 >&2; exit 3", "-a")
 		cmd.Stdin = strings.NewReader("input")
@@ -159,6 +184,7 @@ func TestTargetKeepsItsStreamsAndFlags(t *testing.T) {
 }
 
 func TestTargetRefusals(t *testing.T) {
+	testbed.NeedRoot(t)
 	for _, test := range []struct {
 		args   string
 		status int

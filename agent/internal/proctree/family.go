@@ -1,16 +1,17 @@
 package proctree
 
 import (
-	"bytes"
+	"fmt"
+	"os"
 	"slices"
+	"strconv"
+	"strings"
+	"sync"
 )
 
-// A Family keeps up with the descendants of a process. It reads each process on the host once, and
-// never descends into this one.
+// A Family tracks a process and its descendants. The calling process is never one of the descendants.
 type Family struct {
-	members []int        // the root first
-	listed  map[int]bool // at the last look
-	newest  [2]string    // the host's newest PID at each of the last two
+	members []int // the root first, and parents before their children
 }
 
 // Of returns the family of a running process.
@@ -18,39 +19,48 @@ func Of(root int) *Family {
 	return &Family{members: []int{root}}
 }
 
-// OfNewborn returns the family of a process that has not run yet, for which it reads no other.
-func OfNewborn(root int) *Family {
-	f := &Family{members: []int{root}, listed: map[int]bool{}}
-	for _, pid := range All() {
-		f.listed[pid] = true
-	}
-	return f
-}
-
 // Members returns the root and then its descendants, of which some may have ended. One that it has
 // returned stays a member when its parent ends.
 func (f *Family) Members() []int {
-	// A PID is given out a moment before its process is listed, so each new one is looked for twice.
-	load := read("/proc/loadavg", make([]byte, 128))
-	newest := string(load[bytes.LastIndexByte(load, ' ')+1:])
-	if newest == "" || f.newest != [2]string{newest, newest} {
-		f.newest = [2]string{f.newest[1], newest}
-		f.look()
+	root := f.members[0]
+	members := slices.DeleteFunc(slices.Clone(f.members), func(pid int) bool {
+		return pid != root && Stat(pid).State == 0
+	})
+	seen := map[int]bool{os.Getpid(): true}
+	for _, pid := range members {
+		seen[pid] = true
 	}
-	return f.members
-}
-
-func (f *Family) look() {
-	root, listed, children := f.members[0], map[int]bool{}, map[int][]int{}
-	for _, pid := range All() {
-		if listed[pid] = true; !f.listed[pid] && pid != root {
-			parent := Stat(pid).Parent
-			children[parent] = append(children[parent], pid)
+	for i := 0; i < len(members); i++ {
+		for _, child := range Children(members[i]) {
+			if !seen[child] {
+				seen[child] = true
+				members = append(members, child)
+			}
 		}
 	}
-	members := slices.Clone(f.members)
-	for i := 0; i < len(members); i++ {
-		members = append(members, children[members[i]]...)
+	f.members = members
+	return members
+}
+
+// hasChildLists is true of the kernels of all common distributions (CONFIG_PROC_CHILDREN).
+var hasChildLists = sync.OnceValue(func() bool {
+	_, err := os.Stat("/proc/thread-self/children")
+	return err == nil
+})
+
+// Children returns the children of a process, zombies included.
+// Where the kernel lists them, the cost does not depend on the host's other processes.
+func Children(pid int) (children []int) {
+	if !hasChildLists() {
+		return slices.DeleteFunc(All(), func(other int) bool { return Stat(other).Parent != pid })
 	}
-	f.members, f.listed = slices.DeleteFunc(members, func(pid int) bool { return !listed[pid] && pid != root }), listed
+	for _, tid := range Threads(pid) {
+		list, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%d/children", pid, tid))
+		for word := range strings.FieldsSeq(string(list)) {
+			if child, err := strconv.Atoi(word); err == nil {
+				children = append(children, child)
+			}
+		}
+	}
+	return children
 }

@@ -1,5 +1,5 @@
-// Package proctree lists processes and their threads, and ends families of them. They come and go meanwhile, so one that
-// cannot be read is left out.
+// Package proctree lists processes, their threads and their descendants, and ends them.
+// Processes may exit at any moment, so one that cannot be read is left out.
 package proctree
 
 import (
@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -50,24 +51,52 @@ type Process struct {
 	State    byte // as ps shows it
 	Parent   int
 	Resident int // pages
+	// CPU is its user and system time, with that of the children that it has waited for.
+	CPU time.Duration
+	// Exiting is set once it has exited or been killed, and can run no more code of its own.
+	Exiting bool
 }
 
-// Stat describes a process, with zeros if it has gone. It is asked of every process on the host,
-// for which package procfs takes five times as long.
+// Stat describes a process, with zeros if it has gone. Package procfs takes five times as long.
 func Stat(pid int) Process {
 	var buffer [1024]byte
 	return parseStat(read(fmt.Sprintf("/proc/%d/stat", pid), buffer[:]))
 }
 
-func parseStat(text []byte) (p Process) {
-	const parent, resident = 1, 21 // among the fields that follow the name, which may hold anything
+func parseStat(text []byte) Process {
+	// The numbers of the fields in proc_pid_stat(5).
+	const state, parent, flags, utime, stime, cutime, cstime, threads, rss, pending = 3, 4, 9, 14, 15, 16, 17, 20, 24, 31
+	const tick = 10 * time.Millisecond // USER_HZ is 100 on every supported architecture
+	const dying = 0x4 | 0x400          // PF_EXITING and PF_SIGNALED
+
+	// The name may itself hold spaces and parentheses.
 	start, end := bytes.IndexByte(text, '('), bytes.LastIndexByte(text, ')')
-	if fields := bytes.Fields(text[end+1:]); 0 <= start && start < end && len(fields) > resident {
-		p.Comm, p.State = string(text[start+1:end]), fields[0][0]
-		p.Parent, _ = strconv.Atoi(string(fields[parent]))
-		p.Resident, _ = strconv.Atoi(string(fields[resident]))
+	fields := bytes.Fields(text[end+1:])
+	if start < 0 || end < start || len(fields) <= pending-state {
+		return Process{}
 	}
-	return p
+	number := func(field int) int {
+		n, _ := strconv.Atoi(string(fields[field-state]))
+		return n
+	}
+	// The kernel turns any fatal signal into a pending SIGKILL.
+	killed := number(pending)&(1<<(unix.SIGKILL-1)) != 0
+	return Process{
+		Comm:     string(text[start+1 : end]),
+		State:    fields[0][0],
+		Parent:   number(parent),
+		Resident: number(rss),
+		CPU:      tick * time.Duration(number(utime)+number(stime)+number(cutime)+number(cstime)),
+		Exiting:  killed || number(flags)&dying != 0 && number(threads) <= 1, // the flags are the main thread's
+	}
+}
+
+// CPUClock returns a process's own CPU time to the nanosecond, or 0 if it has gone.
+func CPUClock(pid int) time.Duration {
+	const schedulerTime = 2 // the clock's ID is made as in clock_getcpuclockid(3)
+	var now unix.Timespec
+	_ = unix.ClockGettime(int32(^pid<<3|schedulerTime), &now)
+	return time.Duration(now.Nano())
 }
 
 // read returns the start of a file, or nothing.

@@ -7,11 +7,12 @@ import (
 	"os/exec"
 	"slices"
 	"testing"
+	"time"
 )
 
 func TestStatOfAnAwkwardName(t *testing.T) {
-	text := "7 (a) S 9 (b) R 42 7 7 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 100 8192 300 0"
-	if got, want := parseStat([]byte(text)), (Process{"a) S 9 (b", 'R', 42, 300}); got != want {
+	text := "7 (a) S 9 (b) R 42 7 7 0 -1 4 0 0 0 0 1 2 3 4 20 0 1 0 100 8192 300 0 0 0 0 0 0 0 0"
+	if got, want := parseStat([]byte(text)), (Process{"a) S 9 (b", 'R', 42, 300, 100 * time.Millisecond, true}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 	if self := Stat(os.Getpid()); self.Parent != os.Getppid() || self.Resident == 0 {
@@ -20,7 +21,7 @@ func TestStatOfAnAwkwardName(t *testing.T) {
 }
 
 func FuzzStat(f *testing.F) {
-	f.Add("7 (a) R 42 7 7 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 100 8192 300 0")
+	f.Add("7 (a) R 42 7 7 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 100 8192 300 0 0 0 0 0 0 0 0")
 	f.Fuzz(func(t *testing.T, text string) {
 		if p := parseStat([]byte(text)); len(p.Comm) > len(text) {
 			t.Errorf("%+v", p)
@@ -38,7 +39,7 @@ func TestFamilyFindsLaterGrandchildren(t *testing.T) {
 	defer shell.Wait() //nolint:errcheck // It ends with its input.
 	defer input.Close()
 
-	own, newborn := Of(os.Getpid()), OfNewborn(shell.Process.Pid)
+	own, shells := Of(os.Getpid()), Of(shell.Process.Pid)
 	for range 3 {
 		own.Members()
 	}
@@ -47,7 +48,7 @@ func TestFamilyFindsLaterGrandchildren(t *testing.T) {
 	if _, err := fmt.Fscan(bufio.NewReader(output), &child, &grandchild); err != nil {
 		t.Fatal(err)
 	}
-	if got, want := own.Members(), []int{os.Getpid(), child, grandchild}; !slices.Equal(got, want) || !slices.Equal(newborn.Members(), want[1:]) {
-		t.Errorf("got %v and %v, want %v", got, newborn.Members(), want)
+	if got, want := own.Members(), []int{os.Getpid(), child, grandchild}; !slices.Equal(got, want) || !slices.Equal(shells.Members(), want[1:]) {
+		t.Errorf("got %v and %v, want %v", got, shells.Members(), want)
 	}
 }

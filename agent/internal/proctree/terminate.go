@@ -33,17 +33,18 @@ func Exited(pidfd uintptr) bool {
 	return ready > 0
 }
 
+// targets are the processes to signal.
 type targets struct {
 	family *Family
 	known  map[int]bool
 	pidfds []int // parents first; unlike a PID, none ever comes to mean another process
 }
 
-// freeze stops the whole family. A child that was born after the last look, to a parent that then
-// died, could never be found.
+// freeze stops the whole family, so that it can be listed in full. Otherwise a process could fork
+// after the listing and die of the signal, and its child would never be found.
 func (t *targets) freeze() {
-	const patience = time.Second // a parent in vfork never stops
-	await(patience, func() bool {
+	const timeout = time.Second // a parent in vfork never stops
+	await(timeout, func() bool {
 		frozen := true
 		for pid := range t.known {
 			state := Stat(pid).State
@@ -51,7 +52,8 @@ func (t *targets) freeze() {
 		}
 		for _, pid := range t.family.Members() {
 			if !t.known[pid] {
-				t.known[pid], frozen = true, false
+				t.known[pid] = true
+				frozen = false
 				if pidfd, err := unix.PidfdOpen(pid, 0); err == nil {
 					t.pidfds = append(t.pidfds, pidfd)
 				}
@@ -71,9 +73,10 @@ func (t *targets) signal(signal unix.Signal) {
 	}
 }
 
-func await(patience time.Duration, done func() bool) bool {
+// await polls until done returns true, and reports whether it did so in time.
+func await(timeout time.Duration, done func() bool) bool {
 	for start := time.Now(); !done(); time.Sleep(time.Millisecond + time.Since(start)/8) {
-		if time.Since(start) > patience {
+		if time.Since(start) > timeout {
 			return false
 		}
 	}
