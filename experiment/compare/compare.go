@@ -2,22 +2,18 @@
 package compare
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os/exec"
 	"slices"
+	"strings"
 
-	"github.com/google/pprof/profile"
-
-	"github.com/cacheprof/cacheprof/agent"
 	"github.com/cacheprof/cacheprof/experiment"
-	"github.com/cacheprof/cacheprof/probes/numa"
+	"github.com/cacheprof/cacheprof/internal/render"
 	"github.com/cacheprof/cacheprof/results"
 )
 
-// Options describes a comparison. Any command or name may hold {PARAMETER}.
+// Options describes a comparison. Any command, hook or name may hold {PARAMETER}.
 type Options struct {
 	experiment.Plan
 	Commands []string
@@ -29,9 +25,9 @@ type Options struct {
 	// Prepare runs before each run of a command: one for all, or one for each.
 	Prepare    []string
 	Parameters []Parameter
-	// Warmup is the number of unmeasured runs of each command under each placement.
+	// Warmup is the number of untimed runs of each command under each placement. There is at least one.
 	Warmup int
-	// Shell runs the commands. "none" splits the measured ones into words instead.
+	// Shell is the command line of the shell, or [NoShell]. The default is sh.
 	Shell         string
 	IgnoreFailure bool
 }
@@ -39,31 +35,39 @@ type Options struct {
 // A Comparison is ready to run.
 type Comparison struct {
 	Options
-	trials []experiment.Trial
-	// inForce is the last set-up that ran, and its clean-up.
-	inForce stage
+	shell   shell
+	trials  []experiment.Trial
+	session *experiment.Session
+	// fixture is the one whose set-up ran last, and whose clean-up is due.
+	fixture fixture
 }
-
-type stage struct{ setup, cleanup string }
-
-// An arm is a command with its parameters filled in.
-type arm struct{ command, prepare string }
 
 // New checks the options. Its errors are mistakes in the command line.
 func New(o Options) (*Comparison, error) {
 	if len(o.Names) > len(o.Commands) {
-		return nil, fmt.Errorf("there are %d names for %d commands; give -n at most once for each", len(o.Names), len(o.Commands))
+		return nil, fmt.Errorf("there are %d names for %d commands; give -n at most once for each",
+			len(o.Names), len(o.Commands))
 	}
 	if len(o.Prepare) > 1 && len(o.Prepare) != len(o.Commands) {
-		return nil, fmt.Errorf("there are %d prepare commands for %d commands; give one for all, or one for each", len(o.Prepare), len(o.Commands))
+		return nil, fmt.Errorf("there are %d prepare commands for %d commands; give one for all, or one for each",
+			len(o.Prepare), len(o.Commands))
+	}
+	for _, p := range o.Parameters {
+		if !slices.ContainsFunc(o.scripts(), p.isUsedIn) {
+			return nil, fmt.Errorf("no command uses parameter %s; write {%[1]s} where its value goes", p.Name)
+		}
 	}
 	settings, err := combinations(o.Parameters)
 	if err != nil {
 		return nil, err
 	}
 	c := &Comparison{Options: o}
+	if c.shell, err = parseShell(o.Shell); err != nil {
+		return nil, err
+	}
+	labels := o.labels()
 	for _, params := range settings {
-		trial, err := c.trial(params)
+		trial, err := c.newTrial(params, labels)
 		if err != nil {
 			return nil, err
 		}
@@ -72,11 +76,74 @@ func New(o Options) (*Comparison, error) {
 	return c, nil
 }
 
+// scripts returns all the text that is run: the commands and the hooks.
+func (o Options) scripts() []string {
+	return slices.Concat(o.Commands, o.Prepare, []string{o.Setup, o.Cleanup})
+}
+
+// labels returns what the results show for each value of each parameter.
+func (o Options) labels() map[string]map[string]string {
+	labels := map[string]map[string]string{}
+	for _, p := range o.Parameters {
+		labels[p.Name] = p.labels(o.scripts())
+	}
+	return labels
+}
+
+// newTrial fills in one setting of the parameters.
+func (c *Comparison) newTrial(params map[string]string, labels map[string]map[string]string) (experiment.Trial, error) {
+	var shown map[string]string
+	if params != nil {
+		shown = map[string]string{}
+	}
+	for name, value := range params {
+		shown[name] = labels[name][value]
+	}
+
+	t := &trial{Comparison: c, needs: fixture{expand(c.Setup, params), expand(c.Cleanup, params)}}
+	measured := experiment.Trial{Measure: t.measure}
+	if c.ProfileEveryRound {
+		measured.Profile = t.profile
+	}
+	var names []string
+	for i, command := range c.Commands {
+		name := command
+		if i < len(c.Names) {
+			name = expand(c.Names[i], shown)
+		}
+		// A command compared with itself shows how noisy the host is.
+		name = unique(render.MaskSecrets(name), names)
+		names = append(names, name)
+
+		a := newArm(name, expand(command, params))
+		a.shown = render.MaskSecrets(expand(command, shown))
+		if len(c.Prepare) > 0 {
+			a.prepare = expand(c.Prepare[i%len(c.Prepare)], params)
+		}
+		if err := c.shell.check(a.command); err != nil {
+			return measured, fmt.Errorf("cannot run %q: %w", a.shown, err)
+		}
+		t.arms = append(t.arms, a)
+		measured.Arms = append(measured.Arms, experiment.Arm{Name: name, Params: shown})
+	}
+	return measured, nil
+}
+
+// unique returns the name, with a number after it if it is taken.
+func unique(name string, taken []string) string {
+	numbered := name
+	for n := 2; slices.Contains(taken, numbered); n++ {
+		numbered = fmt.Sprintf("%s (%d)", name, n)
+	}
+	return numbered
+}
+
 // Run measures the commands into the session.
 func (c *Comparison) Run(ctx context.Context, session *experiment.Session) error {
+	c.session = session
 	study := results.Study{ID: "compare", Title: "Commands run in turn, round after round"}
 	for i, name := range c.Names {
-		study.Notes = append(study.Notes, name+": "+c.Commands[i])
+		study.Notes = append(study.Notes, render.MaskSecrets(name)+": "+render.MaskSecrets(c.Commands[i]))
 	}
 	for _, parameter := range c.Parameters {
 		study.Charts = append(study.Charts, results.Chart{Kind: results.Line, X: parameter.Name})
@@ -86,111 +153,18 @@ func (c *Comparison) Run(ctx context.Context, session *experiment.Session) error
 	}
 	err := session.Measure(ctx, experiment.Experiment{Study: study, Trials: c.trials, Plan: c.Plan})
 	// The clean-up runs after an interrupt too.
-	return errors.Join(err, c.enter(context.WithoutCancel(ctx), stage{}))
+	return errors.Join(err, c.useFixture(context.WithoutCancel(ctx), fixture{}))
 }
 
-func (c *Comparison) trial(params map[string]string) (experiment.Trial, error) {
-	var trial experiment.Trial
-	var arms []arm
-	for i, command := range c.Commands {
-		name := command
-		if i < len(c.Names) {
-			name = expand(c.Names[i], params)
-		}
-		// A command compared with itself shows how noisy the host is.
-		isTaken := func(a experiment.Arm) bool { return a.Name == name }
-		for n, stem := 2, name; slices.ContainsFunc(trial.Arms, isTaken); n++ {
-			name = fmt.Sprintf("%s (%d)", stem, n)
-		}
-		a := arm{command: expand(command, params)}
-		if len(c.Prepare) > 0 {
-			a.prepare = expand(c.Prepare[i%len(c.Prepare)], params)
-		}
-		if _, err := c.words(a.command); err != nil {
-			return trial, err
-		}
-		arms = append(arms, a)
-		trial.Arms = append(trial.Arms, experiment.Arm{Name: name, Params: params})
-	}
-
-	st := stage{expand(c.Setup, params), expand(c.Cleanup, params)}
-	trial.Measure = func(ctx context.Context, round experiment.Round) ([]experiment.Sample, error) {
-		if round.Number == 0 {
-			for range c.Warmup {
-				if _, err := eachArm(ctx, c, st, arms, round, c.measure); err != nil {
-					return nil, err
-				}
+// MaskArgs returns a command line without passwords, even those that are a parameter's values.
+func (o Options) MaskArgs(args []string) []string {
+	masked := render.MaskWords(args)
+	for i, arg := range args {
+		for _, p := range o.Parameters {
+			if p.isSecretIn(o.scripts()) && slices.Equal(List(p.Name, arg).Values, p.Values) {
+				masked[i] = strings.Repeat(mask+",", len(p.Values)-1) + mask
 			}
 		}
-		return eachArm(ctx, c, st, arms, round, c.measure)
 	}
-	if c.ProfileEveryRound {
-		trial.Profile = func(ctx context.Context, round experiment.Round) ([]*profile.Profile, error) {
-			return eachArm(ctx, c, st, arms, round, c.record)
-		}
-	}
-	return trial, nil
-}
-
-// eachArm prepares and runs every arm once, in the round's order.
-func eachArm[T any](ctx context.Context, c *Comparison, st stage, arms []arm, round experiment.Round,
-	run func(context.Context, string, numa.Binding) (T, error),
-) ([]T, error) {
-	if err := c.enter(ctx, st); err != nil {
-		return nil, err
-	}
-	outputs := make([]T, len(arms))
-	for _, i := range round.Order {
-		// Under the placement, so that what it reads into the page cache lands there too.
-		err := c.runHook(ctx, "prepare", arms[i].prepare, round.Binding.Start)
-		if err == nil {
-			outputs[i], err = run(ctx, arms[i].command, round.Binding)
-		}
-		if err = cmp.Or(ctx.Err(), err); err != nil {
-			return nil, err
-		}
-	}
-	return outputs, nil
-}
-
-// enter cleans up after the stage in force, if it is another, and sets up this one.
-func (c *Comparison) enter(ctx context.Context, next stage) error {
-	previous := c.inForce
-	if previous == next {
-		return nil
-	}
-	c.inForce = stage{}
-	if err := c.runHook(ctx, "clean-up", previous.cleanup, (*exec.Cmd).Start); err != nil {
-		return err
-	}
-	c.inForce = next
-	return c.runHook(ctx, "set-up", next.setup, (*exec.Cmd).Start)
-}
-
-func (c *Comparison) measure(ctx context.Context, command string, binding numa.Binding) (sample experiment.Sample, err error) {
-	err = c.run(ctx, command, func(cmd *exec.Cmd) (int, error) {
-		counting, err := agent.Count(ctx, agent.Command(cmd, binding), c.Counted(), agent.CountOptions{})
-		if err != nil {
-			return 0, err
-		}
-		counting.Wait(ctx)
-		counts, outcome, err := counting.Stop()
-		sample = experiment.Sample{Elapsed: outcome.Elapsed, Counts: counts, Pages: outcome.Pages, Warnings: outcome.Warnings}
-		return outcome.Status, err
-	})
-	return sample, err
-}
-
-func (c *Comparison) record(ctx context.Context, command string, binding numa.Binding) (p *profile.Profile, err error) {
-	err = c.run(ctx, command, func(cmd *exec.Cmd) (int, error) {
-		recording, err := agent.Record(ctx, agent.Command(cmd, binding), agent.RecordOptions{Events: c.Events})
-		if err != nil {
-			return 0, err
-		}
-		recording.Wait(ctx)
-		var outcome agent.Outcome
-		p, outcome, err = recording.Stop(ctx)
-		return outcome.Status, err
-	})
-	return p, err
+	return masked
 }

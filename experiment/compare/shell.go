@@ -4,98 +4,108 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"math"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"strings"
-	"syscall"
-	"time"
 
 	"github.com/kballard/go-shellquote"
-
-	"github.com/cacheprof/cacheprof/internal/safefile"
+	"golang.org/x/sys/unix"
 )
 
-// noShell is the Shell that runs a command's words directly, which spares short commands a shell's start-up.
-const noShell = "none"
+// NoShell is the Shell that splits a measured command into words, and runs those.
+const NoShell = "none"
 
-func (c *Comparison) words(command string) ([]string, error) {
-	if strings.TrimSpace(command) == "" {
-		return nil, errors.New("a command is empty")
+// A shell is the words that come before -c. It is nil for NoShell.
+type shell []string
+
+var defaultShell = shell{"sh"}
+
+func parseShell(text string) (shell, error) {
+	switch text {
+	case NoShell:
+		return nil, nil
+	case "", "default":
+		return defaultShell, nil
 	}
-	if c.Shell != noShell {
-		return []string{c.Shell, "-c", command}, nil
-	}
-	words, err := shellquote.Split(command)
-	if err != nil {
-		return nil, fmt.Errorf("cannot split %q into words: %w", command, err)
+	words, err := shellquote.Split(text)
+	if err != nil || len(words) == 0 {
+		return nil, fmt.Errorf("--shell %q is not a command line, such as 'bash --norc'", text)
 	}
 	return words, nil
 }
 
-// run hands a measured command, whose words New has checked, to a function that
-// runs it and returns its status. If the command failed, the error shows its output.
-func (c *Comparison) run(ctx context.Context, command string, underAgent func(*exec.Cmd) (status int, err error)) error {
-	// With a pipe of its own, exec would wait for a child left in the background, and that would be timed.
-	reader, writer, err := os.Pipe()
-	if err != nil {
-		return err
-	}
-	defer reader.Close()
-	output := make(chan *tail, 1)
-	go func() {
-		var kept tail
-		_, _ = io.Copy(&kept, reader)
-		output <- &kept
-	}()
-
-	words, _ := c.words(command)
-	cmd := exec.Command(words[0], words[1:]...)
-	cmd.Stdout, cmd.Stderr = writer, writer
-	status, err := underAgent(cmd)
-	writer.Close()
-	if status == 128+int(syscall.SIGINT) {
-		// Ctrl-C may have reached the command a moment before this process.
-		select {
-		case <-ctx.Done():
-		case <-time.After(time.Second):
+// check says why a command cannot be run.
+func (s shell) check(text string) error {
+	words := strings.Fields(text)
+	if s == nil {
+		var err error
+		if words, err = shellquote.Split(text); err != nil {
+			return err
 		}
 	}
-	if err != nil || status == 0 || c.IgnoreFailure {
-		return err
-	}
-	_ = reader.SetReadDeadline(time.Now().Add(time.Second))
-	return fmt.Errorf("%q exited with status %d (--ignore-failure would go on)%s", command, status, (<-output).report())
-}
-
-// runHook runs a command that is not measured. It may start a server and leave
-// it running, so it writes to a file, where a pipe would break under the server.
-func (c *Comparison) runHook(ctx context.Context, kind, command string, start func(*exec.Cmd) error) error {
-	if command == "" {
-		return nil
-	}
-	log, err := safefile.Scratch(os.TempDir())
-	if err != nil {
-		return fmt.Errorf("cannot use the temporary folder %w; set TMPDIR to another", err)
-	}
-	defer log.Close()
-
-	shell := c.Shell
-	if shell == noShell {
-		shell = "sh"
-	}
-	cmd := exec.CommandContext(ctx, shell, "-c", command)
-	cmd.Stdout, cmd.Stderr = log, log
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	if err = start(cmd); err == nil {
-		err = cmd.Wait()
-	}
-	if err != nil {
-		var output tail
-		_, _ = io.Copy(&output, io.NewSectionReader(log, 0, math.MaxInt64))
-		return fmt.Errorf("the %s command %q failed: %w%s", kind, command, err, output.report())
+	if len(words) == 0 {
+		return errors.New("it is empty")
 	}
 	return nil
+}
+
+// command prepares a command that has passed check.
+func (s shell) command(text string) *exec.Cmd {
+	words := slices.Concat(s, []string{"-c", text})
+	if s == nil {
+		words, _ = shellquote.Split(text)
+	}
+	return exec.Command(words[0], words[1:]...)
+}
+
+// A gate holds a shell between its start-up and its command, so that only the command is timed.
+// It is a socket on the shell's standard input. A nil gate holds nothing.
+type gate struct{ ours, theirs *os.File }
+
+// gateScript says that the shell is ready, and waits for a line in reply.
+const gateScript = "echo >&0; read -r REPLY; exec </dev/null\n"
+
+// posixShells are those that can run gateScript.
+var posixShells = []string{"sh", "ash", "bash", "dash", "ksh", "mksh", "zsh"}
+
+// gatedCommand is like command, and has a gate if the shell is one of posixShells.
+func (s shell) gatedCommand(text string) (*exec.Cmd, *gate, error) {
+	if s == nil || !slices.Contains(posixShells, filepath.Base(s[0])) {
+		return s.command(text), nil, nil
+	}
+	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, fmt.Errorf("make a socket for the shell: %w", err)
+	}
+	g := &gate{os.NewFile(uintptr(ends[0]), "gate"), os.NewFile(uintptr(ends[1]), "gate")}
+	cmd := s.command(gateScript + text)
+	cmd.Stdin = g.theirs
+	return cmd, g, nil
+}
+
+// open waits until the started shell is ready, calls startClock, and lets the shell go on.
+// If the shell or the context ends first, it does neither.
+func (g *gate) open(ctx context.Context, startClock func() error) error {
+	if g == nil {
+		return nil
+	}
+	g.theirs.Close()
+	fd := int(g.ours.Fd())
+	defer context.AfterFunc(ctx, func() { _ = unix.Shutdown(fd, unix.SHUT_RD) })()
+	newline := make([]byte, 1)
+	if n, _ := g.ours.Read(newline); n == 0 {
+		return nil
+	}
+	err := startClock()
+	_, _ = g.ours.WriteString("\n") // if the shell has died, its status tells
+	return err
+}
+
+func (g *gate) close() {
+	if g != nil {
+		g.ours.Close()
+		g.theirs.Close()
+	}
 }

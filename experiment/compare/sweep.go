@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/cacheprof/cacheprof/internal/render"
 )
 
 // maxSettings bounds a sweep, every setting of which runs in every round.
@@ -18,6 +20,44 @@ type Parameter struct {
 	Values []string
 }
 
+// List returns the parameter whose values are separated by commas. As in hyperfine, a backslash
+// takes that meaning from a comma or another backslash, and is otherwise itself.
+func List(name, list string) Parameter {
+	const separator = "\x00" // no argument of a program can hold it
+	marked := strings.NewReplacer(`\\`, `\`, `\,`, ",", ",", separator).Replace(list)
+	return Parameter{Name: name, Values: strings.Split(marked, separator)}
+}
+
+func (p Parameter) isUsedIn(script string) bool { return strings.Contains(script, "{"+p.Name+"}") }
+
+// isSecretIn reports whether the parameter stands where a password does, as in PGPASSWORD={name}.
+func (p Parameter) isSecretIn(scripts []string) bool {
+	const marker = "theParametersValue"
+	return slices.ContainsFunc(scripts, func(script string) bool {
+		marked := expand(script, map[string]string{p.Name: marker})
+		return strings.Count(render.MaskSecrets(marked), marker) < strings.Count(marked, marker)
+	})
+}
+
+// mask is shown in place of a value that is a password.
+const mask = "***"
+
+// labels returns what to show for each value: no password, and nothing twice.
+func (p Parameter) labels(scripts []string) map[string]string {
+	isSecret := p.isSecretIn(scripts)
+	labels := map[string]string{}
+	var taken []string
+	for _, value := range p.Values {
+		label := render.MaskSecrets(value)
+		if isSecret {
+			label = mask
+		}
+		labels[value] = unique(label, taken)
+		taken = append(taken, labels[value])
+	}
+	return labels
+}
+
 // decimal is narrower than what package big reads, where 1e-999999 takes minutes to step through.
 var decimal = regexp.MustCompile(`^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d\d?)?$`)
 
@@ -27,14 +67,16 @@ func Scan(name, first, last, step string) (Parameter, error) {
 	var numbers []*big.Rat
 	for _, text := range []string{first, last, step} {
 		if !decimal.MatchString(text) {
-			return Parameter{}, fmt.Errorf("parameter %s: %q is not a decimal number, with an exponent of two digits at most", name, text)
+			return Parameter{}, fmt.Errorf("parameter %s: %q is not a decimal number, with an exponent of two digits at most",
+				name, text)
 		}
 		n, _ := new(big.Rat).SetString(text)
 		numbers = append(numbers, n)
 	}
 	value, end, stride := numbers[0], numbers[1], numbers[2]
 	if stride.Sign() <= 0 || value.Cmp(end) > 0 {
-		return Parameter{}, fmt.Errorf("parameter %s: cannot get from %s up to %s in steps of %s", name, first, last, step)
+		return Parameter{}, fmt.Errorf("parameter %s: cannot get from %s up to %s in steps of %s",
+			name, first, last, step)
 	}
 	p := Parameter{Name: name}
 	for ; value.Cmp(end) <= 0 && len(p.Values) <= maxSettings; value.Add(value, stride) {

@@ -1,7 +1,12 @@
 package compare
 
 import (
+	"io"
+	"math"
+	"os"
 	"strings"
+
+	"github.com/cacheprof/cacheprof/internal/render"
 )
 
 // tail keeps the end of a command's output, where the cause of a failure is.
@@ -12,6 +17,12 @@ type tail struct {
 
 const tailBytes = 8 << 10
 
+func tailOf(file *os.File) *tail {
+	var t tail
+	_, _ = io.Copy(&t, io.NewSectionReader(file, 0, math.MaxInt64)) // what could be read is better than nothing
+	return &t
+}
+
 func (t *tail) Write(p []byte) (int, error) {
 	t.cut = t.cut || len(t.kept)+len(p) > tailBytes
 	t.kept = append(t.kept, p[max(len(p)-tailBytes, 0):]...)
@@ -19,13 +30,19 @@ func (t *tail) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (t *tail) report() string {
-	switch text := strings.TrimRight(string(t.kept), "\n"); {
+func (t *tail) append(other *tail) {
+	_, _ = t.Write(other.kept)
+	t.cut = t.cut || other.cut
+}
+
+// report ends a sentence about a failure, and adds what the stream held.
+func (t *tail) report(stream string) string {
+	switch text := render.MaskSecrets(strings.TrimRight(string(t.kept), "\n")); {
 	case text == "":
-		return ". It printed nothing."
+		return ". Its " + stream + " was empty."
 	case t.cut:
-		return ". Its output ended:\n" + text
+		return ". Its " + stream + " ended:\n" + text
 	default:
-		return ". Its output:\n" + text
+		return ". Its " + stream + ":\n" + text
 	}
 }

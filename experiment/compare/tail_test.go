@@ -10,7 +10,7 @@ func TestTailKeepsTheEnd(t *testing.T) {
 	for _, text := range []string{"start", strings.Repeat("x", 3*tailBytes), "cause\n"} {
 		_, _ = output.Write([]byte(text))
 	}
-	if got := output.report(); len(got) > tailBytes+30 || !strings.HasSuffix(got, "xcause") || !strings.Contains(got, "ended") {
+	if got := output.report("output"); len(got) > tailBytes+30 || !strings.HasSuffix(got, "xcause") || !strings.Contains(got, "ended") {
 		t.Errorf("got %d bytes: %.40q...", len(got), got)
 	}
 }

@@ -23,6 +23,13 @@ func runExperiment(t *testing.T, args ...string) (*results.Run, testbed.Result) 
 	return savedRun(t, dir), result
 }
 
+// enterTempDir changes to a new folder, after building cacheprof, which cannot be done from there.
+func enterTempDir(t *testing.T) {
+	t.Helper()
+	testbed.Cacheprof(t, testbed.Native)
+	t.Chdir(t.TempDir())
+}
+
 func savedRun(t *testing.T, dir string) *results.Run {
 	t.Helper()
 	run, err := results.Read(dir)

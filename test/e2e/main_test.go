@@ -3,20 +3,27 @@ package e2e
 import (
 	"os"
 	"os/exec"
+	"os/signal"
+	"syscall"
 	"testing"
 
 	"github.com/cacheprof/cacheprof/results"
 	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
-// The command under comparison signals cacheprof in its second run.
+// The command under comparison signals cacheprof in its second timed run.
 func TestSignalsKeepWhatWasMeasured(t *testing.T) {
+	// If the tests run under nohup, their children ignore SIGHUP too, unless it is caught here.
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
+
 	for _, c := range []struct {
 		launcher, signal string
 		rounds           int
 	}{{"env", "HUP", 1}, {"env", "QUIT", 1}, {"env", "TERM", 1}, {"nohup", "HUP", 3}} {
 		t.Run(c.launcher+" "+c.signal, func(t *testing.T) {
-			command := "if [ -e ran ]; then kill -" + c.signal + " $PPID; [ " + c.launcher + " = nohup ] || sleep 60; fi; touch ran"
+			command := "echo >>runs; if [ $(wc -l <runs) = 3 ]; then kill -" + c.signal + " $PPID; [ " + c.launcher + " = nohup ] || sleep 60; fi"
 			cmd := exec.Command(c.launcher, testbed.Cacheprof(t, testbed.Native), "compare", "--placement", "default", "--rounds", "3", "-o", ".", command)
 			cmd.Dir = t.TempDir()
 			result := testbed.Capture(t, cmd)
