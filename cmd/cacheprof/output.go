@@ -44,12 +44,7 @@ func writeOutput(cmd *cobra.Command, output string, fill func(io.Writer) error) 
 // checkProfileOutput refuses a place where a profile cannot be written, or where it or the
 // profile that it replaces would take the place of an input.
 func checkProfileOutput(output string, inputs []string) error {
-	for _, path := range []string{output, output + safefile.OldSuffix} {
-		if err := safefile.CheckNotInput(path, inputs...); err != nil {
-			return err
-		}
-	}
-	return safefile.Check(output)
+	return safefile.CheckKeepingOld(output, inputs...)
 }
 
 // targetInputs returns every path that a measured command or process can be seen to read: its

@@ -3,6 +3,7 @@ package safefile
 import (
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -15,6 +16,7 @@ type draft struct {
 	folder    *node
 	name      string
 	temporary string // its name for now, if it has one
+	keepOld   bool   // commit first renames the file that has the name
 }
 
 func newDraft(folder *node, mode uint32) (_ *draft, err error) {
@@ -38,10 +40,17 @@ func newDraft(folder *node, mode uint32) (_ *draft, err error) {
 
 func temporaryName() string { return ".cacheprof-" + rand.Text() }
 
-func (p *place) openDraft() (destination, error) {
+func (p *place) openDraft(keepOld bool) (destination, error) {
 	heir, err := p.heir()
 	if err != nil {
 		return nil, err
+	}
+	// An empty file, such as mktemp makes, is not worth replacing the one that was kept last.
+	keepOld = keepOld && p.entry.is(0) && p.entry.info.Size() > 0
+	if keepOld {
+		if err := p.checkOldName(); err != nil {
+			return nil, err
+		}
 	}
 	mode := uint32(0o644)
 	if p.entry.is(0) && !p.isPlanted() {
@@ -51,20 +60,38 @@ func (p *place) openDraft() (destination, error) {
 	if err != nil {
 		return nil, err
 	}
-	d.name = p.name
+	d.name, d.keepOld = p.name, keepOld
 	give(d.File, heir)
 	return d, nil
 }
 
-func (d *draft) commit(keepOld bool) error {
+// checkOldName reports whether the entry may be renamed to keep it.
+func (p *place) checkOldName() (err error) {
+	old := *p
+	old.name += oldSuffix
+	old.entry, err = hold(old.folder.fd(), old.name, unix.O_NOFOLLOW)
+	if errors.Is(err, unix.ENOENT) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer old.entry.close()
+	if old.entry.is(os.ModeDir) {
+		return fmt.Errorf("it cannot be kept as %s, which is a folder; choose another name with -o", old.name)
+	}
+	_, err = old.heir()
+	return err
+}
+
+func (d *draft) commit() error {
 	if err := d.Sync(); err != nil {
 		return err
 	}
 	folder := d.folder.fd()
-	var old unix.Stat_t
-	// An empty file, such as mktemp makes, is not worth the previous one that was kept.
-	if keepOld && unix.Fstatat(folder, d.name, &old, unix.AT_SYMLINK_NOFOLLOW) == nil && old.Size > 0 {
-		if err := unix.Renameat(folder, d.name, folder, d.name+OldSuffix); err != nil {
+	if d.keepOld {
+		err := unix.Renameat(folder, d.name, folder, d.name+oldSuffix)
+		if err != nil && !errors.Is(err, unix.ENOENT) { // Another run may have just done it.
 			return failed("rename", err)
 		}
 	}

@@ -15,7 +15,7 @@ const readerPatience = 2 * time.Second
 // A stream is an output that cannot be replaced: a pipe, a device or an inherited descriptor.
 type stream struct{ *os.File }
 
-func (stream) commit(bool) error { return nil }
+func (stream) commit() error { return nil }
 
 // holdOpen closes the stream but keeps its reader from seeing the end until this process has ended.
 func (s stream) holdOpen() error {

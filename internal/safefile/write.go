@@ -9,25 +9,39 @@ package safefile
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 )
 
 // A destination is an open output.
 type destination interface {
 	io.Writer
 	// commit makes what was written appear. Close without it leaves nothing.
-	commit(keepOld bool) error
+	commit() error
 	Close() error
 }
 
 // Check reports whether Write could create path, so that a command can refuse
 // an output before it spends time measuring. It leaves nothing behind.
-func Check(path string) error {
-	output, err := open(path)
+func Check(path string) error { return check(path, false) }
+
+// CheckKeepingOld is Check and CheckNotInput for WriteKeepingOld, which also replaces the file that it kept last.
+func CheckKeepingOld(path string, inputs ...string) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		if err := cmp.Or(CheckNotInput(path, inputs...), CheckNotInput(target+oldSuffix, inputs...)); err != nil {
+			return err
+		}
+	}
+	return check(path, true)
+}
+
+func check(path string, keepOld bool) error {
+	output, err := open(path, keepOld)
 	if err != nil {
 		return explain(path, err)
 	}
@@ -53,10 +67,9 @@ func CheckNotInput(output string, inputs ...string) error {
 	return nil
 }
 
-// OldSuffix ends the name under which WriteKeepingOld keeps a file.
-const OldSuffix = ".old"
+const oldSuffix = ".old"
 
-// WriteKeepingOld is Write, but a file that it replaces is renamed to path + OldSuffix, as perf does
+// WriteKeepingOld is Write, but a file that it replaces is renamed to path + ".old", as perf does
 // with perf.data. That happens only once the new file is complete.
 func WriteKeepingOld(path string, fill func(io.Writer) error) error { return write(path, fill, true) }
 
@@ -65,7 +78,7 @@ func WriteKeepingOld(path string, fill func(io.Writer) error) error { return wri
 func Write(path string, fill func(io.Writer) error) error { return write(path, fill, false) }
 
 func write(path string, fill func(io.Writer) error, keepOld bool) error {
-	output, err := open(path)
+	output, err := open(path, keepOld)
 	if err != nil {
 		return explain(path, err)
 	}
@@ -78,10 +91,10 @@ func write(path string, fill func(io.Writer) error, keepOld bool) error {
 	if err := buffered.Flush(); err != nil {
 		return explain(path, err)
 	}
-	return explain(path, output.commit(keepOld))
+	return explain(path, output.commit())
 }
 
-func open(path string) (destination, error) {
+func open(path string, keepOld bool) (destination, error) {
 	p, err := locate(path)
 	if err != nil {
 		return nil, err
@@ -97,7 +110,7 @@ func open(path string) (destination, error) {
 	case p.entry.is(fs.ModeDevice), p.entry.is(fs.ModeSocket) && !p.isPlanted():
 		return nil, errors.New("it is a disk or a socket; name a file instead")
 	}
-	return p.openDraft()
+	return p.openDraft(keepOld)
 }
 
 // explain names the user's path, and advises another if the system refused that one.

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
 const asker, stranger = 4242, 4343
@@ -58,6 +60,24 @@ func TestFailedWriteKeepsTheOldFile(t *testing.T) {
 	wantEntries(t, ".", 1)
 }
 
+func TestReplacedFileIsKept(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, version := range []string{"first", "second", "", "third"} {
+		must(t, CheckKeepingOld("out"), WriteKeepingOld("out", text(version, nil)))
+	}
+	if err := WriteKeepingOld("out", text("unfinished", io.ErrUnexpectedEOF)); err == nil {
+		t.Error("the writer's error was lost")
+	}
+	wantContent(t, "out", "third")
+	wantContent(t, "out.old", "second")
+	wantEntries(t, ".", 2)
+
+	must(t, os.Remove("out.old"), os.Mkdir("out.old", 0o755))
+	if err := CheckKeepingOld("out"); err == nil || !strings.Contains(err.Error(), "out.old, which is a folder") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestPrivateFileStaysPrivate(t *testing.T) {
 	t.Chdir(t.TempDir())
 	must(t, os.WriteFile("out", nil, 0o600), Write("out", text("new", nil)))
@@ -69,6 +89,7 @@ func TestPrivateFileStaysPrivate(t *testing.T) {
 }
 
 func TestCheckNamesWhatCannotBeWritten(t *testing.T) {
+	testbed.NeedRoot(t)
 	t.Chdir(t.TempDir())
 	must(t, os.WriteFile("file", nil, 0o600), os.Symlink("loop", "loop"), syscall.Mknod("disk", syscall.S_IFBLK, 0))
 	for path, want := range map[string]string{
@@ -82,6 +103,7 @@ func TestCheckNamesWhatCannotBeWritten(t *testing.T) {
 }
 
 func TestWhichLinksAreFollowed(t *testing.T) {
+	testbed.NeedRoot(t)
 	t.Setenv("SUDO_UID", "4242")
 	for _, c := range []struct {
 		name                          string
@@ -127,6 +149,7 @@ func TestWhichLinksAreFollowed(t *testing.T) {
 }
 
 func TestWhoOwnsANewFile(t *testing.T) {
+	testbed.NeedRoot(t)
 	t.Chdir(t.TempDir())
 	t.Setenv("SUDO_UID", "4242")
 	must(t, folder("home", asker, 0o755), folder("tmp", 0, 0o777|os.ModeSticky), folder("srv", 0, 0o755),

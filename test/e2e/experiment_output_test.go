@@ -122,7 +122,7 @@ func TestNoOutputReplacesAnInput(t *testing.T) {
 		mkdir work; cd work
 		cacheprof compare -r 1 -o out true
 		cp `+profile+` out/p.pb.gz; sed -i 's/"arm":/"profile": "p.pb.gz", &/' out/results.json
-		cp out/p.pb.gz p.svg; cp /bin/true prog; echo text >data; echo text >next.old; ln -s out/results.json link
+		cp out/p.pb.gz p.svg; cp /bin/true prog; echo text >data; echo text | tee next >next.old; ln -s out/results.json link
 		cp -r . ../copy
 		refused() { cacheprof "$@" 2>&1 | grep 'would replace the input'; }
 		refused report out --format csv -o out/results.json
