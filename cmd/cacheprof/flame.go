@@ -58,10 +58,14 @@ below. An SVG is a still picture with tooltips.`,
 	flags := cmd.Flags()
 	flags.StringVarP(&output, "output", "o", "", "write to `FILE`, which ends in .html or .svg")
 	flags.StringVar(&basePath, "base", "", "colour by the change from this `PROFILE`")
-	flags.StringVar(&options.Width, "width", "", "the `EVENT` that frames are as wide as (default: the profile's main one)")
-	flags.StringVar(&options.Color, "color", "", "colour by `RATIO`: "+strings.Join(flameColors, ", ")+", or 'EVENT rate'")
-	_ = cmd.RegisterFlagCompletionFunc("color", cobra.FixedCompletions(flameColors, cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
-	flags.BoolVar(&options.Inverted, "inverted", false, "start from the functions in which events fell, with their callers below")
+	flags.StringVar(&options.Width, "width", "",
+		"the `EVENT` that frames are as wide as (default: the profile's main one)")
+	flags.StringVar(&options.Color, "color", "",
+		"colour by `RATIO`: "+strings.Join(flameColors, ", ")+", or 'EVENT rate'")
+	colors := cobra.FixedCompletions(flameColors, cobra.ShellCompDirectiveNoFileComp)
+	_ = cmd.RegisterFlagCompletionFunc("color", colors) // The flag exists.
+	flags.BoolVar(&options.Inverted, "inverted", false,
+		"start from the functions in which events fell, with their callers below")
 	flags.StringVar(&options.Title, "title", "", "the heading's `TEXT` (default: the profile's name)")
 	return cmd
 }

@@ -15,7 +15,7 @@ import (
 )
 
 // writeOutput prints what fill writes, or saves it if output names a file. If fill fails, nothing
-// is written. A signal gives it up, since it has nothing to keep and may be waiting on a pipe.
+// is written. On a signal it returns at once: there is nothing to keep, and fill may be blocked on a pipe.
 func writeOutput(cmd *cobra.Command, output string, fill func(io.Writer) error) error {
 	var text bytes.Buffer
 	flush := func(w io.Writer) error {

@@ -1,4 +1,5 @@
-// Package render is a document of headings, sentences and tables, and the ways to print one.
+// Package render prints a document of headings, sentences and tables as text, Markdown or HTML.
+// It also escapes and masks the text that users supply.
 //
 // A document holds raw text. Each printer makes it safe for its own medium.
 package render
@@ -23,7 +24,7 @@ type Block struct {
 	Notes   []string // small print
 	Table   *Table
 	Figure  template.HTML // printed only in HTML
-	Summary string        // folds the figure away
+	Summary string        // if set, the figure is hidden until this is clicked
 }
 
 // An Item is a sentence in a list, with an optional word before it such as a verdict.
@@ -73,7 +74,7 @@ type Column struct {
 type Cell struct {
 	Text string
 	Tone Tone
-	Tip  string  // more detail, where there is a pointer
+	Tip  string  // a tooltip, in HTML
 	Heat float64 // from -1 to 1: how to shade the cell of a heat map
 }
 
@@ -125,8 +126,8 @@ func (c Column) empty() bool {
 	return !slices.ContainsFunc(c.Cells, func(cell Cell) bool { return cell.Text != "" })
 }
 
-// Opens returns the subheading to print above a line, if any.
-func (t *Table) Opens(line int) string {
+// SectionAt returns the subheading to print above a line, if any.
+func (t *Table) SectionAt(line int) string {
 	if len(t.Sections) == 0 || line > 0 && t.Sections[line] == t.Sections[line-1] {
 		return ""
 	}

@@ -23,11 +23,12 @@ var page = template.Must(template.New("page").Funcs(template.FuncMap{
 
 // WriteHTML prints d as a page that needs no other file. Its figures may need assets.
 func (d *Document) WriteHTML(w io.Writer, title string, assets template.HTML) error {
-	var parts []int
+	var parts []int // the headings in the table of contents
 	for i, block := range d.Blocks {
 		if block.Level == 1 {
-			break // what follows repeats the headings
-		} else if block.Level == 2 {
+			break // Each run of several starts here, and they all have the same headings.
+		}
+		if block.Level == 2 {
 			parts = append(parts, i)
 		}
 	}

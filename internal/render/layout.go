@@ -14,13 +14,13 @@ const (
 	minTitle = 14 // a band is widened for a title up to this long; a longer one wraps
 )
 
-// A layout is one way to set a table in a fixed width.
+// A layout is one way to fit a table into a fixed width.
 type layout struct {
 	*Table
 	width  int
-	gap    int // between columns
-	prose  int // the most that a column of text may take
-	names  int
+	gap    int           // between columns
+	prose  int           // the most that a column of text may take
+	names  int           // the width of the first column
 	pieces [][]sizedBand // one below the other
 }
 
@@ -33,27 +33,28 @@ type sizedBand struct {
 
 // text keeps t in one piece if wrapping prose or closing the gaps can, and otherwise continues it below.
 func (t *Table) text(width int) []string {
-	names := max(measure(t.Corner), widest(t.Names, measure)+len(t.indent()))
+	names := max(displayWidth(t.Corner), widest(t.Names, displayWidth)+len(t.indent()))
+	// The width of each column of each band, if no cell wraps.
 	natural := make([][]int, len(t.Bands))
 	for i, band := range t.Bands {
 		for _, column := range band.Columns {
-			cells := widest(column.Cells, func(cell Cell) int { return measure(cell.Text) })
-			natural[i] = append(natural[i], max(cells, min(measure(column.Title), minProse)))
+			cells := widest(column.Cells, func(cell Cell) int { return displayWidth(cell.Text) })
+			natural[i] = append(natural[i], max(cells, min(displayWidth(column.Title), minProse)))
 		}
 	}
-	set := func(gap, prose int) (l layout, whole bool) {
+	try := func(gap, prose int) (l layout, whole bool) {
 		l = layout{Table: t, width: width, gap: gap, prose: prose, names: min(names, prose)}
 		return l, l.pack(natural)
 	}
 
 	for prose := width; prose >= minProse; prose-- {
-		if l, whole := set(2, prose); whole {
+		if l, whole := try(2, prose); whole {
 			return l.print()
 		}
 	}
-	l, whole := set(1, minProse)
+	l, whole := try(1, minProse)
 	if !whole {
-		l, _ = set(2, minProse)
+		l, _ = try(2, minProse)
 	}
 	return l.print()
 }
@@ -66,7 +67,9 @@ func (l *layout) pack(natural [][]int) bool {
 		for _, sized := range l.size(band, natural[i]) {
 			last := len(l.pieces) - 1
 			if l.pieces[last] != nil && used+sized.width > l.width {
-				l.pieces, used, last = append(l.pieces, nil), l.names, last+1
+				l.pieces = append(l.pieces, nil)
+				last++
+				used = l.names
 			}
 			l.pieces[last] = append(l.pieces[last], sized)
 			used += sized.width
@@ -84,7 +87,7 @@ func (l *layout) size(b Band, natural []int) []sizedBand {
 		}
 		s.width += l.gap + s.columns[i]
 	}
-	title := l.gap + min(max(measure(b.Title), measure(b.Source)+len("()")), minTitle)
+	title := l.gap + min(max(displayWidth(b.Title), displayWidth(b.Source)+len("()")), minTitle)
 	if b.Title != "" && title > s.width {
 		s.columns[0] += title - s.width
 		s.width = title
@@ -126,7 +129,7 @@ func (l *layout) piece(bands []sizedBand, continues bool) string {
 	var rows []table.Row
 	section, indent := "", l.indent()
 	for line, name := range l.Names {
-		section = cmp.Or(l.Opens(line), section)
+		section = cmp.Or(l.SectionAt(line), section)
 		row := table.Row{indent + strings.ReplaceAll(wrap(name, l.names-len(indent)), "\n", "\n"+indent)}
 		for _, band := range bands {
 			for i, column := range band.Columns {
@@ -137,7 +140,8 @@ func (l *layout) piece(bands []sizedBand, continues bool) string {
 			continue
 		}
 		if section != "" {
-			out, rows, section = append(out, l.grid(configs, rows...), wrap(section, l.width)), nil, ""
+			out = append(out, l.grid(configs, rows...), wrap(section, l.width))
+			rows, section = nil, ""
 		}
 		rows = append(rows, row)
 	}
@@ -154,7 +158,8 @@ func (l *layout) titles(bands []sizedBand) string {
 	configs := []table.ColumnConfig{{Number: 1, WidthMin: l.names}}
 	for _, band := range bands {
 		width := band.width - l.gap
-		titles, rules = append(titles, wrap(band.heading(), width)), append(rules, strings.Repeat("-", width))
+		titles = append(titles, wrap(band.heading(), width))
+		rules = append(rules, strings.Repeat("-", width))
 		configs = append(configs, table.ColumnConfig{Number: len(titles), WidthMin: width, VAlign: text.VAlignBottom})
 	}
 	return l.grid(configs, titles, rules)

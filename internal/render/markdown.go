@@ -55,7 +55,8 @@ func (t *Table) markdown() string {
 			if i == 0 && band.Title != "" {
 				title = strings.TrimSuffix(band.heading()+": "+title, ": ")
 			}
-			if header = append(header, escape(title)); !column.Prose {
+			header = append(header, escape(title))
+			if !column.Prose {
 				configs = append(configs, table.ColumnConfig{Number: len(header), Align: text.AlignRight})
 			}
 		}
@@ -64,7 +65,7 @@ func (t *Table) markdown() string {
 	w.SetColumnConfigs(configs)
 
 	for line, name := range t.Names {
-		if section := t.Opens(line); section != "" {
+		if section := t.SectionAt(line); section != "" {
 			w.AppendRow(table.Row{emphasis("**", section)})
 		}
 		row := table.Row{escape(name)}
@@ -89,7 +90,7 @@ func emphasis(mark, s string) string {
 	return mark + s + mark
 }
 
-// escape keeps s text within a line. The table writer sees to "|".
+// escape keeps s from being read as markup within a line. The table writer escapes "|".
 func escape(s string) string {
 	return inlineMarkup.ReplaceAllString(strings.TrimSpace(Escape(s)), `\$0`)
 }

@@ -48,7 +48,7 @@ func (d *Document) WriteText(w io.Writer, width int) error {
 func listText(items []Item, width int) string {
 	labels := 0
 	for _, item := range items {
-		labels = max(labels, min(measure(item.Label), maxLabel))
+		labels = max(labels, min(displayWidth(item.Label), maxLabel))
 	}
 	var lines []string
 	for _, item := range items {
@@ -62,7 +62,8 @@ func listText(items []Item, width int) string {
 	return strings.Join(lines, "\n")
 }
 
-func measure(s string) int { return text.StringWidth(Escape(s)) }
+// displayWidth returns the columns that s takes on a terminal, once escaped.
+func displayWidth(s string) int { return text.StringWidth(Escape(s)) }
 
 func widest[T any](items []T, width func(T) int) int {
 	most := 0

@@ -22,7 +22,7 @@ func MakeFolder(path string) (undo func(), err error) {
 			RemoveEmptyFolder(path)
 		}
 	}
-	names := steps(path)
+	names := components(path)
 	for i := range names {
 		part := strings.Join(names[:i+1], "/")
 		isNew, err := ensureFolder(part)
@@ -56,7 +56,7 @@ func NewFolder(path string) (string, error) {
 
 // RemoveEmptyFolder removes a folder, unless it has something in it or cannot be removed.
 func RemoveEmptyFolder(path string) {
-	if p, err := locate(path); err == nil {
+	if p, err := resolve(path); err == nil {
 		_ = unix.Unlinkat(p.folder.fd(), p.name, unix.AT_REMOVEDIR)
 		p.close()
 	}
@@ -64,7 +64,7 @@ func RemoveEmptyFolder(path string) {
 
 // OpenFolder opens a folder in which Write could make files, so that they can be moved about in it.
 func OpenFolder(path string) (*os.Root, error) {
-	p, err := locateScratch(path)
+	p, err := resolveUnusedName(path)
 	if err != nil {
 		return nil, explain(path, err)
 	}
@@ -74,7 +74,7 @@ func OpenFolder(path string) (*os.Root, error) {
 }
 
 func ensureFolder(path string) (isNew bool, err error) {
-	p, err := locate(path)
+	p, err := resolve(path)
 	if err != nil {
 		return false, err
 	}
@@ -82,17 +82,17 @@ func ensureFolder(path string) (isNew bool, err error) {
 	if p.entry != nil {
 		return false, p.enter()
 	}
-	heir, err := p.heir()
+	owner, err := p.newOwner()
 	if err != nil {
 		return false, err
 	}
-	if err = makeFolder(p.folder, p.name, heir); errors.Is(err, os.ErrExist) {
+	if err = makeFolder(p.folder, p.name, owner); errors.Is(err, os.ErrExist) {
 		return false, nil // Another run was quicker.
 	}
 	return err == nil, err
 }
 
-func makeFolder(parent *node, name string, owner *Owner) error {
+func makeFolder(parent *handle, name string, owner *account) error {
 	if err := unix.Mkdirat(parent.fd(), name, 0o755); err != nil || owner == nil {
 		return failed("mkdir", err)
 	}
@@ -102,31 +102,31 @@ func makeFolder(parent *node, name string, owner *Owner) error {
 	}
 	folder := os.NewFile(uintptr(fd), name)
 	defer folder.Close()
-	// No call both makes and opens a folder, so an older one may have been moved here.
+	// Between the mkdir and the open, another folder may have been moved here. Only an empty one is given away.
 	if _, err := folder.Readdirnames(1); errors.Is(err, io.EOF) {
-		give(folder, owner)
+		chown(folder, owner)
 	}
 	return nil
 }
 
-// Scratch returns an empty file in a folder. It has no name, so that it goes with the process however that ends.
+// Scratch returns an empty file in a folder. It has no name, so the kernel removes it however the process ends.
 func Scratch(folder string) (*os.File, error) {
-	p, err := locateScratch(folder)
+	p, err := resolveUnusedName(folder)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", folder, cause(err))
 	}
 	defer p.close()
-	d, err := newDraft(p.folder, 0o600)
+	f, err := newPendingFile(p.folder, 0o600)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", folder, cause(err))
 	}
-	return d.detach(), nil
+	return f.detach(), nil
 }
 
 // ScratchFolder makes a new folder in parent, that only this user can enter,
 // and returns its absolute path, without links.
 func ScratchFolder(parent, prefix string) (string, error) {
-	p, err := locateScratch(parent)
+	p, err := resolveUnusedName(parent)
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", parent, cause(err))
 	}
@@ -142,13 +142,13 @@ func ScratchFolder(parent, prefix string) (string, error) {
 	return filepath.Join(path, name), nil
 }
 
-// locateScratch returns an empty place in a folder.
-func locateScratch(folder string) (*place, error) {
-	p, err := locate(strings.Join(append(steps(folder), temporaryName()), "/"))
+// resolveUnusedName returns an entry of a folder that does not exist, and that may be made.
+func resolveUnusedName(folder string) (*location, error) {
+	p, err := resolve(strings.Join(append(components(folder), temporaryName()), "/"))
 	if err != nil {
 		return nil, err
 	}
-	if _, err := p.heir(); err != nil {
+	if _, err := p.newOwner(); err != nil {
 		p.close()
 		return nil, err
 	}

@@ -32,17 +32,17 @@ func Open(root *os.File, path string) (*File, error) {
 	if root != nil {
 		folder, how.Resolve = int(root.Fd()), unix.RESOLVE_IN_ROOT
 	}
-	handle, err := unix.Openat2(folder, path, &how)
+	pathFD, err := unix.Openat2(folder, path, &how)
 	// A rename or mount anywhere on the host can spoil the resolution of "..".
 	for try := 0; errors.Is(err, unix.EAGAIN) && try < 8; try++ {
-		handle, err = unix.Openat2(folder, path, &how)
+		pathFD, err = unix.Openat2(folder, path, &how)
 	}
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
-	defer unix.Close(handle)
+	defer unix.Close(pathFD)
 
-	original, stat, err := openRegular(handle, path)
+	original, stat, err := openRegular(pathFD, path)
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
@@ -58,12 +58,12 @@ func Within(dir, name string) (*os.File, error) {
 	if !filepath.IsLocal(name) {
 		return nil, refusal
 	}
-	folder, err := hold(unix.AT_FDCWD, dir, unix.O_DIRECTORY)
+	folder, err := openHandle(unix.AT_FDCWD, dir, unix.O_DIRECTORY)
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: dir, Err: cause(err)}
 	}
 	defer folder.close()
-	entry, err := hold(folder.fd(), name, 0)
+	entry, err := openHandle(folder.fd(), name, 0)
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: name, Err: cause(err)}
 	}
@@ -87,10 +87,10 @@ func Within(dir, name string) (*os.File, error) {
 
 // openRegular opens for reading the file that an O_PATH descriptor names. It refuses a FIFO, device,
 // socket or file of the kernel's without opening it, since that alone can block or have an effect.
-func openRegular(handle int, name string) (*os.File, *unix.Stat_t, error) {
+func openRegular(pathFD int, name string) (*os.File, *unix.Stat_t, error) {
 	var stat unix.Stat_t
 	var system unix.Statfs_t
-	switch err := errors.Join(unix.Fstat(handle, &stat), unix.Fstatfs(handle, &system)); {
+	switch err := errors.Join(unix.Fstat(pathFD, &stat), unix.Fstatfs(pathFD, &system)); {
 	case err != nil:
 		return nil, nil, err
 	case stat.Mode&unix.S_IFMT != unix.S_IFREG || slices.Contains(kernelFileSystems, uint32(system.Type)):
@@ -100,7 +100,7 @@ func openRegular(handle int, name string) (*os.File, *unix.Stat_t, error) {
 	}
 
 	// Without O_NONBLOCK, the holder of a lease on the file could make us wait.
-	fd, err := unix.Open(pathOf(handle), unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
+	fd, err := unix.Open(pathOf(pathFD), unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -9,37 +9,38 @@ import (
 	"strconv"
 )
 
-// An Owner is a user and a group.
-type Owner struct{ UID, GID uint32 }
+// An account is a user and a group.
+type account struct{ uid, gid uint32 }
 
-// Asker returns the user who started this process through sudo, if one did.
-func Asker() (Owner, bool) {
+// invoker returns the user who started this process through sudo, if one did.
+func invoker() (account, bool) {
 	uid, uidErr := strconv.ParseUint(os.Getenv("SUDO_UID"), 10, 32)
 	gid, gidErr := strconv.ParseUint(os.Getenv("SUDO_GID"), 10, 32)
 	if gidErr != nil {
 		gid = uint64(os.Getegid())
 	}
 	if os.Geteuid() != 0 || uidErr != nil || uid == 0 {
-		return Owner{}, false
+		return account{}, false
 	}
-	return Owner{uint32(uid), uint32(gid)}, true
+	return account{uint32(uid), uint32(gid)}, true
 }
 
-func (o Owner) mayWrite(n *node) bool {
+func (o account) mayWrite(n *handle) bool {
 	mode := n.info.Mode()
-	return n.stat().Uid == o.UID || n.stat().Gid == o.GID && mode&0o020 != 0 || mode&0o002 != 0
+	return n.stat().Uid == o.uid || n.stat().Gid == o.gid && mode&0o020 != 0 || mode&0o002 != 0
 }
 
-// mayFill reports whether the user could put a file in the place without root's help.
-func (o Owner) mayFill(p *place) bool {
-	guarded := p.entry != nil && p.folder.info.Mode()&fs.ModeSticky != 0
-	return o.mayWrite(p.folder) && (!guarded || p.entry.stat().Uid == o.UID || p.folder.stat().Uid == o.UID)
+// mayCreate reports whether the user could put a file in the location without root's help.
+func (o account) mayCreate(p *location) bool {
+	isSticky := p.entry != nil && p.folder.info.Mode()&fs.ModeSticky != 0
+	mayReplace := !isSticky || p.entry.stat().Uid == o.uid || p.folder.stat().Uid == o.uid
+	return o.mayWrite(p.folder) && mayReplace
 }
 
 const anybody = math.MaxUint32
 
-// author returns who may have put the entry in its place.
-func (p *place) author() uint32 {
+// author returns the user who may have put the entry in its place, or anybody.
+func (p *location) author() uint32 {
 	entry, mode := p.entry.stat(), p.folder.info.Mode()
 	switch {
 	case entry.Nlink > 1: // A hard link keeps its owner, whoever makes it.
@@ -52,43 +53,46 @@ func (p *place) author() uint32 {
 	return p.folder.stat().Uid // The folder's owner can rename what root made in it.
 }
 
-// isPlanted reports whether this is root, and the entry may be the work of a user other than the asker.
-func (p *place) isPlanted() bool {
-	asker, _ := Asker()
-	return os.Geteuid() == 0 && p.author() != 0 && p.author() != asker.UID
+// isUntrusted reports whether this is root, and the entry may be the work of a user other than the invoker.
+func (p *location) isUntrusted() bool {
+	user, _ := invoker()
+	return os.Geteuid() == 0 && p.author() != 0 && p.author() != user.uid
 }
 
-// Any program of the asker's can make a link, and so that must not lend it root's powers.
-var errBeyondAsker = errors.New("a symbolic link leads to where you could not write without sudo; if you mean that place, name it without the link")
+// Any program of the invoker's can make a link, so a link must not let it write with root's rights.
+var errLinkNeedsRoot = errors.New("a symbolic link leads to where you could not write without sudo; " +
+	"if you mean that place, name it without the link")
 
 // systemFolder matches the places where a file that a user can rewrite might steer the system.
 var systemFolder = regexp.MustCompile(`^/($|(bin|boot|dev|etc|lib\w*|root|run|sbin|usr|var)(/|$))`)
 
+// temporaryFolder matches the exceptions to systemFolder.
 var temporaryFolder = regexp.MustCompile(`^/(var/tmp|dev/shm)/`)
 
-// heir returns who is to own what is made in the place, or nil for the user of this process.
-func (p *place) heir() (*Owner, error) {
-	asker, ok := Asker()
+// newOwner returns who is to own what is made in the location, or nil for the user of this process.
+func (p *location) newOwner() (*account, error) {
+	user, ok := invoker()
 	switch {
 	case !ok:
 		return nil, nil
-	case asker.mayFill(p):
-		return &asker, nil
-	case p.byAskersLink:
-		return nil, errBeyondAsker
-	case p.entry != nil && p.entry.stat().Uid != asker.UID:
+	case user.mayCreate(p):
+		return &user, nil
+	case p.viaInvokersLink:
+		return nil, errLinkNeedsRoot
+	case p.entry != nil && p.entry.stat().Uid != user.uid:
 		return nil, nil
 	}
 	folder, err := p.folder.path()
 	if err != nil || systemFolder.MatchString(folder) && !temporaryFolder.MatchString(folder) {
 		return nil, err
 	}
-	return &asker, nil
+	return &user, nil
 }
 
-// give hands a file over, if there is an owner and the file system has owners.
-func give(file *os.File, owner *Owner) {
+// chown gives a file to its owner, unless that is nil.
+func chown(file *os.File, owner *account) {
 	if owner != nil {
-		_ = file.Chown(int(owner.UID), int(owner.GID)) // On FAT, or NFS that squashes root, the result is still worth having.
+		// On FAT, or NFS that squashes root, this fails, and the file is still worth having.
+		_ = file.Chown(int(owner.uid), int(owner.gid))
 	}
 }

@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// readerPatience is how long a FIFO may be without a reader, who may have been started just after this process.
-const readerPatience = 2 * time.Second
+// readerTimeout is how long to wait for a FIFO's reader, who may have been started just after this process.
+const readerTimeout = 2 * time.Second
 
 // A stream is an output that cannot be replaced: a pipe, a device or an inherited descriptor.
 type stream struct{ *os.File }
@@ -23,9 +23,9 @@ func (s stream) holdOpen() error {
 	return errors.Join(err, s.Close())
 }
 
-func (p *place) openStream() (destination, error) {
-	if asker, _ := Asker(); p.byAskersLink && !asker.mayWrite(p.entry) {
-		return nil, errBeyondAsker
+func (p *location) openStream() (destination, error) {
+	if user, _ := invoker(); p.viaInvokersLink && !user.mayWrite(p.entry) {
+		return nil, errLinkNeedsRoot
 	}
 	for start := time.Now(); ; time.Sleep(10 * time.Millisecond) {
 		file, err := os.OpenFile(pathOf(p.entry.fd()), os.O_WRONLY|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
@@ -34,7 +34,7 @@ func (p *place) openStream() (destination, error) {
 			return stream{file}, nil
 		case !errors.Is(err, unix.ENXIO) || !p.entry.is(os.ModeNamedPipe):
 			return nil, err
-		case time.Since(start) > readerPatience:
+		case time.Since(start) > readerTimeout:
 			return nil, errors.New("it is a FIFO that nothing reads; start the reader first, or name a file")
 		}
 	}

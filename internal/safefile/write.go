@@ -1,10 +1,14 @@
-// Package safefile makes every file and folder that cacheprof writes.
+// Package safefile makes every file and folder that cacheprof writes, and opens the files that it
+// reads but does not trust.
 //
-// A file appears whole or not at all. Root often writes where others can too,
-// so each call walks its path anew, one descriptor at a time, and follows no
-// link that another user made: at the file itself such a link, or such a FIFO,
-// is replaced, and at a folder it is an error. Under sudo, what is made belongs
-// to the user who asked, outside the system's own folders.
+// A file appears whole or not at all. Root often writes where others can too, so each call resolves
+// its path anew, one descriptor at a time, and follows no link that another user made: at the file
+// itself such a link, or such a FIFO, is replaced, and at a folder it is an error. Under sudo, what
+// is made belongs to the user who ran sudo, outside the system's own folders.
+//
+// An os.Root moves files once their folder is open, but cannot resolve the user's path: it follows a
+// link by where it leads and not by who made it, and refuses absolute links such as /dev/stdout.
+// Package renameio is not used because its temporary file has a name, and so outlives a killed process.
 package safefile
 
 import (
@@ -95,7 +99,7 @@ func write(path string, fill func(io.Writer) error, keepOld bool) error {
 }
 
 func open(path string, keepOld bool) (destination, error) {
-	p, err := locate(path)
+	p, err := resolve(path)
 	if err != nil {
 		return nil, err
 	}
@@ -105,12 +109,12 @@ func open(path string, keepOld bool) (destination, error) {
 		return inherited(p.name)
 	case p.entry.is(fs.ModeDir):
 		return nil, errors.New("it is a folder; name a file instead")
-	case p.entry.is(fs.ModeDevice | fs.ModeCharDevice), p.entry.is(fs.ModeNamedPipe) && !p.isPlanted():
+	case p.entry.is(fs.ModeDevice | fs.ModeCharDevice), p.entry.is(fs.ModeNamedPipe) && !p.isUntrusted():
 		return p.openStream()
-	case p.entry.is(fs.ModeDevice), p.entry.is(fs.ModeSocket) && !p.isPlanted():
+	case p.entry.is(fs.ModeDevice), p.entry.is(fs.ModeSocket) && !p.isUntrusted():
 		return nil, errors.New("it is a disk or a socket; name a file instead")
 	}
-	return p.openDraft(keepOld)
+	return p.openPending(keepOld)
 }
 
 // explain names the user's path, and advises another if the system refused that one.

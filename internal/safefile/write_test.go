@@ -12,7 +12,7 @@ import (
 	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
-const asker, stranger = 4242, 4343
+const sudoUser, stranger = 4242, 4343
 
 func text(s string, err error) func(io.Writer) error {
 	return func(w io.Writer) error {
@@ -117,8 +117,8 @@ func TestWhichLinksAreFollowed(t *testing.T) {
 		{name: "root's in a stranger's folder", folderOwner: stranger, mode: 0o755},
 		{name: "root's with a second name", mode: 0o777 | os.ModeSticky, hardLinked: true},
 		{name: "a stranger's", linkOwner: stranger, there: stranger, mode: 0o777 | os.ModeSticky},
-		{name: "the asker's to their own folder", linkOwner: asker, folderOwner: asker, there: asker, mode: 0o755, followed: true},
-		{name: "the asker's to root's folder", linkOwner: asker, folderOwner: asker, mode: 0o755},
+		{name: "the invoker's to their own folder", linkOwner: sudoUser, folderOwner: sudoUser, there: sudoUser, mode: 0o755, followed: true},
+		{name: "the invoker's to root's folder", linkOwner: sudoUser, folderOwner: sudoUser, mode: 0o755},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Chdir(t.TempDir())
@@ -152,17 +152,17 @@ func TestWhoOwnsANewFile(t *testing.T) {
 	testbed.NeedRoot(t)
 	t.Chdir(t.TempDir())
 	t.Setenv("SUDO_UID", "4242")
-	must(t, folder("home", asker, 0o755), folder("tmp", 0, 0o777|os.ModeSticky), folder("srv", 0, 0o755),
+	must(t, folder("home", sudoUser, 0o755), folder("tmp", 0, 0o777|os.ModeSticky), folder("srv", 0, 0o755),
 		os.WriteFile("home/old", nil, 0o644), os.WriteFile("tmp/old", nil, 0o644), os.WriteFile("srv/old", nil, 0o644))
-	// The heir is only asked for, and so nothing is written to the system's folders.
+	// The owner is only asked for, and so nothing is written to the system's folders.
 	for path, want := range map[string]bool{
 		"home/new": true, "tmp/new": true, "srv/new": true, "home/old": true, "tmp/old": false, "srv/old": false,
 		"/etc/new": false, "/usr/bin/new": false, "/bin/new": false, "/var/spool/new": false, "/new": false, "/var/tmp/new": true,
 	} {
-		p, err := locate(path)
+		p, err := resolve(path)
 		must(t, err)
-		if heir, err := p.heir(); err != nil || (heir != nil) != want {
-			t.Errorf("%s goes to %v (%v); want the asker: %t", path, heir, err, want)
+		if owner, err := p.newOwner(); err != nil || (owner != nil) != want {
+			t.Errorf("%s goes to %v (%v); want the invoker: %t", path, owner, err, want)
 		}
 		p.close()
 	}

@@ -8,8 +8,8 @@ import (
 	"github.com/cacheprof/cacheprof/results/internal/figure"
 )
 
-// doubt follows a figure that rests on too few samples.
-const doubt = "?"
+// doubtMark follows a figure that rests on too few samples.
+const doubtMark = "?"
 
 // column is one column of Top's tables.
 type column struct {
@@ -19,28 +19,30 @@ type column struct {
 	cell    func(stacks []int) (text string, doubtful bool)
 }
 
-// levelColumns describes one profile.
-func levelColumns(counts *calltree.Counts) []column {
+// totalColumns returns the columns of one profile: each event, and then each ratio.
+func totalColumns(counts *calltree.Counts) []column {
 	var columns []column
 	for _, event := range counts.Events {
 		whole := event.Magnitude().Total()
-		columns = append(columns, column{heading: event.Name, events: []*calltree.Column{event}, cell: func(own []int) (string, bool) {
-			sum := event.Sum(own)
+		cell := func(stacks []int) (string, bool) {
+			sum := event.Sum(stacks)
 			if sum == 0 {
 				return fmt.Sprintf("0 %6s", ""), false
 			}
 			return fmt.Sprintf("%s %6s", figure.Amount(sum, event.Unit), figure.Percent(sum/whole)), false
-		}})
+		}
+		columns = append(columns, column{heading: event.Name, events: []*calltree.Column{event}, cell: cell})
 	}
 	for _, ratio := range counts.Ratios() {
-		columns = append(columns, column{heading: ratio.Name, meaning: ratio.Meaning, cell: func(own []int) (string, bool) {
-			return ratioCell(ratio, own)
-		}})
+		cell := func(stacks []int) (string, bool) {
+			return ratioCell(ratio, stacks)
+		}
+		columns = append(columns, column{heading: ratio.Name, meaning: ratio.Meaning, cell: cell})
 	}
 	return columns
 }
 
-// changeColumns describes the way from base to counts, in what both have.
+// changeColumns returns the change from base to counts in each event and ratio that both have.
 func changeColumns(counts, base *calltree.Counts) []column {
 	var columns []column
 	for _, event := range counts.Events {
@@ -48,37 +50,39 @@ func changeColumns(counts, base *calltree.Counts) []column {
 		if before == nil {
 			continue
 		}
-		columns = append(columns, column{heading: event.Name, events: []*calltree.Column{event, before}, cell: func(own []int) (string, bool) {
-			delta := event.Sum(own) - before.Sum(own)
+		cell := func(stacks []int) (string, bool) {
+			delta := event.Sum(stacks) - before.Sum(stacks)
 			if delta == 0 {
 				return fmt.Sprintf("0 %6s", ""), false
 			}
-			growth, doubtful := ratioCell(calltree.ChangeOf(event, before), own)
+			growth, doubtful := ratioCell(calltree.ChangeOf(event, before), stacks)
 			return fmt.Sprintf("%s %6s", figure.Signed(delta, event.Unit), growth), doubtful
-		}})
+		}
+		columns = append(columns, column{heading: event.Name, events: []*calltree.Column{event, before}, cell: cell})
 	}
 	for _, ratio := range counts.Ratios() {
 		for _, before := range base.Ratios() {
 			if before.Meaning != ratio.Meaning {
 				continue
 			}
-			columns = append(columns, column{heading: ratio.Name, meaning: ratio.Meaning, cell: func(own []int) (string, bool) {
-				from, fromDoubtful := ratioCell(before, own)
-				to, toDoubtful := ratioCell(ratio, own)
+			cell := func(stacks []int) (string, bool) {
+				from, fromDoubtful := ratioCell(before, stacks)
+				to, toDoubtful := ratioCell(ratio, stacks)
 				if none := ratio.Format(math.NaN()); from == none && to == none {
 					return from, false
 				}
 				return fmt.Sprintf("%s -> %6s", from, to), fromDoubtful || toDoubtful
-			}})
+			}
+			columns = append(columns, column{heading: ratio.Name, meaning: ratio.Meaning, cell: cell})
 		}
 	}
 	return columns
 }
 
-func ratioCell(ratio calltree.Ratio, own []int) (text string, doubtful bool) {
-	value, sure := ratio.Of(own)
+func ratioCell(ratio calltree.Ratio, stacks []int) (text string, doubtful bool) {
+	value, sure := ratio.Of(stacks)
 	if sure || math.IsNaN(value) {
 		return ratio.Format(value), false
 	}
-	return ratio.Format(value) + doubt, true
+	return ratio.Format(value) + doubtMark, true
 }

@@ -11,7 +11,7 @@ import (
 const (
 	// minShare is the share of an event that a function or path needs in order to be compared.
 	minShare = 0.01
-	// passThrough is the share of a path at which one callee stands for it.
+	// passThrough is the share of a path that one callee must have for the path to be left out in its favour.
 	passThrough = 0.95
 )
 
@@ -38,20 +38,21 @@ func functions(table *calltree.Table, weight *calltree.Column) []*place {
 // paths returns the call paths that hold enough of weight, each after those within it.
 // Of a chain of callers that do little but call the next, only the last counts.
 func paths(table *calltree.Table, weight *calltree.Column) []*place {
-	table = table.WithoutRecursion() // Or one change would be splintered over every depth.
+	table = table.WithoutRecursion() // Otherwise one change would be split over every depth.
 	var places []*place
 	least := minShare * weight.Total()
+	// visit returns the outermost places at or below a node, whose weight is sum.
 	var visit func(calltree.Node, float64) []*place
 	visit = func(node calltree.Node, sum float64) []*place {
 		var within []*place
-		chain := node.Depth == 0
+		onlyCalls := node.Depth == 0 // whether the node does little but call one child
 		for _, child := range table.Children(node) {
 			if part := weight.Sum(child.Stacks); part > 0 && part >= least {
-				chain = chain || part >= passThrough*sum
+				onlyCalls = onlyCalls || part >= passThrough*sum
 				within = append(within, visit(child, part)...)
 			}
 		}
-		if chain {
+		if onlyCalls {
 			return within
 		}
 		places = append(places, &place{table.Path(node), node.Stacks, sum, within})

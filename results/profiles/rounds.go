@@ -11,10 +11,10 @@ import (
 // Rounds gathers one arm's profiles. It keeps their sum, and of each round only
 // a number for each stack and event. The zero value is empty.
 type Rounds struct {
-	// The sum is parts[0] and those that wait to be merged into it. They wait until
-	// they are as large, or each round would cost as much as all before it.
+	// The sum is that of all parts. The later ones are merged into parts[0] only once they have as many
+	// samples as it has. To merge at every round would take quadratic time.
 	parts   []*profile.Profile
-	waiting int // samples
+	waiting int // the samples of the later parts
 	table   calltree.Table
 	rounds  []*calltree.Counts
 }
@@ -33,8 +33,10 @@ func (r *Rounds) Add(p *profile.Profile) error {
 			return fmt.Errorf("adding the profile of round %d to the earlier ones: %w", len(r.rounds)+1, err)
 		}
 	}
-	r.parts, r.rounds = append(r.parts, next), append(r.rounds, r.table.Add(p))
-	if r.waiting += len(next.Sample); r.waiting >= len(r.parts[0].Sample) {
+	r.parts = append(r.parts, next)
+	r.rounds = append(r.rounds, r.table.Add(p))
+	r.waiting += len(next.Sample)
+	if r.waiting >= len(r.parts[0].Sample) {
 		r.merge()
 	}
 	return nil

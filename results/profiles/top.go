@@ -48,10 +48,10 @@ func Top(w io.Writer, p *profile.Profile, options TopOptions) error {
 	}
 	rank := event.Sum
 	if base == nil {
-		page.columns = levelColumns(counts)
+		page.columns = totalColumns(counts)
 	} else {
 		page.columns = changeColumns(counts, base)
-		rank = func(own []int) float64 { return event.Sum(own) - base.Like(event).Sum(own) }
+		rank = func(stacks []int) float64 { return event.Sum(stacks) - base.Like(event).Sum(stacks) }
 	}
 
 	if !slices.ContainsFunc(page.all, func(stack int) bool { return page.counted([]int{stack}) }) {
@@ -72,12 +72,15 @@ func Top(w io.Writer, p *profile.Profile, options TopOptions) error {
 // rankFunctions returns the functions on which anything was counted, by falling magnitude of rank.
 func rankFunctions(table *calltree.Table, callees bool, rank func([]int) float64, counted func([]int) bool) []*place {
 	var places []*place
-	for frame, own := range table.Functions(callees) {
-		if counted(own) {
-			places = append(places, &place{path: []string{table.Frames[frame].Name}, stacks: own, weight: math.Abs(rank(own))})
+	for frame, stacks := range table.Functions(callees) {
+		if counted(stacks) {
+			name := table.Frames[frame].Name
+			places = append(places, &place{path: []string{name}, stacks: stacks, weight: math.Abs(rank(stacks))})
 		}
 	}
-	slices.SortFunc(places, func(a, b *place) int { return cmp.Or(cmp.Compare(b.weight, a.weight), slices.Compare(a.path, b.path)) })
+	slices.SortFunc(places, func(a, b *place) int {
+		return cmp.Or(cmp.Compare(b.weight, a.weight), slices.Compare(a.path, b.path))
+	})
 	return places
 }
 
@@ -86,7 +89,8 @@ func rankPaths(table *calltree.Table, event, base *calltree.Column) []*place {
 	weight := &calltree.Column{Values: map[int]float64{}}
 	pool(weight, event, nil)
 	pool(weight, base, nil)
-	places, deltas := paths(table, weight), map[*place]float64{}
+	places := paths(table, weight)
+	deltas := map[*place]float64{}
 	for _, p := range places {
 		deltas[p] = event.Sum(p.stacks) - base.Sum(p.stacks)
 	}
@@ -111,9 +115,9 @@ func (p *page) paragraph() {
 }
 
 // counted reports whether any column has a value on the stacks.
-func (p *page) counted(own []int) bool {
+func (p *page) counted(stacks []int) bool {
 	return slices.ContainsFunc(p.columns, func(c column) bool {
-		return slices.ContainsFunc(c.events, func(event *calltree.Column) bool { return event.Sum(own) != 0 })
+		return slices.ContainsFunc(c.events, func(event *calltree.Column) bool { return event.Sum(stacks) != 0 })
 	})
 }
 
@@ -127,9 +131,9 @@ func (p *page) table(heading string, places []*place) {
 		}
 		fmt.Fprintln(aligned, " ", render.Escape(name))
 	}
-	figures := func(name string, own []int) {
+	figures := func(name string, stacks []int) {
 		row(name, func(c column) string {
-			text, doubtful := c.cell(own)
+			text, doubtful := c.cell(stacks)
 			p.doubtful = p.doubtful || doubtful
 			return text
 		})
@@ -161,10 +165,11 @@ func (p *page) footnotes(againstBase bool) {
 	switch {
 	case againstBase:
 		notes = append(notes,
-			fmt.Sprintf("%s marks a change within sampling noise, or a ratio of under %d samples.", doubt, calltree.MinSamples),
+			fmt.Sprintf("%s marks a change within sampling noise, or a ratio of under %d samples.",
+				doubtMark, calltree.MinSamples),
 			"Two runs also differ by chance: 'cacheprof compare --profile' gives intervals.")
 	case p.doubtful:
-		notes = append(notes, fmt.Sprintf("%s marks a ratio of under %d samples.", doubt, calltree.MinSamples))
+		notes = append(notes, fmt.Sprintf("%s marks a ratio of under %d samples.", doubtMark, calltree.MinSamples))
 	}
 	if len(notes) > 0 {
 		p.paragraph()

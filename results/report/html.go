@@ -34,7 +34,7 @@ const (
 	maxGraphBytes = 64 << 20
 )
 
-// A flameBudget counts what a page has spent on flame graphs.
+// A flameBudget counts the flame graphs of a page against those limits.
 type flameBudget struct{ graphs, bytes int }
 
 // flames adds each row's flame graph. A profile that cannot be read costs only its own graph.
@@ -61,6 +61,7 @@ func (c *composer) flames(s *study) {
 	c.Notes(missing...)
 }
 
+// flame returns a row's profile, and its graph against base, which may be nil.
 func (b *flameBudget) flame(dir string, l *line, base *profile.Profile) (*profile.Profile, template.HTML, error) {
 	if b.graphs >= maxGraphs || b.bytes >= maxGraphBytes {
 		return nil, "", fmt.Errorf("the page is full; use cacheprof flame %s", l.Profile)

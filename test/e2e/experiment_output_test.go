@@ -35,7 +35,7 @@ func TestOutputFollowsNoPlantedLink(t *testing.T) {
 		"default":       {`plant victim cacheprof-out; cacheprof compare -r 1 true`, "/cacheprof-out is a symbolic link"},
 		"scratch":       {`plant victim tmp; TMPDIR=tmp cacheprof compare -r 1 --setup true true`, "/tmp is a symbolic link"},
 		"swapped in":    {`plant victim link; cacheprof compare -r 1 -o out --cleanup 'mv out was; mv link out' true`, "/out is a symbolic link"},
-		"asker's to it": {`plant victim/file out; SUDO_UID=4343 cacheprof stat -o out -- true`, "could not write without sudo"},
+		"invoker's": {`plant victim/file out; SUDO_UID=4343 cacheprof stat -o out -- true`, "could not write without sudo"},
 	} {
 		result, dir := inScratchFolder(t, setup+c.script)
 		if (result.Status == 0) != (c.refusal == "") || !strings.Contains(result.Stderr, c.refusal) {
@@ -62,7 +62,7 @@ func TestOutputGoesWhereAShellWouldSendIt(t *testing.T) {
 	result.Succeeded(t)
 }
 
-func TestOutputUnderSudoIsTheAskers(t *testing.T) {
+func TestOutputUnderSudoIsTheInvokers(t *testing.T) {
 	testbed.NeedRoot(t)
 	t.Parallel()
 	result, dir := inScratchFolder(t, `mkdir old; echo kept >old/file; ln old/file old/new.svg; chown 4242 old

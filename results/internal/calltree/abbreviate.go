@@ -10,12 +10,33 @@ const shownCalls = 5
 
 // Abbreviate writes the last calls of each path, and any caller that tells it from another path that ends alike.
 func Abbreviate(paths [][]string) []string {
-	forks := make([][]int, len(paths)) // counted from the end
+	forks := forkDepths(paths)
+	texts := make([]string, len(paths))
+	for i, path := range paths {
+		var names []string
+		for at, name := range path {
+			depth := len(path) - at
+			if _, forked := slices.BinarySearch(forks[i], depth); forked || depth <= shownCalls {
+				names = append(names, name)
+			} else if len(names) == 0 || names[len(names)-1] != "..." {
+				names = append(names, "...")
+			}
+		}
+		texts[i] = strings.Join(names, " > ")
+	}
+	return texts
+}
+
+// forkDepths returns, for each path, the depths at which it parts from others that end alike.
+// They are counted from the end, where the depth is 1, and are in rising order.
+func forkDepths(paths [][]string) [][]int {
+	forks := make([][]int, len(paths))
 	all := make([]int, len(paths))
 	for i := range all {
 		all[i] = i
 	}
-	for depth, alike := 1, [][]int{all}; len(alike) > 0; depth++ {
+	alike := [][]int{all} // groups of paths whose last calls are the same, up to this depth
+	for depth := 1; len(alike) > 0; depth++ {
 		var next [][]int
 		for _, group := range alike {
 			byCaller := map[string][]int{}
@@ -38,19 +59,5 @@ func Abbreviate(paths [][]string) []string {
 		}
 		alike = next
 	}
-
-	texts := make([]string, len(paths))
-	for i, path := range paths {
-		var names []string
-		for at, name := range path {
-			depth := len(path) - at
-			if _, forked := slices.BinarySearch(forks[i], depth); forked || depth <= shownCalls {
-				names = append(names, name)
-			} else if len(names) == 0 || names[len(names)-1] != "..." {
-				names = append(names, "...")
-			}
-		}
-		texts[i] = strings.Join(names, " > ")
-	}
-	return texts
+	return forks
 }

@@ -32,7 +32,7 @@ type Table struct {
 
 	frameIndex map[string]int32
 	stackIndex map[string]int
-	key        []byte
+	key        []byte // reused for each lookup in stackIndex
 }
 
 // Add folds p into the table and returns what it counted on each stack.
@@ -100,6 +100,7 @@ func (t *Table) locate(location *profile.Location) []int32 {
 	return frames
 }
 
+// shorten cuts a name to maxName, and makes it valid UTF-8.
 func shorten(name string) string {
 	if len(name) > maxName {
 		name = name[:maxName] + "…"
@@ -107,6 +108,7 @@ func shorten(name string) string {
 	return strings.ToValidUTF8(name, "\uFFFD")
 }
 
+// frame returns the index of a frame, which it adds if it is new.
 func (t *Table) frame(frame Frame) int32 {
 	index, ok := t.frameIndex[frame.Name]
 	if !ok {
@@ -120,6 +122,7 @@ func (t *Table) frame(frame Frame) int32 {
 	return index
 }
 
+// stack returns the index of a stack, which it copies if it is new.
 func (t *Table) stack(frames []int32) int {
 	t.key = t.key[:0]
 	for _, frame := range frames {

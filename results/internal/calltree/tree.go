@@ -40,7 +40,9 @@ func (t *Table) Children(parent Node) []Node {
 	for frame, stacks := range groups {
 		children = append(children, Node{frame, parent.Depth + 1, stacks, parent.inverted})
 	}
-	slices.SortFunc(children, func(a, b Node) int { return strings.Compare(t.Frames[a.Frame].Name, t.Frames[b.Frame].Name) })
+	slices.SortFunc(children, func(a, b Node) int {
+		return strings.Compare(t.Frames[a.Frame].Name, t.Frames[b.Frame].Name)
+	})
 	return children
 }
 

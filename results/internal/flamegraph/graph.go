@@ -97,7 +97,7 @@ func (g *Graph) addEvent(e event) width {
 	}
 	g.widths = append(g.widths, own)
 	if e.base != nil {
-		// Code that has gone has no width but this.
+		// Code that only the base ran can be seen at no other width.
 		g.widths = append(g.widths, width{name + " (base)", name, e.base.Magnitude()})
 	}
 	return own

@@ -17,14 +17,17 @@ var files embed.FS
 
 var pageTemplate = template.Must(template.ParseFS(files, "page/page.html"))
 
-// Assets returns the inline markup, style and script behind [Graph.Embed]. A page needs them once, anywhere in its body.
+// Assets returns the inline markup, style and script behind [Graph.Embed]. A page needs them once,
+// anywhere in its body.
 func Assets() template.HTML {
 	read := func(name string) string {
 		text, _ := files.ReadFile("page/" + name) // They are compiled in.
 		return string(text)
 	}
-	return template.HTML(`<template id="flame-graph"><style>` + read("graph.css") + "</style>" + read("graph.html") + "</template>\n" +
-		`<script type="module">` + read("tree.js") + read("figures.js") + read("canvas.js") + read("graph.js") + "</script>\n")
+	markup := "<style>" + read("graph.css") + "</style>" + read("graph.html")
+	script := read("tree.js") + read("figures.js") + read("canvas.js") + read("graph.js")
+	return template.HTML(`<template id="flame-graph">` + markup + "</template>\n" +
+		`<script type="module">` + script + "</script>\n")
 }
 
 // Embed returns the graph as a <flame-graph> element. It costs the browser
@@ -40,7 +43,8 @@ func (g *Graph) Embed() (template.HTML, error) {
 		return "", err
 	}
 	// In base64, no name can be taken for markup. Browsers read a long script sooner than a long attribute.
-	return template.HTML(`<flame-graph><script type="text/plain">` + base64.StdEncoding.EncodeToString(packed.Bytes()) + `</script></flame-graph>`), nil
+	encoded := base64.StdEncoding.EncodeToString(packed.Bytes())
+	return template.HTML(`<flame-graph><script type="text/plain">` + encoded + `</script></flame-graph>`), nil
 }
 
 // WriteHTML writes a page that holds the graph and everything it needs.

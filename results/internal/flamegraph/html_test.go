@@ -151,8 +151,8 @@ func TestPage(t *testing.T) {
 	})
 	run("base", graph(t, server(), Options{Base: faster()}), func(r reader) {
 		r.sees(3, 0.15, grey.Fill)
-		r.sees(3, 0.6, balance[6].Fill)
-		r.sees(3, 0.85, balance[0].Fill)
+		r.sees(3, 0.6, diverging[6].Fill)
+		r.sees(3, 0.85, diverging[0].Fill)
 		r.finds(3, 0.1, "hash", "190 ms +5.3%?")
 		r.finds(3, 0.5, "deform", "250 ms +100%")
 		r.finds(3, 0.95, "rare", "0 new")
@@ -160,8 +160,8 @@ func TestPage(t *testing.T) {
 		r.finds(2, 0.03, "gone", "60 ms -100%")
 	})
 	run("negative", graph(t, folded.Profile("space/bytes", folded.Stacks{"main;freed": {-3 << 20}, "main;grown": {1 << 20}}), Options{}), func(r reader) {
-		r.sees(2, 0.5, balance[0].Fill)
-		r.sees(2, 0.9, balance[6].Fill)
+		r.sees(2, 0.5, diverging[0].Fill)
+		r.sees(2, 0.9, diverging[6].Fill)
 		r.finds(2, 0.7, "freed", "space -3 MiB -75.0%")
 	})
 	run("deep", graph(t, folded.Profile("cycles", folded.Stacks{strings.Repeat("again;", 20_000) + "bottom": {5}}), Options{}), func(r reader) {

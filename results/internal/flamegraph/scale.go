@@ -20,16 +20,18 @@ type swatch struct {
 
 const darkInk, lightInk = "#1c1a22", "#ffffff"
 
-// The palettes need no sense of red against green: heat darkens at every step, and
-// balance runs from blue to orange. Those of the binaries are from Paul Tol's light scheme.
+// The palettes suit colour-blind readers: heat darkens at every step, and
+// diverging runs from blue to orange. Those of the binaries are from Paul Tol's light scheme.
 var (
 	heat = []swatch{
-		{Fill: "#fcefbf", Ink: darkInk}, {Fill: "#fddb90", Ink: darkInk}, {Fill: "#fcbf6e", Ink: darkInk}, {Fill: "#f89c55", Ink: darkInk},
-		{Fill: "#ee7547", Ink: darkInk}, {Fill: "#c9434f", Ink: lightInk}, {Fill: "#962667", Ink: lightInk}, {Fill: "#5c1a6b", Ink: lightInk},
+		{Fill: "#fcefbf", Ink: darkInk}, {Fill: "#fddb90", Ink: darkInk}, {Fill: "#fcbf6e", Ink: darkInk},
+		{Fill: "#f89c55", Ink: darkInk}, {Fill: "#ee7547", Ink: darkInk}, {Fill: "#c9434f", Ink: lightInk},
+		{Fill: "#962667", Ink: lightInk}, {Fill: "#5c1a6b", Ink: lightInk},
 	}
-	balance = []swatch{
-		{Fill: "#2166ac", Ink: lightInk}, {Fill: "#6aa9d6", Ink: darkInk}, {Fill: "#b9d9ee", Ink: darkInk}, {Fill: "#f6f1e7", Ink: darkInk},
-		{Fill: "#fdd5a0", Ink: darkInk}, {Fill: "#f39a45", Ink: darkInk}, {Fill: "#b34a06", Ink: lightInk},
+	diverging = []swatch{
+		{Fill: "#2166ac", Ink: lightInk}, {Fill: "#6aa9d6", Ink: darkInk}, {Fill: "#b9d9ee", Ink: darkInk},
+		{Fill: "#f6f1e7", Ink: darkInk}, {Fill: "#fdd5a0", Ink: darkInk}, {Fill: "#f39a45", Ink: darkInk},
+		{Fill: "#b34a06", Ink: lightInk},
 	}
 	binaryFills = []string{"#77aadd", "#ee8866", "#eedd88", "#44bb99", "#ffaabb", "#99ddff"}
 )
@@ -67,15 +69,16 @@ func ratioScale(ratio calltree.Ratio) scale {
 }
 
 func changeScale(values, base *calltree.Column) scale {
-	s := newScale(calltree.ChangeOf(values, base), balance, []float64{-0.5, -0.2, -0.05, 0.05, 0.2, 0.5})
+	s := newScale(calltree.ChangeOf(values, base), diverging, []float64{-0.5, -0.2, -0.05, 0.05, 0.2, 0.5})
 	s.event, s.rest = values.Name, "within sampling noise"
 	return s
 }
 
 // signScale is for a profile that is itself a difference.
 func signScale(values, magnitude *calltree.Column) scale {
-	ratio := calltree.Ratio{Name: "sign", Meaning: "net " + values.Name + " / absolute", Kind: calltree.Quotient, Over: values, Under: magnitude}
-	s := newScale(ratio, balance, []float64{-0.75, -0.4, -0.1, 0.1, 0.4, 0.75})
+	meaning := "net " + values.Name + " / absolute"
+	ratio := calltree.Ratio{Name: "sign", Meaning: meaning, Kind: calltree.Quotient, Over: values, Under: magnitude}
+	s := newScale(ratio, diverging, []float64{-0.75, -0.4, -0.1, 0.1, 0.4, 0.75})
 	s.event = values.Name
 	return s
 }
@@ -92,7 +95,10 @@ func newScale(ratio calltree.Ratio, palette []swatch, bounds []float64) scale {
 			swatches[i].Label = fmt.Sprint(bound)
 		}
 	}
-	return scale{name: ratio.Name, meaning: ratio.Meaning, ratio: ratio, bounds: bounds, swatches: swatches, rest: "too few samples"}
+	return scale{
+		name: ratio.Name, meaning: ratio.Meaning, ratio: ratio,
+		bounds: bounds, swatches: swatches, rest: "too few samples",
+	}
 }
 
 // binaryScale gives a colour to each of the binaries that cover most of the graph.
@@ -107,7 +113,9 @@ func (g *Graph) binaryScale() scale {
 	for i, frame := range g.table.Frames {
 		area[binaryName(frame)] += covered[i]
 	}
-	binaries := slices.SortedFunc(maps.Keys(area), func(a, b string) int { return cmp.Or(cmp.Compare(area[b], area[a]), cmp.Compare(a, b)) })
+	binaries := slices.SortedFunc(maps.Keys(area), func(a, b string) int {
+		return cmp.Or(cmp.Compare(area[b], area[a]), cmp.Compare(a, b))
+	})
 
 	s := scale{name: "binary", meaning: "the file that holds the code", rest: "other"}
 	for i, binary := range binaries[:min(len(binaries), len(binaryFills))] {

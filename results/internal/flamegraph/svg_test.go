@@ -61,7 +61,7 @@ func TestSVGFrames(t *testing.T) {
 		}},
 		"against a base": {Options{Base: faster()}, []frame{
 			{"all", 0, 0, 1, doubt}, {"main", 1, 0, 1, doubt}, {"plan", 2, 0, 0.2, doubt}, {"hash", 3, 0, 0.2, doubt}, {"scan", 2, 0.2, 0.8, doubt},
-			{"deform", 3, 0.2, 0.5, balance[6].Fill}, {"hash", 3, 0.7, 0.2, balance[0].Fill}, {"rare", 3, 0.9, 0.1, balance[6].Fill},
+			{"deform", 3, 0.2, 0.5, diverging[6].Fill}, {"hash", 3, 0.7, 0.2, diverging[0].Fill}, {"rare", 3, 0.9, 0.1, diverging[6].Fill},
 		}},
 	} {
 		frames := parseSVG(t, graph(t, server(), c.options)).Frames

@@ -33,8 +33,10 @@ func Profile(events string, stacks Stacks) *profile.Profile {
 			if locations[name] == nil {
 				id := uint64(len(locations) + 1)
 				function := &profile.Function{ID: id, Name: name}
-				locations[name] = &profile.Location{ID: id, Mapping: binary, Address: id, Line: []profile.Line{{Function: function}}}
-				p.Function, p.Location = append(p.Function, function), append(p.Location, locations[name])
+				lines := []profile.Line{{Function: function}}
+				locations[name] = &profile.Location{ID: id, Mapping: binary, Address: id, Line: lines}
+				p.Function = append(p.Function, function)
+				p.Location = append(p.Location, locations[name])
 			}
 			sample.Location = append(sample.Location, locations[name])
 		}

@@ -16,18 +16,22 @@ import (
 // maxLinks is the kernel's own limit on the links in one path.
 const maxLinks = 40
 
-// A node is a file that is held but not opened, so that nobody can put another in its place.
-type node struct {
+// regular is the type of a regular file, which has no bit in a mode.
+const regular fs.FileMode = 0
+
+// A handle is an O_PATH descriptor. It names a file without opening it, so that nobody can put
+// another in its place between a check and a use.
+type handle struct {
 	file *os.File
 	info fs.FileInfo
 }
 
-func hold(folder int, name string, flags int) (*node, error) {
+func openHandle(folder int, name string, flags int) (*handle, error) {
 	fd, err := unix.Openat(folder, name, unix.O_PATH|unix.O_CLOEXEC|flags, 0)
 	if err != nil {
 		return nil, failed("open", err)
 	}
-	n := &node{file: os.NewFile(uintptr(fd), name)}
+	n := &handle{file: os.NewFile(uintptr(fd), name)}
 	if n.info, err = n.file.Stat(); err != nil {
 		n.close()
 		return nil, err
@@ -35,34 +39,34 @@ func hold(folder int, name string, flags int) (*node, error) {
 	return n, nil
 }
 
-func (n *node) fd() int                  { return int(n.file.Fd()) }
-func (n *node) stat() *syscall.Stat_t    { return n.info.Sys().(*syscall.Stat_t) }
-func (n *node) is(kind fs.FileMode) bool { return n != nil && n.info.Mode().Type() == kind }
+func (n *handle) fd() int                  { return int(n.file.Fd()) }
+func (n *handle) stat() *syscall.Stat_t    { return n.info.Sys().(*syscall.Stat_t) }
+func (n *handle) is(kind fs.FileMode) bool { return n != nil && n.info.Mode().Type() == kind }
 
-func (n *node) close() {
+func (n *handle) close() {
 	if n != nil {
 		n.file.Close()
 	}
 }
 
-// path is where the node is now, without links.
-func (n *node) path() (string, error) { return os.Readlink(pathOf(n.fd())) }
+// path is where the handle is now, without links.
+func (n *handle) path() (string, error) { return os.Readlink(pathOf(n.fd())) }
 
 func pathOf(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
 
-// A place is a name in a folder, at the end of a path.
-type place struct {
-	folder *node
+// A location is a name in a folder, at the end of a path.
+type location struct {
+	folder *handle
 	name   string
 	// entry is what has the name now, or nil. It is a link only if that is not to be followed.
-	entry *node
-	// byAskersLink says that the way here led through a link of the user who ran sudo.
-	byAskersLink bool
+	entry *handle
+	// viaInvokersLink says that the way here led through a link of the user who ran sudo.
+	viaInvokersLink bool
 }
 
-// locate walks a path as the kernel would, but for the links that it follows.
-func locate(path string) (*place, error) {
-	p := &place{}
+// resolve walks a path as the kernel would, except that it does not follow untrusted links.
+func resolve(path string) (*location, error) {
+	p := &location{}
 	if err := p.walk(path); err != nil {
 		p.close()
 		return nil, err
@@ -70,29 +74,29 @@ func locate(path string) (*place, error) {
 	return p, nil
 }
 
-func (p *place) close() {
+func (p *location) close() {
 	p.folder.close()
 	p.entry.close()
 }
 
-func (p *place) walk(path string) (err error) {
+func (p *location) walk(path string) (err error) {
 	start := "."
 	if filepath.IsAbs(path) {
 		start = "/" // The current folder may be one that this user cannot enter.
 	}
-	if p.folder, err = hold(unix.AT_FDCWD, start, 0); err != nil {
+	if p.folder, err = openHandle(unix.AT_FDCWD, start, 0); err != nil {
 		return err
 	}
-	for rest, links := steps(path), 0; len(rest) > 0; {
+	for rest, links := components(path), 0; len(rest) > 0; {
 		p.name, rest = rest[0], rest[1:]
 		last := len(rest) == 0
-		if p.entry, err = hold(p.folder.fd(), p.name, unix.O_NOFOLLOW); err != nil {
+		if p.entry, err = openHandle(p.folder.fd(), p.name, unix.O_NOFOLLOW); err != nil {
 			if last && os.IsNotExist(err) {
 				return nil
 			}
 			return err
 		}
-		switch follow := p.entry.is(fs.ModeSymlink) && !p.isPlanted(); {
+		switch follow := p.entry.is(fs.ModeSymlink) && !p.isUntrusted(); {
 		case last && (!follow || p.isOwnDescriptor()):
 			return nil
 		case !follow:
@@ -112,8 +116,8 @@ func (p *place) walk(path string) (err error) {
 	return failed("open", unix.ENOENT)
 }
 
-// steps splits a path. If that is absolute, the first step is to the root.
-func steps(path string) []string {
+// components splits a path. The first of an absolute path is "/".
+func components(path string) []string {
 	names := strings.FieldsFunc(path, func(r rune) bool { return r == '/' })
 	if filepath.IsAbs(path) {
 		names = slices.Insert(names, 0, "/")
@@ -125,10 +129,11 @@ func steps(path string) []string {
 }
 
 // enter makes the entry the folder.
-func (p *place) enter() error {
+func (p *location) enter() error {
 	if p.entry.is(fs.ModeSymlink) {
-		folder, _ := p.folder.path() // It only adorns the message.
-		return fmt.Errorf("%s is a symbolic link that another user may have made, which root does not follow", filepath.Join(folder, p.name))
+		folder, _ := p.folder.path() // Without it, the message still names the link.
+		return fmt.Errorf("%s is a symbolic link that another user may have made, which root does not follow",
+			filepath.Join(folder, p.name))
 	}
 	if !p.entry.is(fs.ModeDir) {
 		return failed("open", unix.ENOTDIR)
@@ -138,9 +143,9 @@ func (p *place) enter() error {
 	return nil
 }
 
-// follow returns the steps that the entry, a link, stands for.
-func (p *place) follow(last bool) (_ []string, err error) {
-	p.byAskersLink = p.byAskersLink || os.Geteuid() == 0 && p.author() != 0
+// follow returns the components that the entry, a link, stands for.
+func (p *location) follow(last bool) (_ []string, err error) {
+	p.viaInvokersLink = p.viaInvokersLink || os.Geteuid() == 0 && p.author() != 0
 	link := p.entry
 	defer link.close()
 	p.entry = nil
@@ -148,7 +153,7 @@ func (p *place) follow(last bool) (_ []string, err error) {
 	// The text of a link such as /proc/PID/root does not say where it leads.
 	var disk unix.Statfs_t
 	if !last && unix.Fstatfs(p.folder.fd(), &disk) == nil && disk.Type == unix.PROC_SUPER_MAGIC {
-		if p.entry, err = hold(p.folder.fd(), p.name, 0); err != nil {
+		if p.entry, err = openHandle(p.folder.fd(), p.name, 0); err != nil {
 			return nil, err
 		}
 		return nil, p.enter()
@@ -158,11 +163,11 @@ func (p *place) follow(last bool) (_ []string, err error) {
 	if err != nil {
 		return nil, failed("readlink", err)
 	}
-	return steps(string(target[:n])), nil
+	return components(string(target[:n])), nil
 }
 
-// isOwnDescriptor reports whether the place is /proc/self/fd/N, where /dev/stdout leads.
-func (p *place) isOwnDescriptor() bool {
+// isOwnDescriptor reports whether the location is /proc/self/fd/N, where /dev/stdout leads.
+func (p *location) isOwnDescriptor() bool {
 	descriptors, err := os.Stat("/proc/self/fd")
 	return err == nil && os.SameFile(descriptors, p.folder.info)
 }
