@@ -112,7 +112,7 @@ func (r round) timeArms(counted []events.Event) ([]measurement, error) {
 		}
 		m := &measurements[i]
 		m.Elapsed, m.Counts = meters[i].elapsed, meters[i].counts()
-		m.Tuples, m.Answer, m.Warnings = out.Tuples, out.Answer, out.Warnings
+		m.Tuples, m.Answer = out.Tuples, out.Answer
 		m.Figures = map[string]experiment.Figure{}
 		for name, count := range out.Counts {
 			m.Figures[name] = experiment.Figure{

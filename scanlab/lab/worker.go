@@ -165,7 +165,7 @@ func (w *worker) measureAndLocate() ([]measurement, error) {
 	misplaced, warnings := w.Binding.Check(pages), w.Binding.Warnings(pages)
 	for i := range measurements {
 		m := &measurements[i]
-		m.Pages, m.Warnings = pages, append(m.Warnings, warnings...)
+		m.Pages, m.Warnings = pages, warnings
 		if misplaced != nil {
 			m.Error = misplaced.Error()
 		}

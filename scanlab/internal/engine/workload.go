@@ -141,7 +141,7 @@ func (a arm) start(ranges int, between []byte, threshold uint64) (job workload.J
 	}
 	running := make([]*Scan, len(a.parsed))
 	for i, query := range a.parsed {
-		if err := a.contents.CheckDefaults(query); err != nil {
+		if err := a.contents.CheckQuery(query); err != nil {
 			return job, err
 		}
 		if running[i], err = NewScan(query, options); err != nil {
@@ -173,7 +173,7 @@ func (a arm) finish(running []*Scan) (workload.Outcome, error) {
 		return out, nil
 	}
 	var answers []string
-	for i, scan := range running {
+	for _, scan := range running {
 		answer, err := scan.Answer()
 		if err != nil {
 			return out, err
@@ -182,7 +182,6 @@ func (a arm) finish(running []*Scan) (workload.Outcome, error) {
 			return out, fmt.Errorf("%s saw %d of %d tuples", a.Variant, seen, a.contents.Visible)
 		}
 		answers = append(answers, answer.String())
-		out.Warnings = append(out.Warnings, a.contents.Warnings(a.parsed[i])...)
 	}
 	out.Answer = a.describe(answers)
 	return out, nil

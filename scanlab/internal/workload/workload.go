@@ -65,8 +65,7 @@ type Job struct {
 type Outcome struct {
 	Tuples int64
 	// Answer, if any, must equal the plan's. If the plan has none, all arms must agree, and the report shows it.
-	Answer   string
-	Warnings []string
+	Answer string
 	// Counts and Times are the work's own metrics, by name.
 	Counts map[string]int64
 	Times  map[string]time.Duration
