@@ -5,7 +5,6 @@ import (
 
 	"github.com/cacheprof/cacheprof/agent/internal/cfi"
 	"github.com/cacheprof/cacheprof/agent/internal/elffile"
-	"github.com/cacheprof/cacheprof/agent/internal/prologue"
 )
 
 const maxScanSize = 64 << 10
@@ -22,17 +21,17 @@ func archPlan(file *elffile.File, addr uint64, row *cfi.Row) *plan {
 	if !ok || addr-symbol.Addr > maxScanSize || row != nil && !strings.HasPrefix(symbol.Name(), "__kernel_") {
 		return nil
 	}
-	frame := prologue.Scan(file.Bytes(symbol.Addr, addr-symbol.Addr))
+	frame := scanPrologue(file.Bytes(symbol.Addr, addr-symbol.Addr))
 	return &plan{undo: func(t *thread) outcome {
-		if !frame.LinkSaved && !t.interrupted {
+		if !frame.linkSaved && !t.interrupted {
 			return t.followChain()
 		}
 		sp := t.regs[spRegister]
-		for range frame.Links {
+		for range frame.links {
 			sp, _ = t.Word(sp)
 		}
-		if frame.LinkSaved {
-			return t.returnVia(sp+uint64(frame.LinkOffset), sp)
+		if frame.linkSaved {
+			return t.returnVia(sp+uint64(frame.linkOffset), sp)
 		}
 		t.regs[spRegister] = sp
 		return t.leaveFrameless()
