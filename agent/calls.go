@@ -2,103 +2,96 @@ package agent
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/cacheprof/cacheprof/agent/internal/spaces"
 	"github.com/cacheprof/cacheprof/bpf"
-	"github.com/cacheprof/cacheprof/probes/counters"
 	"github.com/cacheprof/cacheprof/probes/host"
 )
 
-// callCounts counts the calls of named functions into the collector's table.
-type callCounts struct {
-	names     []string
-	collector *collector
-	counter   *bpf.CallCounter
-	column    int
-	probed    []string // for the summary
+const maxProbes = 256
+
+var callsType = ValueType{"calls", "count"}
+
+// A callSource counts the calls of named functions. The kernel adds them up by site.
+type callSource struct {
+	counter *bpf.CallCounter
+	probed  []string // for the summary
+	sites   map[bpf.Site]*callSite
+	lost    uint64 // as of the last flush
 }
 
-func (c *callCounts) attach(ctx context.Context, target Target, scopes []counters.Scope) (err error) {
-	filter, first := bpf.ByThread, c.counter == nil
-	if scopes[0].Cgroup != nil {
-		filter = bpf.ByCgroup
-	} else if scopes[0].PID < 0 {
-		filter = bpf.ByCPU
-	}
-	if first {
-		if c.counter, err = c.collector.ring.NewCallCounter(filter); err != nil {
-			return host.ExplainBPF(err)
-		}
-	}
-
-	for _, scope := range scopes {
-		switch filter {
-		case bpf.ByThread:
-			err = c.counter.Choose(scope.PID)
-		case bpf.ByCPU:
-			err = c.counter.Choose(scope.CPU)
-		case bpf.ByCgroup:
-			if err = c.counter.ChooseCgroup(scope.Cgroup); errors.Is(err, unix.EBADF) {
-				err = errors.New("it needs a version 2 cgroup")
-			}
-		}
-		if err != nil {
-			return fmt.Errorf("cannot count calls in %s: %w", target, err)
-		}
-	}
-	if first {
-		return c.probe(ctx, target)
-	}
-	return nil
+// A callSite has what it takes to name a site after its process has gone.
+type callSite struct {
+	pid   int
+	comm  [16]byte
+	space spaces.Space
+	calls uint64 // as of the last flush
 }
 
-func (c *callCounts) probe(ctx context.Context, target Target) error {
-	c.collector.mu.Lock()
-	defer c.collector.mu.Unlock()
-	c.column = c.collector.table.Column("calls", "count")
-	functions, err := findAll(ctx, c.names, target, c.collector.spaces)
+func newCallSource(
+	ctx context.Context, selection selection, tracker *spaces.Tracker, target Target, names []string,
+) (*callSource, error) {
+	if selection.cgroupV1 != nil {
+		return nil, fmt.Errorf("cannot count calls in %s: it needs a version 2 cgroup", target)
+	}
+	counter, err := selection.NewCallCounter()
 	if err != nil {
-		return err
+		return nil, host.ExplainBPF(err)
 	}
+	s := &callSource{counter: counter, sites: map[bpf.Site]*callSite{}}
+	functions, err := findAll(ctx, names, target, tracker)
+	if err == nil {
+		err = s.probe(functions)
+	}
+	if err != nil {
+		s.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *callSource) probe(functions []function) error {
 	if len(functions) > maxProbes {
 		return fmt.Errorf("the names match more than %d functions, which is the limit; give fuller names", maxProbes)
 	}
 	for _, f := range functions {
-		if err := c.counter.Probe(f.object.OpenPath(), f.Offset); err != nil {
+		if err := s.counter.Probe(f.object.OpenPath(), f.Offset); err != nil {
 			return fmt.Errorf("cannot probe %s in %s: %w", f.Name, f.object.Path, host.ExplainBPF(err))
 		}
-		c.probed = append(c.probed, f.Name+" in "+f.object.Path)
+		s.probed = append(s.probed, f.Name+" in "+f.object.Path)
 	}
+	slices.Sort(s.probed)
 	return nil
 }
 
-const maxProbes = 256
+func (s *callSource) sampleTypes() []ValueType { return []ValueType{callsType} }
 
-// settle moves the kernel's counts into the table.
-func (c *callCounts) settle() (summary string, warnings []string, err error) {
+func (s *callSource) setEnabled(enabled bool) error { return s.counter.SetEnabled(enabled) }
+
+func (s *callSource) flush(in *interval) error {
+	column := in.column(callsType).index
 	var unannounced uint64
-	lost, err := c.counter.Calls(func(site bpf.Site, count uint64) {
-		if row, ok := c.collector.sites[site]; ok {
-			c.collector.table.Add(row, c.column, int64(count))
-		} else {
-			unannounced += count
+	lost, err := s.counter.Calls(func(key bpf.Site, calls uint64) {
+		site := s.sites[key]
+		if site == nil {
+			unannounced += calls
+			return
 		}
+		row := in.row(site.pid, site.comm, site.space, []uint64{key.Function, key.ReturnAddress})
+		in.sums.Add(row, column, int64(calls-site.calls))
+		site.calls = calls
 	})
-	if lost += unannounced; lost > 0 {
-		c.collector.table.AddLost(c.column, int64(lost))
-		warnings = []string{fmt.Sprintf("calls: there was no room for the sites of %d, which are under [lost]", lost)}
+	lost += unannounced
+	if lost > s.lost {
+		in.sums.AddLost(column, int64(lost-s.lost))
+		in.warn("calls: there was no room for the sites of %d, which are under [lost]", lost-s.lost)
+		s.lost = lost
 	}
-	slices.Sort(c.probed)
-	return "calls: kernel, exact, uprobes on " + strings.Join(c.probed, ", "), warnings, err
+	in.summary = append(in.summary, "calls: kernel, exact, uprobes on "+strings.Join(s.probed, ", "))
+	return err
 }
 
-func (c *callCounts) close() {
-	if c.counter != nil {
-		c.counter.Close()
-	}
-}
+func (s *callSource) close() { s.counter.Close() }

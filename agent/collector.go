@@ -2,6 +2,7 @@ package agent
 
 import (
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -10,185 +11,202 @@ import (
 	"github.com/cacheprof/cacheprof/agent/internal/stacks"
 	"github.com/cacheprof/cacheprof/agent/internal/unwind"
 	"github.com/cacheprof/cacheprof/bpf"
-	"github.com/cacheprof/cacheprof/probes/events"
-	"github.com/cacheprof/cacheprof/probes/host"
+	"github.com/cacheprof/cacheprof/probes/counters"
 	"github.com/cacheprof/cacheprof/probes/topology"
 )
 
-// How long a sample may wait in the ring. One with a data address must be read while its page is there.
-const (
-	usualPatience = 250 * time.Millisecond
-	shortPatience = 4 * time.Millisecond
-)
-
-// A collector unwinds samples as they arrive, and adds them up in a table.
+// A collector reads the sources' records on a goroutine of its own, unwinds their stacks, and adds
+// them to the current interval.
 type collector struct {
-	ring     *bpf.Ring
-	samplers []*sampler
-	running  sync.WaitGroup
-	err      error // of the goroutine that runs
+	selection selection
+	sources   []source
+	events    *eventSource // the first source
+	calls     *callSource  // the second, or nil
+	running   sync.WaitGroup
 
-	mu          sync.Mutex // guards what follows, and the samplers' sums
-	spaces      *spaces.Tracker
-	table       *stacks.Table
-	nodes       *nodeFinder
-	governor    *governor // nil if the rate is not capped
-	sites       map[bpf.Site]stacks.Row
-	unwinder    unwind.Unwinder
-	pcs         []uint64
-	frames      []stacks.Frame
-	userUnknown bool
+	mu sync.Mutex // guards what follows, once the collector has started
+
+	// The caches outlast intervals.
+	spaces   *spaces.Tracker
+	unwinder unwind.Unwinder
+
+	interval *interval
+	nodes    *nodeFinder
+
+	// These are reused for each sample.
+	pcs    []uint64
+	frames []stacks.Frame
 }
 
-// newCollector has no samplers yet.
-func newCollector(capped bool) (*collector, error) {
-	// The ring comes first, so that the kernel's BTF is being read while the rest is set up.
-	ring, err := bpf.NewRing()
+// newCollector returns a collector for scopes like this one. It has no sources yet.
+func newCollector(like counters.Scope) (*collector, error) {
+	selection, err := newSelection(like)
 	if err != nil {
-		return nil, host.ExplainBPF(err)
-	}
-	machine := topology.Read()
-	tracker, err := spaces.NewTracker(machine.CPUs())
-	if err != nil {
-		ring.Close()
 		return nil, err
 	}
-	c := &collector{ring: ring, spaces: tracker, table: stacks.NewTable(), sites: map[bpf.Site]stacks.Row{}}
-	c.nodes = newNodeFinder(machine, c.table)
-	if capped {
-		c.governor = &governor{thinning: 1}
+	machine := topology.Read()
+	c := &collector{selection: selection, nodes: newNodeFinder(machine)}
+	c.spaces, err = spaces.NewTracker(spaces.Options{
+		CPUs:      machine.CPUs(),
+		Cgroup:    like.Cgroup,
+		OnlyKnown: selection.filter == bpf.ByThread,
+		Throttled: func(id uint64, stopped bool, now uint64) { c.events.throttle(c.interval, id, stopped, now) },
+	})
+	if err != nil {
+		selection.Close()
+		return nil, err
 	}
 	return c, nil
 }
 
-// start adds a sampler for each event, and reads the ring until finish.
-func (c *collector) start(evs []events.Event, frequency int) error {
-	patience := usualPatience
-	for _, event := range evs {
-		s, err := newSampler(c.ring, c.table, event, frequency)
-		if err != nil {
-			return host.ExplainBPF(err)
+// start begins the first interval, and reads records until stop. No source may be added afterwards.
+func (c *collector) start() {
+	c.selection.EndLoading()
+	c.interval = newInterval(c.sources)
+	c.running.Go(func() {
+		for more := true; more; {
+			more = c.selection.Rings.Wait(c.drain())
 		}
-		c.samplers = append(c.samplers, s)
-		if event.HasAddress() && c.nodes.mustAsk() {
-			patience = shortPatience
-		}
-	}
-	c.running.Go(func() { c.run(patience) })
-	return nil
+		c.drain()
+	})
 }
 
-func (c *collector) run(patience time.Duration) {
-	for last := false; !last; {
-		last = !c.ring.Wait(patience)
-		began := spaces.Now()
-		c.mu.Lock()
-		c.ring.Drain(c)
-		c.spaces.Advance(began) // every older sample has been read
-		c.nodes.flush(last)
-		c.mu.Unlock()
+// drain reads the records so far, and returns how long the next may wait.
+func (c *collector) drain() time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	began := spaces.Now()
+	c.selection.Rings.Drain(c)
+	c.spaces.Advance(began) // every older sample has been read
+	c.nodes.flush(c.interval)
+
+	wait := c.events.govern(began)
+	if c.nodes.mustAsk() && slices.ContainsFunc(c.events.events, (*sampledEvent).hasAddress) {
+		return min(wait, nodePollInterval)
 	}
+	return wait
 }
 
-// finish reads what is left in the ring. The collector's fields need no lock afterwards.
-func (c *collector) finish() {
-	c.ring.Interrupt()
+// stop reads the last records.
+func (c *collector) stop() {
+	c.selection.Rings.Interrupt()
 	c.running.Wait()
 }
 
-// Sample is called by the ring.
+// cut ends the interval, and begins the next.
+func (c *collector) cut() (*interval, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	in := c.interval
+	c.interval = newInterval(c.sources)
+
+	c.nodes.finish(in)
+	var errs []error
+	for _, s := range c.sources {
+		errs = append(errs, s.flush(in))
+	}
+	if c.spaces.Lost() {
+		in.warn("processes started faster than they could be followed, so some frames may be [unknown] or misnamed")
+	}
+	if in.userUnknown {
+		in.warn("this kernel has no BTF, so samples taken inside it lack their user callers")
+	}
+	if in.nodeErr != nil {
+		in.warn("mem_node is missing: %v; allow the system call move_pages", in.nodeErr)
+	}
+	return in, errors.Join(errs...)
+}
+
+// Sample implements bpf.Handler.
 func (c *collector) Sample(sample *bpf.Sample) {
 	c.spaces.Advance(sample.Time)
+	event := c.events.observe(sample)
+	column := c.interval.column(event.sampleType)
+	column.duration += sample.Duration
 
-	c.frames = c.table.AppendKernel(c.frames[:0], sample.Kernel)
-	whole := !sample.UserUnknown
-	c.userUnknown = c.userUnknown || sample.UserUnknown
-	if sample.Regs != nil {
-		whole = c.appendUserFrames(sample)
-	}
-	s := c.samplers[sample.Source]
-	if !whole || len(c.frames) == 0 {
+	if whole := c.unwind(sample, event.precise()); !whole {
 		c.frames = append(c.frames, stacks.Truncated)
-		s.truncated++
+		column.truncated++
 	}
-	c.nodes.add(s, sample, c.frames)
+	if sample.UserUnknown {
+		c.interval.userUnknown = true
+	}
 
-	if c.governor != nil && c.governor.observe(sample.Time) {
-		for _, s := range c.samplers {
-			c.err = errors.Join(c.err, s.program.Thin(c.governor.thinning))
-		}
+	labels := stacks.Labels{PID: sample.PID, Comm: sample.Comm, CPUNode: c.nodes.ofCPU(sample.CPU), MemNode: stacks.NoNode}
+	unwound := stackSample{column: column, frames: c.frames, labels: labels, weight: sample.Weight}
+	if event.hasAddress() {
+		c.nodes.add(c.interval, unwound, sample.Address)
+	} else {
+		c.interval.add(unwound)
 	}
 }
 
-func (c *collector) appendUserFrames(sample *bpf.Sample) (whole bool) {
-	space := c.spaces.Space(sample.PID)
-	state := unwind.Sample{Regs: sample.Regs, Stack: sample.Stack, Goroutine: sample.Goroutine}
-	c.pcs, whole = c.unwinder.Unwind(c.pcs[:0], &state, func(address uint64) (unwind.Mapping, bool) {
-		m := space.Find(address)
-		if m == nil {
-			return unwind.Mapping{}, false
-		}
-		return unwind.Mapping{File: m.Object.ELF, Start: m.Start, End: m.End, Offset: m.Offset}, true
-	})
-	// A precise event knows its instruction, while the registers are from a little later.
-	if len(sample.Kernel) == 0 && len(c.pcs) > 0 && space.Find(sample.PC) != nil {
-		c.pcs[0] = sample.PC
+// unwind sets c.frames to a sample's stack, and reports whether that is whole.
+func (c *collector) unwind(sample *bpf.Sample, precise bool) (whole bool) {
+	var space spaces.Space
+	c.pcs = c.pcs[:0]
+	whole = !sample.UserUnknown
+	if sample.Regs != nil {
+		space = c.spaces.Space(sample.PID)
+		state := unwind.Sample{Regs: sample.Regs, Stack: sample.Stack, Goroutine: sample.Goroutine}
+		c.pcs, whole = c.unwinder.Unwind(c.pcs, &state, func(address uint64) (unwind.Mapping, bool) {
+			m := space.Find(address)
+			if m == nil {
+				return unwind.Mapping{}, false
+			}
+			return unwind.Mapping{File: m.Object.ELF, Start: m.Start, End: m.End, Offset: m.Offset}, true
+		})
 	}
-	c.frames = c.table.AppendUser(c.frames, space, c.pcs)
-	return whole
+
+	sums := c.interval.sums
+	c.frames = c.frames[:0]
+	// A precise event knows its instruction, but its stack may be that of the interrupt, a little later.
+	startsAtPC := func(pcs []uint64) bool { return len(pcs) > 0 && pcs[0] == sample.PC }
+	if precise && !startsAtPC(sample.Kernel) && !startsAtPC(c.pcs) {
+		if sample.InKernel() {
+			c.frames = sums.AppendKernel(c.frames, []uint64{sample.PC})
+		} else {
+			c.frames = sums.AppendUser(c.frames, space, []uint64{sample.PC})
+		}
+		c.frames = append(c.frames, stacks.Skid)
+	}
+	c.frames = sums.AppendKernel(c.frames, sample.Kernel)
+	c.frames = sums.AppendUser(c.frames, space, c.pcs)
+	return whole && len(c.frames) > 0
 }
 
-// CallSite is called by the ring.
+// CallSite implements bpf.Handler.
 func (c *collector) CallSite(header bpf.Header, site bpf.Site) {
 	c.spaces.Advance(header.Time)
-	c.sites[site] = c.row(header.PID, header.Comm, []uint64{site.Function, site.ReturnAddress})
+	c.calls.sites[site] = &callSite{pid: header.PID, comm: header.Comm, space: c.spaces.Space(header.PID)}
 }
 
-// row returns the row of a leaf and the return addresses above it.
-func (c *collector) row(pid int, comm [16]byte, pcs []uint64) stacks.Row {
-	c.pcs = append(c.pcs[:0], pcs[0])
-	for _, returnAddress := range pcs[1:] {
-		c.pcs = append(c.pcs, returnAddress-1) // which is in the call instruction
-	}
-	c.frames = c.table.AppendUser(c.frames[:0], c.spaces.Space(pid), c.pcs)
-	return c.table.Row(c.frames, stacks.Labels{PID: pid, Comm: comm, CPUNode: stacks.NoNode, MemNode: stacks.NoNode})
+// NewCPU implements bpf.Handler.
+func (c *collector) NewCPU(cpu int) {
+	c.events.addCPU(cpu)
 }
 
+// add is Recording.Add.
 func (c *collector) add(pid int, types []ValueType, samples []Sample) {
 	var comm [16]byte
 	copy(comm[:], proctree.Stat(pid).Comm)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	in, space := c.interval, c.spaces.Space(pid)
 	for i, t := range types {
-		column := c.table.Column(t.Name, t.Unit)
+		column := in.column(t).index
 		for _, sample := range samples {
-			c.table.Add(c.row(pid, comm, sample.PCs), column, sample.Values[i])
+			in.sums.Add(in.row(pid, comm, space, sample.PCs), column, sample.Values[i])
 		}
 	}
 }
 
-func (c *collector) keep(pid int) spaces.Space {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.spaces.Keep(pid)
-}
-
-func (c *collector) warnings() (warnings []string) {
-	if c.spaces.Lost() {
-		warnings = append(warnings, "processes started faster than they could be followed, so some frames may be [unknown] or misnamed")
-	}
-	if c.userUnknown {
-		warnings = append(warnings, "this kernel has no BTF, so samples taken inside it lack their user callers")
-	}
-	return warnings
-}
-
 func (c *collector) close() {
-	c.finish()
-	c.ring.Close()
-	for _, s := range c.samplers {
+	c.stop()
+	for _, s := range c.sources {
 		s.close()
 	}
+	c.selection.Close()
 	c.spaces.Close()
 }

@@ -1,42 +1,45 @@
 package agent
 
 import (
+	"errors"
+	"math"
 	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/cacheprof/cacheprof/agent/internal/stacks"
-	"github.com/cacheprof/cacheprof/bpf"
 	"github.com/cacheprof/cacheprof/probes/mem"
 	"github.com/cacheprof/cacheprof/probes/topology"
 )
 
-// A nodeFinder labels samples with the nodes of their CPU and their data, on the way to the table.
-// The kernel is asked about pages in batches, so samples with an address wait for the next.
+const (
+	// nodePollInterval is how long a sample with a data address may go unread. The kernel must be
+	// asked about its page while that is still there.
+	nodePollInterval = 4 * time.Millisecond
+	nodeBatchSize    = 256
+)
+
+// A nodeFinder labels samples with the node of their data, on their way into an interval. The
+// kernel is asked about pages in batches, so a sample may wait for the next.
 type nodeFinder struct {
-	table       *stacks.Table
-	ofCPU       map[int]int16
+	cpuNodes    map[int]int16
 	memoryNodes []int16
-	waiting     map[int][]placed // by PID
-	added       int              // since the last batch
+	waiting     map[int][]waitingSample // by PID
+	added       int                     // since the last batch
 }
 
-// A placed sample lacks only its memory's node.
-type placed struct {
-	sampler *sampler
-	frames  []stacks.Frame
-	labels  stacks.Labels
-	tid     int
-	weight  int64
+type waitingSample struct {
+	stackSample
 	address uint64
 	asked   bool
 }
 
-const batchSize = 256
-
-func newNodeFinder(layout topology.Host, table *stacks.Table) *nodeFinder {
-	n := &nodeFinder{table: table, ofCPU: map[int]int16{}, waiting: map[int][]placed{}}
-	for _, node := range layout.Nodes {
+func newNodeFinder(machine topology.Host) *nodeFinder {
+	n := &nodeFinder{cpuNodes: map[int]int16{}, waiting: map[int][]waitingSample{}}
+	for _, node := range machine.Nodes {
 		for _, cpu := range node.CPUs {
-			n.ofCPU[cpu] = int16(node.ID)
+			n.cpuNodes[cpu] = int16(node.ID)
 		}
 		if node.Memory > 0 {
 			n.memoryNodes = append(n.memoryNodes, int16(node.ID))
@@ -45,56 +48,66 @@ func newNodeFinder(layout topology.Host, table *stacks.Table) *nodeFinder {
 	return n
 }
 
+func (n *nodeFinder) ofCPU(cpu int) int16 {
+	if node, ok := n.cpuNodes[cpu]; ok {
+		return node
+	}
+	return stacks.NoNode
+}
+
 // mustAsk reports whether there is more than one place for a page to be.
 func (n *nodeFinder) mustAsk() bool { return len(n.memoryNodes) != 1 }
 
-func (n *nodeFinder) add(s *sampler, sample *bpf.Sample, frames []stacks.Frame) {
-	p := placed{sampler: s, frames: frames, labels: stacks.NoLabels, tid: sample.TID, weight: int64(sample.Weight), address: sample.Address}
-	p.labels.PID, p.labels.Comm = sample.PID, sample.Comm
-	if node, ok := n.ofCPU[sample.CPU]; ok {
-		p.labels.CPUNode = node
-	}
-
+// add passes a sample on to the interval, now or at a later flush.
+func (n *nodeFinder) add(in *interval, s stackSample, address uint64) {
+	pid := s.labels.PID
 	switch {
-	case sample.Address == 0 || sample.PID == 0 || !s.event.HasAddress():
-		n.file(p)
+	case address == 0 || address == math.MaxUint64 || pid == 0: // all ones is POWER's word for none
+		in.add(s)
 	case !n.mustAsk():
-		p.labels.MemNode = n.memoryNodes[0]
-		n.file(p)
+		s.labels.MemNode = n.memoryNodes[0]
+		in.add(s)
 	default:
-		p.frames = slices.Clone(frames)
-		n.waiting[sample.PID] = append(n.waiting[sample.PID], p)
-		if n.added++; n.added == batchSize {
-			n.flush(false)
+		s.frames = slices.Clone(s.frames)
+		n.waiting[pid] = append(n.waiting[pid], waitingSample{stackSample: s, address: address})
+		n.added++
+		if n.added == nodeBatchSize {
+			n.flush(in)
 		}
 	}
 }
 
-// flush files the waiting samples. A fault is sampled before its page exists, so a page that is
-// not found gets a second chance, unless this is the last.
-func (n *nodeFinder) flush(last bool) {
-	n.added = 0
+// flush asks about the waiting samples. A fault is sampled before its page exists, so one whose
+// page is not found waits for one more flush.
+func (n *nodeFinder) flush(in *interval) {
 	batches := n.waiting
-	n.waiting = map[int][]placed{}
+	n.waiting, n.added = map[int][]waitingSample{}, 0
 	for pid, batch := range batches {
 		addresses := make([]uint64, len(batch))
-		for i, p := range batch {
-			addresses[i] = p.address
+		for i, s := range batch {
+			addresses[i] = s.address
 		}
-		nodes, err := mem.NodesOf(pid, addresses) // it fails if the process has gone
-		for i, p := range batch {
+		nodes, err := mem.NodesOf(pid, addresses)
+		// EINVAL means that a process has no memory: it is exiting, or is a kernel thread.
+		if err != nil && !errors.Is(err, unix.ESRCH) && !errors.Is(err, unix.EINVAL) {
+			in.nodeErr = err
+		}
+		for i, s := range batch {
 			if err == nil && nodes[i] >= 0 {
-				p.labels.MemNode = int16(nodes[i])
-			} else if err == nil && !p.asked && !last {
-				p.asked = true
-				n.waiting[pid] = append(n.waiting[pid], p)
+				s.labels.MemNode = int16(nodes[i])
+			} else if err == nil && !s.asked {
+				s.asked = true
+				n.waiting[pid] = append(n.waiting[pid], s)
 				continue
 			}
-			n.file(p)
+			in.add(s.stackSample)
 		}
 	}
 }
 
-func (n *nodeFinder) file(p placed) {
-	p.sampler.add(n.table.Row(p.frames, p.labels), p.tid, p.weight)
+// finish leaves no sample waiting.
+func (n *nodeFinder) finish(in *interval) {
+	for len(n.waiting) > 0 {
+		n.flush(in)
+	}
 }

@@ -4,11 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"time"
+	"strings"
 
-	"github.com/dustin/go-humanize/english"
 	"github.com/google/pprof/profile"
+	"golang.org/x/sys/unix"
 
 	"github.com/cacheprof/cacheprof/agent/internal/spaces"
 	"github.com/cacheprof/cacheprof/probes/counters"
@@ -35,15 +34,28 @@ type RecordOptions struct {
 }
 
 // A Recording gathers the call stacks of a target. It must be stopped.
+//
+// Its sources make samples in the kernel. Its collector unwinds them, with caches that last as long
+// as the recording, and adds them to the sums of an interval. An interval becomes a profile.
 type Recording struct {
 	session
-	collector *collector
-	calls     *callCounts // nil if no function is counted
-	program   *spaces.Object
-	started   time.Time
-	comments  []string
-	omitted   []string // a line on each default event that is not sampled
-	warnings  []string
+	options RecordOptions
+	events  []events.Event
+	omitted []string // a line on each default event that is not sampled
+
+	collector *collector     // nil until the first attach
+	program   *spaces.Object // that of the main process, if there is one
+}
+
+// A source makes values of some sample types in the kernel.
+type source interface {
+	// sampleTypes are the first of every profile, in the order of the sources.
+	sampleTypes() []ValueType
+	setEnabled(enabled bool) error
+	// flush ends an interval. It adds what the source has summed up in the kernel since the last
+	// one, and describes its sample types.
+	flush(*interval) error
+	close()
 }
 
 // Record starts to record a target. If it fails, or the context is done before it has started, a
@@ -59,78 +71,66 @@ func record(ctx context.Context, target Target, options RecordOptions) (*Recordi
 	if err := host.CheckBPF(); err != nil {
 		return nil, err
 	}
-	collector, err := newCollector(options.Frequency == 0)
+	evs, omitted, err := chooseEvents(options.Events)
 	if err != nil {
 		return nil, err
 	}
-	r := &Recording{collector: collector}
-	if err = r.prepare(target, options); err == nil {
-		err = r.start(ctx, target, r, options.Paused)
-	}
-	if err != nil {
-		r.close()
+	r := &Recording{options: options, events: evs, omitted: omitted}
+	if err := r.start(ctx, target, r, options.Paused); err != nil {
+		if r.collector != nil {
+			r.collector.close()
+		}
+		if errors.Is(err, unix.EMFILE) && !strings.Contains(err.Error(), "ulimit") {
+			err = fmt.Errorf("%w; raise ulimit -n", err)
+		}
 		return nil, err
 	}
-	collector.ring.Seal()
-	r.started = time.Now()
+	r.collector.start()
 	return r, nil
 }
 
-func (r *Recording) prepare(target Target, options RecordOptions) error {
-	evs, omitted, err := chooseEvents(options.Events)
-	if err != nil {
-		return err
-	}
-	info := host.Describe()
-	r.omitted, r.comments = omitted, slices.Concat([]string{
-		"target: " + target.String(),
-		fmt.Sprintf("host: %s, %s, Linux %s, %s, %s", info.CPU, info.Arch, info.Kernel,
-			english.Plural(info.CPUs, "CPU", "CPUs"), english.Plural(info.Nodes, "node", "nodes")),
-	}, options.Comments)
-	if len(options.Count) > 0 {
-		r.calls = &callCounts{names: options.Count, collector: r.collector}
-	}
-	frequency, warning := chooseFrequency(options.Frequency)
-	if warning != "" {
-		r.warnings = append(r.warnings, warning)
-	}
-	return r.collector.start(evs, frequency)
-}
-
-func (r *Recording) attach(ctx context.Context, scopes []counters.Scope) error {
-	// Mappings first, so that no sample comes from code that has not been seen.
-	if err := r.collector.spaces.Watch(scopes); err != nil {
-		return err
-	}
-	for _, s := range r.collector.samplers {
-		if err := s.attach(scopes); err != nil {
-			return fmt.Errorf("cannot sample %s: %w", s.event.Name, err)
+// attach only adds threads to the target when it is called again, since the events are on CPUs.
+func (r *Recording) attach(ctx context.Context, scopes []counters.Scope) (err error) {
+	first := r.collector == nil
+	if first {
+		if r.collector, err = newCollector(scopes[0]); err != nil {
+			return err
 		}
 	}
-
+	c := r.collector
+	if err := c.selection.choose(scopes); err != nil {
+		return fmt.Errorf("cannot record %s: %w", r.target, err)
+	}
 	// Whole CPUs run too many processes to read them all: there, each waits for its first sample.
 	if scopes[0].PID > 0 {
 		for i, pid := range r.target.processes() {
-			if space := r.collector.keep(pid); i == 0 && len(space) > 0 {
+			if space := c.spaces.Keep(pid); i == 0 && len(space) > 0 {
 				r.program = space[0].Object
 			}
 		}
 	}
-	if r.calls != nil {
-		return r.calls.attach(ctx, r.target, scopes)
+	if !first {
+		return nil
+	}
+
+	cpus := c.selection.cpus(r.target, scopes)
+	if c.events, err = newEventSource(c.selection, c.spaces, cpus, r.events, r.options.Frequency); err != nil {
+		return err
+	}
+	c.sources = append(c.sources, c.events)
+	if len(r.options.Count) > 0 {
+		if c.calls, err = newCallSource(ctx, c.selection, c.spaces, r.target, r.options.Count); err != nil {
+			return err
+		}
+		c.sources = append(c.sources, c.calls)
 	}
 	return nil
 }
 
 func (r *Recording) setEnabled(enabled bool) error {
 	var errs []error
-	for _, s := range r.collector.samplers {
-		for _, set := range s.sets {
-			errs = append(errs, setEnabled(set, enabled))
-		}
-	}
-	if r.calls != nil {
-		errs = append(errs, r.calls.counter.SetEnabled(enabled))
+	for _, s := range r.collector.sources {
+		errs = append(errs, s.setEnabled(enabled))
 	}
 	return errors.Join(errs...)
 }
@@ -151,7 +151,8 @@ type Sample struct {
 func (r *Recording) Add(pid int, types []ValueType, samples []Sample) error {
 	for _, sample := range samples {
 		if len(sample.PCs) == 0 || len(sample.Values) != len(types) {
-			return fmt.Errorf("a sample has %d frames and %d values, for %d types", len(sample.PCs), len(sample.Values), len(types))
+			return fmt.Errorf("a sample has %d frames and %d values, for %d types",
+				len(sample.PCs), len(sample.Values), len(types))
 		}
 	}
 	r.mu.Lock()
@@ -174,29 +175,28 @@ func (r *Recording) Stop(ctx context.Context) (*profile.Profile, Outcome, error)
 	}
 	// The last samples are read before a command is ended, while its pages can still be found.
 	_, stuck := unlessStuck(ctx, func() (any, error) {
-		r.collector.finish()
+		r.collector.stop()
 		return nil, nil
 	})
 	outcome, stopErr := r.stop()
 	if stuck != nil || errors.Is(stopErr, errStopped) {
 		return nil, outcome, errors.Join(stuck, stopErr)
 	}
-	whole, err := unlessStuck(ctx, func() (result, error) {
-		defer r.close()
-		if err := errors.Join(disableErr, r.collector.err, stopErr); err != nil {
+	type result struct {
+		profile *profile.Profile
+		outcome Outcome
+	}
+	described, err := unlessStuck(ctx, func() (result, error) {
+		defer r.collector.close()
+		last, err := r.collector.cut()
+		if err := errors.Join(disableErr, stopErr, err); err != nil {
 			return result{}, err
 		}
-		return r.conclude(ctx, outcome)
+		p, outcome := r.profile(ctx, last, outcome)
+		return result{p, outcome}, nil
 	})
 	if err != nil {
 		return nil, outcome, err
 	}
-	return whole.profile, whole.outcome, nil
-}
-
-func (r *Recording) close() {
-	r.collector.close()
-	if r.calls != nil {
-		r.calls.close()
-	}
+	return described.profile, described.outcome, nil
 }

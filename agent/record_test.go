@@ -46,6 +46,7 @@ func callers() []uint64 {
 }
 
 func TestAddedStacksJoinTheSampledOnes(t *testing.T) {
+	testbed.NeedRoot(t)
 	recording, err := agent.Record(t.Context(), agent.Process(os.Getpid()), agent.RecordOptions{})
 	if err != nil {
 		t.Fatal(err)
@@ -81,6 +82,7 @@ func TestAddedStacksJoinTheSampledOnes(t *testing.T) {
 }
 
 func TestRecordingsLeakNoDescriptors(t *testing.T) {
+	testbed.NeedRoot(t)
 	var open []int
 	for range 3 {
 		recording, err := agent.Record(t.Context(), agent.Command(exec.Command("sh", "-c", "ls >/dev/null"), numa.Binding{}), agent.RecordOptions{})
@@ -103,6 +105,7 @@ func TestRecordingsLeakNoDescriptors(t *testing.T) {
 }
 
 func TestADoneContextStartsNoCommand(t *testing.T) {
+	testbed.NeedRoot(t)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	witness := filepath.Join(t.TempDir(), "ran")
@@ -113,6 +116,7 @@ func TestADoneContextStartsNoCommand(t *testing.T) {
 }
 
 func TestADoneContextCostsOnlySourceLines(t *testing.T) {
+	testbed.NeedRoot(t)
 	program := testbed.CC(t, testbed.Native, "../test/e2e/testdata/paths.c", "-g", "-pthread")
 	recording, err := agent.Record(t.Context(), agent.Command(exec.Command(program, "spin", "100"), numa.Binding{}), agent.RecordOptions{})
 	if err != nil {

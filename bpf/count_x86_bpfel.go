@@ -16,13 +16,13 @@ import (
 type countAnnouncement struct {
 	_      structs.HostLayout
 	Header struct {
-		_      structs.HostLayout
-		Time   uint64
-		Pid    uint32
-		Tid    uint32
-		Cpu    uint32
-		Source uint32
-		Comm   [16]uint8
+		_    structs.HostLayout
+		Time uint64
+		Pid  uint32
+		Tid  uint32
+		Cpu  uint32
+		Kind uint32
+		Comm [16]uint8
 	}
 	Site countSite
 }
@@ -41,13 +41,12 @@ const (
 	countMapCalls            = "calls"
 	countMapCgroup           = "cgroup"
 	countMapChosen           = "chosen"
-	countMapDescendants      = "descendants"
 	countMapImages           = "images"
-	countMapRing             = "ring"
+	countMapMembers          = "members"
+	countMapRings            = "rings"
 	countProgOnCall          = "on_call"
 	countProgOnExec          = "on_exec"
 	countProgOnExit          = "on_exit"
-	countProgOnFork          = "on_fork"
 	countVarAgentPid         = "agent_pid"
 	countVarAnnouncementType = "announcement_type"
 	countVarEnabled          = "enabled"
@@ -56,6 +55,7 @@ const (
 	countVarLostCalls        = "lost_calls"
 	countVarPidnsDevice      = "pidns_device"
 	countVarPidnsInode       = "pidns_inode"
+	countVarRingCount        = "ring_count"
 )
 
 // loadCount returns the embedded CollectionSpec for count.
@@ -103,19 +103,18 @@ type countProgramSpecs struct {
 	OnCall *ebpf.ProgramSpec `ebpf:"on_call"`
 	OnExec *ebpf.ProgramSpec `ebpf:"on_exec"`
 	OnExit *ebpf.ProgramSpec `ebpf:"on_exit"`
-	OnFork *ebpf.ProgramSpec `ebpf:"on_fork"`
 }
 
 // countMapSpecs contains maps before they are loaded into the kernel.
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type countMapSpecs struct {
-	Calls       *ebpf.MapSpec `ebpf:"calls"`
-	Cgroup      *ebpf.MapSpec `ebpf:"cgroup"`
-	Chosen      *ebpf.MapSpec `ebpf:"chosen"`
-	Descendants *ebpf.MapSpec `ebpf:"descendants"`
-	Images      *ebpf.MapSpec `ebpf:"images"`
-	Ring        *ebpf.MapSpec `ebpf:"ring"`
+	Calls   *ebpf.MapSpec `ebpf:"calls"`
+	Cgroup  *ebpf.MapSpec `ebpf:"cgroup"`
+	Chosen  *ebpf.MapSpec `ebpf:"chosen"`
+	Images  *ebpf.MapSpec `ebpf:"images"`
+	Members *ebpf.MapSpec `ebpf:"members"`
+	Rings   *ebpf.MapSpec `ebpf:"rings"`
 }
 
 // countVariableSpecs contains global variables before they are loaded into the kernel.
@@ -130,6 +129,7 @@ type countVariableSpecs struct {
 	LostCalls        *ebpf.VariableSpec `ebpf:"lost_calls"`
 	PidnsDevice      *ebpf.VariableSpec `ebpf:"pidns_device"`
 	PidnsInode       *ebpf.VariableSpec `ebpf:"pidns_inode"`
+	RingCount        *ebpf.VariableSpec `ebpf:"ring_count"`
 }
 
 // countObjects contains all objects after they have been loaded into the kernel.
@@ -152,12 +152,12 @@ func (o *countObjects) Close() error {
 //
 // It can be passed to loadCountObjects or ebpf.CollectionSpec.LoadAndAssign.
 type countMaps struct {
-	Calls       *ebpf.Map `ebpf:"calls"`
-	Cgroup      *ebpf.Map `ebpf:"cgroup"`
-	Chosen      *ebpf.Map `ebpf:"chosen"`
-	Descendants *ebpf.Map `ebpf:"descendants"`
-	Images      *ebpf.Map `ebpf:"images"`
-	Ring        *ebpf.Map `ebpf:"ring"`
+	Calls   *ebpf.Map `ebpf:"calls"`
+	Cgroup  *ebpf.Map `ebpf:"cgroup"`
+	Chosen  *ebpf.Map `ebpf:"chosen"`
+	Images  *ebpf.Map `ebpf:"images"`
+	Members *ebpf.Map `ebpf:"members"`
+	Rings   *ebpf.Map `ebpf:"rings"`
 }
 
 func (m *countMaps) Close() error {
@@ -165,9 +165,9 @@ func (m *countMaps) Close() error {
 		m.Calls,
 		m.Cgroup,
 		m.Chosen,
-		m.Descendants,
 		m.Images,
-		m.Ring,
+		m.Members,
+		m.Rings,
 	)
 }
 
@@ -183,6 +183,7 @@ type countVariables struct {
 	LostCalls        *ebpf.Variable `ebpf:"lost_calls"`
 	PidnsDevice      *ebpf.Variable `ebpf:"pidns_device"`
 	PidnsInode       *ebpf.Variable `ebpf:"pidns_inode"`
+	RingCount        *ebpf.Variable `ebpf:"ring_count"`
 }
 
 // countPrograms contains all programs after they have been loaded into the kernel.
@@ -192,7 +193,6 @@ type countPrograms struct {
 	OnCall *ebpf.Program `ebpf:"on_call"`
 	OnExec *ebpf.Program `ebpf:"on_exec"`
 	OnExit *ebpf.Program `ebpf:"on_exit"`
-	OnFork *ebpf.Program `ebpf:"on_fork"`
 }
 
 func (p *countPrograms) Close() error {
@@ -200,7 +200,6 @@ func (p *countPrograms) Close() error {
 		p.OnCall,
 		p.OnExec,
 		p.OnExit,
-		p.OnFork,
 	)
 }
 

@@ -1,35 +1,72 @@
 package bpf
 
 import (
-	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"sync"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/btf"
+	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
 )
 
 const kernelBTF = "/sys/kernel/btf/vmlinux"
 
-// kernelTypes describe the kernel's structures, if it has BTF.
-type kernelTypes struct {
-	spec  *btf.Spec
-	known bool
+// A loader puts collections of programs into the kernel, and gives them all the same maps and constants.
+type loader struct {
+	types     *btf.Spec
+	constants map[string]any
+	maps      map[string]*ebpf.Map
 }
 
-func readKernelTypes(btfPath string) (types kernelTypes, err error) {
-	if _, err = os.Stat(btfPath); err == nil {
-		types.known = true
-		types.spec, err = btf.LoadKernelSpec()
+func newLoader(btfPath string) (*loader, error) {
+	var namespace unix.Stat_t
+	if err := unix.Stat("/proc/self/ns/pid", &namespace); err != nil {
+		return nil, fmt.Errorf("find this process's PID namespace: %w", err)
+	}
+	l := &loader{constants: map[string]any{}, maps: map[string]*ebpf.Map{}}
+	const initialNamespace = 0xEFFFFFFC // PROC_PID_INIT_INO
+	if namespace.Ino != initialNamespace {
+		// The helper wants the kernel's own encoding of a device number.
+		l.constants["pidns_device"] = uint64(unix.Major(namespace.Dev))<<20 | uint64(unix.Minor(namespace.Dev))
+		l.constants["pidns_inode"] = namespace.Ino
+	}
+
+	_, err := os.Stat(btfPath)
+	l.constants["has_btf"] = err == nil
+	if err == nil {
+		l.types, err = btf.LoadKernelSpec()
 	} else {
 		// Against no types at all, every relocation fails in code that has_btf makes dead.
-		types.spec, err = new(btf.Builder).Spec()
+		l.types, err = new(btf.Builder).Spec()
 	}
 	if err != nil {
-		return types, fmt.Errorf("read the kernel's BTF: %w", err)
+		return nil, fmt.Errorf("read the kernel's BTF: %w", err)
 	}
-	return types, nil
+	return l, nil
+}
+
+// load loads a collection, with some constants of its own, into a struct that bpf2go has generated.
+func (l *loader) load(spec *ebpf.CollectionSpec, constants map[string]any, objects any) error {
+	if err := checkDescriptors(); err != nil {
+		return err
+	}
+	all := maps.Clone(l.constants)
+	maps.Copy(all, constants)
+	for name, value := range all {
+		if err := spec.Variables[name].Set(value); err != nil {
+			return err
+		}
+	}
+	for name, shared := range l.maps {
+		spec.Maps[name].MaxEntries = shared.MaxEntries()
+	}
+	return spec.LoadAndAssign(objects, &ebpf.CollectionOptions{
+		MapReplacements: l.maps,
+		Programs:        ebpf.ProgramOptions{KernelTypes: l.types},
+	})
 }
 
 // checkDescriptors makes sure of enough for loading a collection. Short of them, cilium's probes
@@ -46,45 +83,25 @@ func checkDescriptors() error {
 	return nil
 }
 
-// Seal ends the loading of programs on the ring, and frees the kernel's types, which would
-// otherwise be most of the work of each garbage collection.
-func (r *Ring) Seal() {
-	r.kernelTypes = func() (kernelTypes, error) { return kernelTypes{}, errors.New("the ring is sealed") }
+// links are the attachments of a collection's programs.
+type links []link.Link
+
+func (l *links) attachTracepoints(programs map[string]*ebpf.Program) error {
+	for name, program := range programs {
+		attached, err := link.AttachRawTracepoint(link.RawTracepointOptions{Name: name, Program: program})
+		if err != nil {
+			return fmt.Errorf("attach to %s: %w", name, err)
+		}
+		*l = append(*l, attached)
+	}
+	return nil
 }
 
-// load puts a collection into the kernel, sharing this ring's maps.
-func (r *Ring) load(spec *ebpf.CollectionSpec, constants map[string]any, objects any) error {
-	if err := checkDescriptors(); err != nil {
-		return err
+// close detaches them all at once, because each may wait for a grace period.
+func (l links) close() {
+	var closing sync.WaitGroup
+	for _, attached := range l {
+		closing.Go(func() { attached.Close() })
 	}
-	var namespace unix.Stat_t
-	if err := unix.Stat("/proc/self/ns/pid", &namespace); err != nil {
-		return fmt.Errorf("find this process's PID namespace: %w", err)
-	}
-	const initialNamespace = 0xEFFFFFFC // PROC_PID_INIT_INO
-	if namespace.Ino != initialNamespace {
-		// The helper wants the kernel's own encoding of a device number.
-		constants["pidns_device"] = uint64(unix.Major(namespace.Dev))<<20 | uint64(unix.Minor(namespace.Dev))
-		constants["pidns_inode"] = namespace.Ino
-	}
-	types, err := r.kernelTypes()
-	if err != nil {
-		return err
-	}
-	constants["has_btf"] = types.known
-	for name, value := range constants {
-		if err := spec.Variables[name].Set(value); err != nil {
-			return err
-		}
-	}
-
-	shared := map[string]*ebpf.Map{"ring": r.ring}
-	if scratches := spec.Maps["scratches"]; scratches != nil {
-		scratches.MaxEntries = r.scratches.MaxEntries()
-		shared["scratches"] = r.scratches
-	}
-	return spec.LoadAndAssign(objects, &ebpf.CollectionOptions{
-		MapReplacements: shared,
-		Programs:        ebpf.ProgramOptions{KernelTypes: types.spec},
-	})
+	closing.Wait()
 }

@@ -1,24 +1,28 @@
-// The records that the programs send to the agent, and the ring that carries them.
+// The records that the programs send to the agent, and the rings that carry them.
 #pragma once
 
 #include "kernel.h"
 
-// The source of a record that announces a call site. Any other is the index of a sampled event.
-#define SOURCE_CALL_SITE 0xffff
+enum record_kind { RECORD_SAMPLE, RECORD_CALL_SITE, RECORD_NEW_CPU };
 
 // Every record starts with a header.
 struct header {
 	u64 time; // CLOCK_MONOTONIC
 	u32 pid, tid;
 	u32 cpu;
-	u32 source;
+	u32 kind;
 	u8 comm[16];
 };
 
+// The agent sets the number and the size of the rings.
 struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, 16 << 20);
-} ring SEC(".maps");
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__type(key, u32);
+	__array(
+	    values, struct { __uint(type, BPF_MAP_TYPE_RINGBUF); });
+} rings SEC(".maps");
+
+const volatile u32 ring_count = 1;
 
 // The agent's PID namespace, as stat gives it, or zeros for the initial one.
 const volatile u64 pidns_device, pidns_inode;
@@ -58,7 +62,7 @@ static __always_inline struct bpf_pidns_info current_ids(void)
 	return ids;
 }
 
-static __always_inline void fill_header(struct header *header, u32 source)
+static __always_inline void fill_header(struct header *header, enum record_kind kind)
 {
 	struct bpf_pidns_info ids = current_ids();
 
@@ -66,18 +70,33 @@ static __always_inline void fill_header(struct header *header, u32 source)
 	header->pid = ids.tgid;
 	header->tid = ids.pid;
 	header->cpu = bpf_get_smp_processor_id();
-	header->source = source;
+	header->kind = kind;
 	bpf_get_current_comm(header->comm, sizeof(header->comm));
 }
 
-// Sends a record, and reports whether it fitted. Waking the agent costs the target an interrupt,
-// so the agent comes by on a timer, and is only called early when the ring starts to fill.
-static __always_inline bool send(void *record, u64 size)
+// Returns this CPU's ring or, with an offset, one of those after it.
+static __always_inline void *find_ring(u32 offset)
 {
-	u64 mark = bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 4;
-	u64 used = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
-	bool crosses = used < mark && used + size + 16 >= mark;
+	u32 index = (bpf_get_smp_processor_id() + offset) % ring_count;
 
-	return !bpf_ringbuf_output(&ring, record, size,
-	                           crosses ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+	return bpf_map_lookup_elem(&rings, &index);
+}
+
+// In an NMI the kernel only tries a ring's lock, so a ring that has room can refuse a record too.
+#define RINGS_TO_TRY 4
+
+// Sends a record, and reports whether a ring took it. Waking the agent costs the target an
+// interrupt, so the agent polls, and is woken only for an urgent record or a ring that is filling.
+static __always_inline bool send(void *record, u64 size, bool urgent)
+{
+	for (u32 offset = 0; offset < RINGS_TO_TRY; offset++) {
+		void *ring = find_ring(offset);
+		if (!ring)
+			break;
+		u64 used = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
+		bool wake = urgent || used >= bpf_ringbuf_query(ring, BPF_RB_RING_SIZE) / 4;
+		if (!bpf_ringbuf_output(ring, record, size, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
+			return true;
+	}
+	return false;
 }

@@ -1,17 +1,38 @@
 //go:build ignore
 
-// Runs on each overflow of one perf event, and sends the agent what it needs to unwind: the
-// kernel's stack, the user's registers, and a copy of the part of the user's stack that is in use.
+// Runs on each overflow of a perf event. If the target was running, it sends the agent what that
+// needs to unwind: the kernel's stack, the user's registers, and a copy of the part of the user's
+// stack that is in use.
 
-#include "record.h"
+#include "target.h"
 
 #include "goroutine.h"
-#include "pace.h"
+#include "weight.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-// Which of the recording's events this copy of the program serves.
-const volatile u32 source;
+// The nanoseconds between samples on a busy CPU. The agent changes it with the clocks' period,
+// since the kernel goes on reporting the period that a clock was opened with.
+volatile u64 interval;
+
+// One in so many overflows of a hardware event becomes a sample.
+volatile u64 hardware_thinning;
+
+// One for each descriptor, whose cookie is the index.
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__type(key, u32);
+	__type(value, struct counter);
+} counters SEC(".maps");
+
+#define MAX_EVENTS 256
+
+// How often each software event has happened in the target, on all CPUs.
+u64 software_totals[MAX_EVENTS];
+
+// No sample of a software event weighs more than this fraction of the total so far, so that even
+// a burst of a few milliseconds gives shares that are right to about one point.
+#define RESOLUTION 2048
 
 #define MAX_KERNEL_DEPTH 127
 #define MAX_STACK (64 << 10)
@@ -28,6 +49,9 @@ enum user_state {
 struct sample {
 	struct header header;
 	u64 weight;
+	u64 duration; // the nanoseconds in which those events happened, or 0 for a software event
+	u32 counter;
+	u32 load;    // as block_load
 	u64 pc;      // where the event happened, which a precise event knows better than regs does
 	u64 address; // of the data, or 0
 	u64 regs[37];
@@ -92,15 +116,40 @@ static __always_inline bool find_entry_frame(u64 *regs, u64 frame)
 }
 #endif
 
+// Reports whether the hardware saved the registers at the event itself, as Intel's PEBS does. They
+// then differ from those at the interrupt. Other PMUs replace only the program counter.
+static __always_inline bool has_precise_regs(struct perf_context *ctx, const u64 *at_interrupt)
+{
+	u64 difference = 0;
+
+	(void)ctx, (void)at_interrupt;
+#ifdef __TARGET_ARCH_x86
+	enum { GENERAL_REGS = 15 };
+	volatile u64 *at_event = ctx->regs;
+	difference = at_event[REG_SP] ^ at_interrupt[REG_SP];
+#pragma unroll
+	for (int i = 0; i < GENERAL_REGS; i++) {
+		difference |= at_event[i] ^ at_interrupt[i];
+		barrier_var(difference); // or each comparison becomes a branch for the verifier
+	}
+#endif
+	return difference;
+}
+
 static __always_inline enum user_state read_user_regs(u64 *regs, struct perf_context *ctx)
 {
+	bool in_user = !is_kernel_address(ctx->regs[REG_PC]);
+
 	if (has_btf) {
 		struct task_struct *task = bpf_get_current_task_btf();
 		bpf_probe_read_kernel(regs, REG_WORDS * sizeof(u64), (void *)bpf_task_pt_regs(task));
 		struct mm_struct *mm = KERNEL(task->mm);
-		return mm && KERNEL(mm->start_code) && regs[REG_PC] ? USER_COPIED : USER_NONE;
+		if (!mm || !KERNEL(mm->start_code) || !regs[REG_PC])
+			return USER_NONE;
+		if (!in_user || !has_precise_regs(ctx, regs))
+			return USER_COPIED;
 	}
-	if (!is_kernel_address(ctx->regs[REG_PC])) {
+	if (in_user) {
 #pragma unroll
 		for (int i = 0; i < REG_WORDS; i++)
 			regs[i] = ((volatile u64 *)ctx->regs)[i];
@@ -158,23 +207,79 @@ static __always_inline void copy_user_stacks(struct scratch *scratch)
 	}
 }
 
+// Returns how many software events to take one sample of: as many as the last block had in an
+// interval, but fewer while the total is small.
+static __always_inline u64 software_block_size(struct counter *counter)
+{
+	u64 now = bpf_ktime_get_ns();
+	u64 *total = &software_totals[counter->event % MAX_EVENTS];
+	u64 by_rate = counter->block_size * interval / (now - counter->block_start + 1);
+	u64 by_total = *total / RESOLUTION;
+
+	__sync_fetch_and_add(total, counter->block_size);
+	counter->block_start = now;
+	if (by_total < by_rate)
+		counter->block_load = 0; // a longer interval would not make these samples rarer
+	return 1 + lesser(by_rate, by_total);
+}
+
+static __always_inline void start_next_block(struct counter *counter)
+{
+	void *ring = find_ring(0);
+	u64 size = 1;
+
+	if (ring)
+		size = backpressure(bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA),
+		                    bpf_ringbuf_query(ring, BPF_RB_RING_SIZE));
+	counter->block_load = size;
+	if (counter->kind == EVENT_SOFTWARE)
+		size *= software_block_size(counter);
+	else if (counter->kind == EVENT_HARDWARE)
+		size *= hardware_thinning;
+	start_block(counter, size, bpf_get_prandom_u32());
+}
+
+// Reports whether an overflow becomes a sample, and if so fills in what the sample stands for.
+static __noinline bool take_sample(struct counter *counter, struct sample *sample,
+                                   struct perf_context *ctx)
+{
+	bool is_target = in_target();
+	u64 weight = ctx->period, duration = 0;
+
+	if (counter->kind != EVENT_SOFTWARE) {
+		struct reading now;
+		if (bpf_perf_prog_read_value((void *)ctx, (void *)&now, sizeof(now)))
+			return false;
+		u64 period = counter->kind == EVENT_HARDWARE ? weight : interval;
+		duration = now.enabled - counter->last.enabled;
+		weight = weigh(counter, &now, period, is_target, bpf_get_prandom_u32());
+	}
+	if (!is_target)
+		return false;
+
+	if (!counter->block_left)
+		start_next_block(counter);
+	u64 overflows = thin(counter);
+	sample->weight = overflows * weight;
+	sample->duration = overflows * duration;
+	sample->load = counter->block_load;
+	return sample->weight;
+}
+
 SEC("perf_event")
 int on_overflow(struct perf_context *ctx)
 {
-	u32 first = 0, cpu = bpf_get_smp_processor_id();
-	struct pace *pace = bpf_map_lookup_elem(&paces, &first);
-	if (!pace)
-		return 0;
-	u64 weight = take_weight(pace, ctx->period);
-	if (!weight)
-		return 0;
+	u32 index = bpf_get_attach_cookie(ctx), cpu = bpf_get_smp_processor_id();
+	struct counter *counter = bpf_map_lookup_elem(&counters, &index);
 	struct scratch *scratch = bpf_map_lookup_elem(&scratches, &cpu);
-	if (!scratch)
+	if (!counter || !scratch)
 		return 0;
 
 	struct sample *sample = &scratch->sample;
-	fill_header(&sample->header, source);
-	sample->weight = weight;
+	if (!take_sample(counter, sample, ctx))
+		return 0;
+	fill_header(&sample->header, RECORD_SAMPLE);
+	sample->counter = index;
 	sample->pc = ctx->regs[REG_PC];
 	sample->address = ctx->address;
 	sample->kernel_size = sample->stack_size = sample->goroutine_size = 0;
@@ -190,9 +295,9 @@ int on_overflow(struct perf_context *ctx)
 		copy_user_stacks(scratch);
 
 	u64 size = *(volatile u64 *)&scratch->size;
-	if (size > sizeof(scratch->data) || !send(sample, sizeof(*sample) + size)) {
-		pace->lost_samples++;
-		pace->lost_weight += weight;
+	if (size > sizeof(scratch->data) || !send(sample, sizeof(*sample) + size, false)) {
+		counter->dropped_samples++;
+		counter->lost_events += sample->weight;
 	}
 	return 0;
 }

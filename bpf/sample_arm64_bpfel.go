@@ -13,27 +13,45 @@ import (
 	"github.com/cilium/ebpf"
 )
 
-type samplePace struct {
-	_           structs.HostLayout
-	Countdown   uint64
-	Weight      uint64
-	LastTime    uint64
-	LostSamples uint64
-	LostWeight  uint64
+type sampleCounter struct {
+	_     structs.HostLayout
+	Kind  uint32
+	Event uint32
+	Last  struct {
+		_       structs.HostLayout
+		Count   uint64
+		Enabled uint64
+		Running uint64
+	}
+	LastPeriod     uint64
+	LastWasTarget  uint64
+	Overshoot      uint64
+	RecentEnabled  uint64
+	RecentRunning  uint64
+	BlockSize      uint64
+	BlockLeft      uint64
+	BlockPick      uint64
+	BlockStart     uint64
+	BlockLoad      uint64
+	LostEvents     uint64
+	DroppedSamples uint64
 }
 
 type sampleSample struct {
 	_      structs.HostLayout
 	Header struct {
-		_      structs.HostLayout
-		Time   uint64
-		Pid    uint32
-		Tid    uint32
-		Cpu    uint32
-		Source uint32
-		Comm   [16]uint8
+		_    structs.HostLayout
+		Time uint64
+		Pid  uint32
+		Tid  uint32
+		Cpu  uint32
+		Kind uint32
+		Comm [16]uint8
 	}
 	Weight        uint64
+	Duration      uint64
+	Counter       uint32
+	Load          uint32
 	Pc            uint64
 	Address       uint64
 	Regs          [37]uint64
@@ -49,17 +67,21 @@ type sampleSample struct {
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
-	sampleMapPaces       = "paces"
-	sampleMapRing        = "ring"
-	sampleMapScratches   = "scratches"
-	sampleProgOnOverflow = "on_overflow"
-	sampleVarHasBtf      = "has_btf"
-	sampleVarInterval    = "interval"
-	sampleVarPidnsDevice = "pidns_device"
-	sampleVarPidnsInode  = "pidns_inode"
-	sampleVarSource      = "source"
-	sampleVarThinning    = "thinning"
-	sampleVarTotalWeight = "total_weight"
+	sampleMapCgroup           = "cgroup"
+	sampleMapChosen           = "chosen"
+	sampleMapCounters         = "counters"
+	sampleMapMembers          = "members"
+	sampleMapRings            = "rings"
+	sampleMapScratches        = "scratches"
+	sampleProgOnOverflow      = "on_overflow"
+	sampleVarFilter           = "filter"
+	sampleVarHardwareThinning = "hardware_thinning"
+	sampleVarHasBtf           = "has_btf"
+	sampleVarInterval         = "interval"
+	sampleVarPidnsDevice      = "pidns_device"
+	sampleVarPidnsInode       = "pidns_inode"
+	sampleVarRingCount        = "ring_count"
+	sampleVarSoftwareTotals   = "software_totals"
 )
 
 // loadSample returns the embedded CollectionSpec for sample.
@@ -111,8 +133,11 @@ type sampleProgramSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type sampleMapSpecs struct {
-	Paces     *ebpf.MapSpec `ebpf:"paces"`
-	Ring      *ebpf.MapSpec `ebpf:"ring"`
+	Cgroup    *ebpf.MapSpec `ebpf:"cgroup"`
+	Chosen    *ebpf.MapSpec `ebpf:"chosen"`
+	Counters  *ebpf.MapSpec `ebpf:"counters"`
+	Members   *ebpf.MapSpec `ebpf:"members"`
+	Rings     *ebpf.MapSpec `ebpf:"rings"`
 	Scratches *ebpf.MapSpec `ebpf:"scratches"`
 }
 
@@ -120,13 +145,14 @@ type sampleMapSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type sampleVariableSpecs struct {
-	HasBtf      *ebpf.VariableSpec `ebpf:"has_btf"`
-	Interval    *ebpf.VariableSpec `ebpf:"interval"`
-	PidnsDevice *ebpf.VariableSpec `ebpf:"pidns_device"`
-	PidnsInode  *ebpf.VariableSpec `ebpf:"pidns_inode"`
-	Source      *ebpf.VariableSpec `ebpf:"source"`
-	Thinning    *ebpf.VariableSpec `ebpf:"thinning"`
-	TotalWeight *ebpf.VariableSpec `ebpf:"total_weight"`
+	Filter           *ebpf.VariableSpec `ebpf:"filter"`
+	HardwareThinning *ebpf.VariableSpec `ebpf:"hardware_thinning"`
+	HasBtf           *ebpf.VariableSpec `ebpf:"has_btf"`
+	Interval         *ebpf.VariableSpec `ebpf:"interval"`
+	PidnsDevice      *ebpf.VariableSpec `ebpf:"pidns_device"`
+	PidnsInode       *ebpf.VariableSpec `ebpf:"pidns_inode"`
+	RingCount        *ebpf.VariableSpec `ebpf:"ring_count"`
+	SoftwareTotals   *ebpf.VariableSpec `ebpf:"software_totals"`
 }
 
 // sampleObjects contains all objects after they have been loaded into the kernel.
@@ -149,15 +175,21 @@ func (o *sampleObjects) Close() error {
 //
 // It can be passed to loadSampleObjects or ebpf.CollectionSpec.LoadAndAssign.
 type sampleMaps struct {
-	Paces     *ebpf.Map `ebpf:"paces"`
-	Ring      *ebpf.Map `ebpf:"ring"`
+	Cgroup    *ebpf.Map `ebpf:"cgroup"`
+	Chosen    *ebpf.Map `ebpf:"chosen"`
+	Counters  *ebpf.Map `ebpf:"counters"`
+	Members   *ebpf.Map `ebpf:"members"`
+	Rings     *ebpf.Map `ebpf:"rings"`
 	Scratches *ebpf.Map `ebpf:"scratches"`
 }
 
 func (m *sampleMaps) Close() error {
 	return _SampleClose(
-		m.Paces,
-		m.Ring,
+		m.Cgroup,
+		m.Chosen,
+		m.Counters,
+		m.Members,
+		m.Rings,
 		m.Scratches,
 	)
 }
@@ -166,13 +198,14 @@ func (m *sampleMaps) Close() error {
 //
 // It can be passed to loadSampleObjects or ebpf.CollectionSpec.LoadAndAssign.
 type sampleVariables struct {
-	HasBtf      *ebpf.Variable `ebpf:"has_btf"`
-	Interval    *ebpf.Variable `ebpf:"interval"`
-	PidnsDevice *ebpf.Variable `ebpf:"pidns_device"`
-	PidnsInode  *ebpf.Variable `ebpf:"pidns_inode"`
-	Source      *ebpf.Variable `ebpf:"source"`
-	Thinning    *ebpf.Variable `ebpf:"thinning"`
-	TotalWeight *ebpf.Variable `ebpf:"total_weight"`
+	Filter           *ebpf.Variable `ebpf:"filter"`
+	HardwareThinning *ebpf.Variable `ebpf:"hardware_thinning"`
+	HasBtf           *ebpf.Variable `ebpf:"has_btf"`
+	Interval         *ebpf.Variable `ebpf:"interval"`
+	PidnsDevice      *ebpf.Variable `ebpf:"pidns_device"`
+	PidnsInode       *ebpf.Variable `ebpf:"pidns_inode"`
+	RingCount        *ebpf.Variable `ebpf:"ring_count"`
+	SoftwareTotals   *ebpf.Variable `ebpf:"software_totals"`
 }
 
 // samplePrograms contains all programs after they have been loaded into the kernel.

@@ -1,67 +1,132 @@
 package bpf
 
 import (
+	"errors"
+	"fmt"
+	"os"
 	"time"
 	"unsafe"
 
+	"github.com/cilium/ebpf"
 	"golang.org/x/sys/unix"
 )
 
-// A Sampler turns the overflows of perf events into samples.
+// An EventKind says how an event is made to overflow.
+type EventKind uint32
+
+// The values of enum event_kind.
+const (
+	// Clock has the sampler's interval for its period.
+	Clock EventKind = iota
+	// PartialClock is a Clock that leaves out user or kernel code, so a missing tick is no loss.
+	PartialClock
+	// Hardware has a frequency, to which the kernel adjusts its period.
+	Hardware
+	// Software has a period of 1. The sampler picks about one overflow in each interval on each
+	// CPU, at random, and more while it has seen few.
+	Software
+)
+
+const (
+	// maxEvents is MAX_EVENTS.
+	maxEvents = 256
+	// maxTerms is more than the counters that one event is the sum of on a CPU.
+	maxTerms = 8
+)
+
+// A Sampler turns the overflows of perf events into weighted samples of a target.
 type Sampler struct {
 	objects sampleObjects
+	links   []int // by counter
 }
 
-// NewSampler loads a sampler whose samples carry the given source.
-//
-// With an interval, its events should overflow every time, and it picks about one in each
-// interval on each CPU, at random. It takes more while it has seen few.
-func (r *Ring) NewSampler(source int, interval time.Duration) (*Sampler, error) {
+// NewSampler loads a sampler for so many events. Its rate must be set before they are enabled.
+func (t *Target) NewSampler(events int) (*Sampler, error) {
+	if events > maxEvents {
+		return nil, fmt.Errorf("at most %d events can be sampled", maxEvents)
+	}
+	cpus, err := ebpf.PossibleCPU()
+	if err != nil {
+		return nil, err
+	}
 	spec, err := loadSample()
 	if err != nil {
 		return nil, err
 	}
+	spec.Maps["scratches"].MaxEntries = uint32(cpus)
+	spec.Maps["counters"].MaxEntries = uint32(cpus * events * maxTerms)
 	s := new(Sampler)
-	constants := map[string]any{"source": uint32(source), "interval": uint64(interval)}
-	if err := r.load(spec, constants, &s.objects); err != nil {
+	if err := t.loader.load(spec, nil, &s.objects); err != nil {
 		return nil, err
 	}
 	return s, nil
 }
 
-// Attach samples the event of a descriptor, and those that inherit from it, until the event is closed.
-func (s *Sampler) Attach(event int) error {
-	return unix.IoctlSetInt(event, unix.PERF_EVENT_IOC_SET_BPF, s.objects.OnOverflow.FD())
+// SetRate gives the time between samples on a busy CPU, and the number of a hardware event's
+// overflows in that time.
+func (s *Sampler) SetRate(interval time.Duration, hardwareOverflows int) error {
+	return errors.Join(
+		s.objects.Interval.Set(uint64(interval)),
+		s.objects.HardwareThinning.Set(uint64(hardwareOverflows)),
+	)
 }
 
-// Thin keeps about one sample in every n from now on, with the weight of them all.
-func (s *Sampler) Thin(n int) error {
-	return s.objects.Thinning.Set(uint64(n))
-}
-
-// Lost returns the number and the weight of the samples that the ring had no room for.
-func (s *Sampler) Lost() (samples, weight uint64, err error) {
-	var paces []samplePace
-	err = s.objects.Paces.Lookup(uint32(0), &paces)
-	for _, pace := range paces {
-		samples += pace.LostSamples
-		weight += pace.LostWeight
+// Attach samples a descriptor, which must count on one CPU, until Close. It is one of the counters
+// of the event with that index. Counters are numbered from 0, in the order of attaching.
+func (s *Sampler) Attach(fd, event int, kind EventKind) error {
+	counter := uint32(len(s.links))
+	if err := s.objects.Counters.Put(counter, sampleCounter{Kind: uint32(kind), Event: uint32(event)}); err != nil {
+		return err
 	}
-	return samples, weight, err
+	// Cilium can give a link a cookie only for the events that it opens itself.
+	attr := struct {
+		program, target, attachType, flags uint32
+		cookie                             uint64
+	}{uint32(s.objects.OnOverflow.FD()), uint32(fd), unix.BPF_PERF_EVENT, 0, uint64(counter)}
+	link, _, errno := unix.Syscall(unix.SYS_BPF, unix.BPF_LINK_CREATE, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr))
+	if errno != 0 {
+		return os.NewSyscallError("attach a BPF program", errno)
+	}
+	s.links = append(s.links, int(link))
+	return nil
+}
+
+// A Loss is what the target did that no sample describes.
+type Loss struct {
+	// Events includes those of the dropped samples.
+	Events int64
+	// Dropped is the number of samples that the rings had no room for.
+	Dropped int64
+}
+
+// Lost returns a counter's loss so far.
+func (s *Sampler) Lost(counter int) (Loss, error) {
+	var state sampleCounter
+	err := s.objects.Counters.Lookup(uint32(counter), &state)
+	return Loss{Events: int64(state.LostEvents), Dropped: int64(state.DroppedSamples)}, err
 }
 
 // Close releases the sampler.
 func (s *Sampler) Close() {
+	for _, link := range s.links {
+		unix.Close(link)
+	}
 	s.objects.Close()
 }
 
 // A Sample is the state of one thread at an overflow.
 type Sample struct {
 	Header
-	Source int
-	// Weight is the number of events that the sample stands for.
-	Weight uint64
-	// PC is where the event happened. Address is that of its data, or 0.
+	Counter int
+	// Weight is the number of events that the sample stands for, and Duration the time that they
+	// took. That is 0 for a software event.
+	Weight   int64
+	Duration time.Duration
+	// Load is what the sample adds to the rate that the interval governs. It is more than 1 if the
+	// sample was thinned because the rings were filling.
+	Load int
+	// PC is where the event happened. Address is that of its data if the event gives one. If it
+	// does not, Linux 6.1 leaves anything there.
 	PC, Address uint64
 	// Kernel holds the kernel's program counters, leaf first.
 	Kernel []uint64
@@ -78,6 +143,9 @@ type Sample struct {
 	}
 }
 
+// InKernel reports whether the event happened in the kernel.
+func (s *Sample) InKernel() bool { return int64(s.PC) < 0 }
+
 // The values of enum user_state.
 const (
 	userUnknown = 1
@@ -88,8 +156,10 @@ func (s *Sample) decode(header Header, raw []byte) {
 	fixed := (*sampleSample)(unsafe.Pointer(&raw[0]))
 	*s = Sample{
 		Header:      header,
-		Source:      int(fixed.Header.Source),
-		Weight:      fixed.Weight,
+		Counter:     int(fixed.Counter),
+		Weight:      int64(fixed.Weight),
+		Duration:    time.Duration(fixed.Duration),
+		Load:        int(fixed.Load),
 		PC:          fixed.Pc,
 		Address:     fixed.Address,
 		UserUnknown: fixed.UserState == userUnknown,
@@ -97,6 +167,10 @@ func (s *Sample) decode(header Header, raw []byte) {
 	data := raw[unsafe.Sizeof(*fixed):]
 	if fixed.KernelSize > 0 {
 		s.Kernel = unsafe.Slice((*uint64)(unsafe.Pointer(&data[0])), fixed.KernelSize/8)
+		// A precise event's stack comes from perf's call chain, which starts with a marker.
+		if int64(s.Kernel[0]) == unix.PERF_CONTEXT_KERNEL {
+			s.Kernel = s.Kernel[1:]
+		}
 	}
 	if fixed.UserState == userCopied {
 		data = data[fixed.KernelSize:]

@@ -28,10 +28,12 @@ type Set struct {
 	plan   *plan
 	open   func([]perfevent.Code, Scope) (perfevent.Group, error)
 	groups []openGroup
+	scopes int
 }
 
 type openGroup struct {
 	perfevent.Group
+	scope     int // in the order of adding
 	firstSlot int
 	perCPU    bool
 }
@@ -41,38 +43,12 @@ type openGroup struct {
 // A thread that has gone is passed over, unless all have.
 func Open(evs []events.Event, scopes ...Scope) (*Set, error) {
 	s := &Set{plan: newPlan(evs, perfevent.Event.Check, fits), open: perfevent.OpenGroup}
-	return s.addAll(scopes)
-}
-
-// OpenSampling is [Open] for one event that also fires samples. The template gives the
-// period or frequency and the like, and attach is called with each descriptor as it is
-// opened. An event may take several on one scope, whose samples add up.
-func OpenSampling(e events.Event, template unix.PerfEventAttr, attach func(fd int) error, scopes ...Scope) (*Set, error) {
-	s := &Set{plan: newPlan([]events.Event{e}, perfevent.Event.CheckSampling, func([]perfevent.Code) bool { return false })}
-	s.open = func(alone []perfevent.Code, scope Scope) (perfevent.Group, error) {
-		file, err := perfevent.OpenSampler(alone[0], scope, template)
-		if err != nil {
-			return nil, err
-		}
-		if err := attach(int(file.Fd())); err != nil {
-			file.Close()
-			return nil, err
-		}
-		return perfevent.Group{file}, nil
-	}
-	return s.addAll(scopes)
-}
-
-func (s *Set) addAll(scopes []Scope) (*Set, error) {
 	gone := 0
 	for _, scope := range scopes {
 		err := s.Add(scope)
-		if errors.Is(err, unix.ESRCH) {
-			if gone++; gone < len(scopes) {
-				continue
-			}
-		}
-		if err != nil {
+		if errors.Is(err, unix.ESRCH) && gone+1 < len(scopes) {
+			gone++
+		} else if err != nil {
 			s.Close()
 			return nil, err
 		}
@@ -82,6 +58,7 @@ func (s *Set) addAll(scopes []Scope) (*Set, error) {
 
 // Add opens the events on one more scope, switched off. If the thread has gone, the error is a [unix.ESRCH].
 func (s *Set) Add(scope Scope) error {
+	s.scopes++
 	slot := 0
 	for _, codes := range s.plan.groups {
 		if codes[0].Covers(scope.CPU) {
@@ -89,7 +66,7 @@ func (s *Set) Add(scope Scope) error {
 			if err != nil {
 				return err
 			}
-			s.groups = append(s.groups, openGroup{Group: g, firstSlot: slot, perCPU: scope.CPU >= 0})
+			s.groups = append(s.groups, openGroup{Group: g, scope: s.scopes - 1, firstSlot: slot, perCPU: scope.CPU >= 0})
 		}
 		slot += len(codes)
 	}
@@ -129,20 +106,15 @@ func (s *Set) Disable() error {
 
 // Read returns everything counted so far, over all scopes.
 func (s *Set) Read() (Reading, error) {
-	r := Reading{plan: s.plan, tallies: make([]tally, s.plan.slots)}
+	r := Reading{plan: s.plan, raw: make([]rawCount, s.scopes*s.plan.slots)}
 	for _, g := range s.groups {
 		for member := range g.Group {
 			v, err := g.Read(member)
 			if err != nil {
 				return Reading{}, err
 			}
-			t := &r.tallies[g.firstSlot+member]
-			t.value += int64(v.Value)
-			t.running += int64(v.TimeRunning)
-			if g.perCPU {
-				t.cpuEnabled += int64(v.TimeEnabled)
-			} else {
-				t.taskEnabled += int64(v.TimeEnabled)
+			r.raw[g.scope*s.plan.slots+g.firstSlot+member] = rawCount{
+				value: int64(v.Value), enabled: int64(v.TimeEnabled), running: int64(v.TimeRunning), perCPU: g.perCPU,
 			}
 		}
 	}

@@ -109,11 +109,13 @@ func TestSamplingEventsCountToo(t *testing.T) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	var ring []byte
-	attach := func(fd int) (err error) {
+	attach := func(fd int, _ Scope) (err error) {
 		ring, err = unix.Mmap(fd, 0, 2*os.Getpagesize(), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 		return err
 	}
-	set := must(OpenSampling(must(events.Parse("page-faults"))[0], unix.PerfEventAttr{Sample: 100}, attach, ThisThread()))
+	set := NewSampling(must(events.Parse("page-faults"))[0], unix.PerfEventAttr{Sample: 1 << 40}, attach)
+	check(set.Add(ThisThread()))
+	check(set.SetPeriod(100))
 	defer set.Close()
 	check(set.Enable())
 	fault(2000)

@@ -13,15 +13,14 @@ import (
 // Reading is the raw state of a [Set], or the difference or sum of such states.
 // The zero Reading is nothing counted, and goes with any Set.
 type Reading struct {
-	plan    *plan
-	tallies []tally // by slot
+	plan *plan
+	raw  []rawCount // by scope, and then by slot
 }
 
-// tally is one counter over all scopes. Times are nanoseconds.
-type tally struct {
-	value, running int64
-	// On a hybrid CPU a thread's time is enabled on every PMU at once, and a CPU's only on its own.
-	taskEnabled, cpuEnabled int64
+// A rawCount is one counter on one scope, as the kernel gives it. Times are nanoseconds.
+type rawCount struct {
+	value, enabled, running int64
+	perCPU                  bool
 }
 
 // Add returns the sum of two readings of one Set.
@@ -31,14 +30,14 @@ func (r Reading) Add(other Reading) Reading { return r.plus(1, other) }
 func (r Reading) Sub(earlier Reading) Reading { return r.plus(-1, earlier) }
 
 func (r Reading) plus(sign int64, other Reading) Reading {
-	sum := Reading{plan: cmp.Or(r.plan, other.plan), tallies: make([]tally, max(len(r.tallies), len(other.tallies)))}
-	copy(sum.tallies, r.tallies)
-	for i, o := range other.tallies {
-		t := &sum.tallies[i]
-		t.value += sign * o.value
-		t.running += sign * o.running
-		t.taskEnabled += sign * o.taskEnabled
-		t.cpuEnabled += sign * o.cpuEnabled
+	sum := Reading{plan: cmp.Or(r.plan, other.plan), raw: make([]rawCount, max(len(r.raw), len(other.raw)))}
+	copy(sum.raw, r.raw)
+	for i, o := range other.raw {
+		c := &sum.raw[i]
+		c.value += sign * o.value
+		c.enabled += sign * o.enabled
+		c.running += sign * o.running
+		c.perCPU = c.perCPU || o.perCPU
 	}
 	return sum
 }
@@ -57,10 +56,13 @@ func (r Reading) Counts() []events.Count {
 
 func (r Reading) count(e planned) events.Count {
 	c := events.Count{Event: e.Name, Hardware: e.Hardware}
+	if e.err != nil {
+		c.Unavailable = e.err.Error()
+		return c
+	}
 	value, running := r.scale(e.slots, e.Partial)
-	err := e.err
+	var err error
 	switch {
-	case err != nil:
 	case running == 0 && e.Partial:
 		c.Unavailable = "the work never ran on a core that has the event"
 		return c
@@ -87,29 +89,61 @@ func (r Reading) count(e planned) events.Count {
 // CPU are switched one after the other, so their times never add up exactly.
 const fullTime = 0.999
 
-// scale adds up an event's slots and makes up for the time in which they had no counter.
+// scale estimates an event's total, and the share of it that was really counted.
+//
+// Each scope is scaled before they are added. Their rates can differ without limit, so one's time
+// on a counter says nothing about the events that another has missed.
 func (r Reading) scale(slots [][]int, partial bool) (value, share float64) {
-	var running, taskEnabled, cpuEnabled float64
+	var counted, enabled, running, neverRunning float64
+	for scope := range slices.Chunk(r.raw, r.plan.slots) {
+		c := sumOnScope(scope, slots, partial)
+		switch {
+		case c.running == 0:
+			neverRunning += c.enabled
+			continue
+		case c.running >= fullTime*c.enabled:
+			c.enabled = c.running
+		}
+		value += c.value * c.enabled / c.running
+		counted += c.value
+		enabled += c.enabled
+		running += c.running
+	}
+
+	switch {
+	case running == 0 && (partial || neverRunning > 0):
+		return 0, 0
+	case running == 0:
+		return 0, 1 // a thread that slept throughout
+	case value == 0:
+		return 0, running / (enabled + neverRunning)
+	}
+	// A scope that never had a counter is taken to be like the rest.
+	value *= (enabled + neverRunning) / enabled
+	return math.Round(value), counted / value
+}
+
+type scopeCount struct{ value, enabled, running float64 }
+
+// sumOnScope adds up an event's slots on one scope.
+func sumOnScope(scope []rawCount, slots [][]int, partial bool) (sum scopeCount) {
+	perCPU := false
 	for _, terms := range slots {
 		// The terms of a sum ran for different times if they did not fit in one group.
-		least := r.tallies[slices.MinFunc(terms, func(a, b int) int { return cmp.Compare(r.tallies[a].running, r.tallies[b].running) })]
+		byRunning := func(a, b int) int { return cmp.Compare(scope[a].running, scope[b].running) }
+		least := scope[slices.MinFunc(terms, byRunning)]
 		for _, slot := range terms {
-			if t := r.tallies[slot]; t.running > 0 {
-				value += float64(t.value) * (float64(least.running) / float64(t.running))
+			if c := scope[slot]; c.running > 0 {
+				sum.value += float64(c.value) * (float64(least.running) / float64(c.running))
 			}
 		}
-		running += float64(least.running)
-		taskEnabled = max(taskEnabled, float64(least.taskEnabled))
-		cpuEnabled += float64(least.cpuEnabled)
+		// On a hybrid CPU, a thread is enabled on every PMU at once, and runs on one at a time.
+		sum.running += float64(least.running)
+		sum.enabled = max(sum.enabled, float64(least.enabled))
+		perCPU = perCPU || least.perCPU
 	}
-	enabled := taskEnabled + cpuEnabled
-	switch {
-	case partial && running == 0:
-		return 0, 0
-	case partial && taskEnabled > 0, running >= fullTime*enabled: // a thread's time on other kinds of core is not to be made up for
-		return math.Round(value), 1
-	case running == 0:
-		return 0, 0
+	if partial && !perCPU { // its time on kinds of core that lack the event is not to be made up for
+		sum.enabled = sum.running
 	}
-	return math.Round(value * enabled / running), running / enabled
+	return sum
 }

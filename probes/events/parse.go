@@ -170,6 +170,10 @@ func modified(e perfevent.Event, modifiers string) (perfevent.Event, error) {
 			return e, fmt.Errorf("unknown modifier %q: use u, k, h or p", modifier)
 		}
 	}
+	// Cycles and instructions are not about memory, and what a PMU gives as their address is junk.
+	if precise > 0 && e.Hardware && e.Kind != "cycles" && e.Kind != "instructions" {
+		e.Address = true
+	}
 	for i := range e.Codes {
 		e.Codes[i].Exclude = all &^ cmp.Or(chosen, all)
 		if e.Hardware {

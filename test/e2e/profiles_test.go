@@ -47,6 +47,7 @@ func readColumn(t testing.TB, path, name string) column {
 // recordTo runs record, and returns the path of its profile.
 func recordTo(t testing.TB, args ...string) string {
 	t.Helper()
+	testbed.NeedRoot(t)
 	path := filepath.Join(t.TempDir(), "profile.pb.gz")
 	t.Log(testbed.Run(t, append([]string{"record", "-o", path}, args...)...).Succeeded(t).Stderr)
 	return path

@@ -82,7 +82,7 @@ func TestGuestRecord(t *testing.T) {
 				}
 				idle := read("host", "cpu-clock")
 				idle.under("do_idle").wantShare(idle, 0.01, 1)
-				if throttled := read("throttled", "cpu-clock"); throttled.total() < 300e6 || !strings.Contains(log("throttled"), "throttled sampling to 250 Hz") {
+				if throttled := read("throttled", "cpu-clock"); throttled.total() < 300e6 || !strings.Contains(log("throttled"), "limit on sampling to 250 Hz") {
 					t.Errorf("%.0f ns are left of 300 ms:\n%s", throttled.total(), log("throttled"))
 				}
 			case testbed.ARM64:

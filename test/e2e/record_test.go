@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/prometheus/procfs"
 
@@ -51,15 +51,64 @@ func TestRecordAttributesTimeWithoutResonance(t *testing.T) {
 	clock.under("spin").wantTotal(3e9, 0.03+(stolenTime(t)-before)/3e9)
 }
 
-// Each process ends half way through a period, so the samples alone come to a fifth less.
+// No process lives for as long as a period, and each gets samples in proportion to its time.
 func TestRecordAccountsForShortProcesses(t *testing.T) {
-	script := `for i in $(seq 100); do "$0" spin 10; done`
-	program, start := pathsProgram(t, testbed.Native), time.Now()
+	script := `for i in $(seq 400); do "$0" spin 3; done`
+	program := pathsProgram(t, testbed.Native)
 	clock := readColumn(t, recordTo(t, "-F", "250", "--", "sh", "-c", script, program), "cpu-clock")
-	// A process's first and last samples also stand for its exec and its exit, which take what the host makes them.
-	if got, elapsed := clock.labelled("comm", "paths").under("spin").total(), time.Since(start); got < 0.9e9 || got > float64(elapsed) {
-		t.Errorf("got %.0f ns for 1 s of spinning, one process after another, in %v", got, elapsed)
+	clock.labelled("comm", "paths").under("spin").wantTotal(1.2e9, 0.15)
+}
+
+// Most of the processes are too short for a sample. Their time must not go to the one that has some.
+func TestRecordChargesUnsampledTimeToNoOtherStack(t *testing.T) {
+	script := `for i in $(seq 40); do "$0" spin 20; for j in $(seq 20); do "$0"; done; done`
+	program := pathsProgram(t, testbed.Native)
+	clock := readColumn(t, recordTo(t, "-F", "200", "--", "sh", "-c", script, program), "cpu-clock")
+	clock.under("spin").wantTotal(0.8e9, 0.15)
+}
+
+func TestRecordLeavesOutOtherProcesses(t *testing.T) {
+	program := pathsProgram(t, testbed.Native)
+	bystander := startWaiter(t, program, "await", "0", "faults", "100000000000")
+	bystander.stdin.Close()
+	path := recordTo(t, "-e", "cpu-clock,page-faults", "--", program, "spin", "300")
+	for _, event := range []string{"cpu-clock", "page-faults"} {
+		all := readColumn(t, path, event)
+		pids := map[int64]bool{}
+		for _, sample := range all.labelled("comm", "paths").samples {
+			pids[sample.NumLabel["pid"][0]] = true
+		}
+		if len(pids) != 1 || pids[int64(bystander.Process.Pid)] {
+			t.Errorf("%s has samples of the processes %v", event, pids)
+		}
+		all.labelled("comm", "paths").wantTotal(all.total()-all.under("[lost]").total(), 0)
 	}
+}
+
+// The kernel takes a task's own perf events away when it runs such a program.
+func TestRecordFollowsASetuidProgram(t *testing.T) {
+	program := pathsProgram(t, testbed.Native)
+	script := `cp "$0" "$1" && chown nobody "$1" && chmod u+s "$1" && "$1" spin 300 faults 1000; true`
+	path := recordTo(t, "-e", "cpu-clock,page-faults", "--", "sh", "-c", script, program, filepath.Join(t.TempDir(), "setuid"))
+	readColumn(t, path, "page-faults").under("main").under("touch_fresh;touch").wantTotal(1000, 0.01)
+	readColumn(t, path, "cpu-clock").under("main").under("spin").wantTotal(0.3e9, 0.3)
+}
+
+func TestRecordUsesOnlyTheTargetsCPUsAndFollowsItToOthers(t *testing.T) {
+	testbed.NeedRoot(t)
+	testbed.Need(t, "taskset")
+	if runtime.NumCPU() < 2 {
+		testbed.Skip(t, "needs two CPUs")
+	}
+	program, path := pathsProgram(t, testbed.Native), filepath.Join(t.TempDir(), "profile.pb.gz")
+	// The clock has one descriptor on each of its CPUs.
+	script := `count() { ls -l /proc/$PPID/fd | grep -c perf_event; }; count; taskset -c 1 "$0" spin 500; count`
+	result := testbed.Run(t, "record", "-e", "cpu-clock", "--cpu", "0", "-o", path, "--", "sh", "-c", script, program).Succeeded(t)
+	var before, after int
+	if _, err := fmt.Sscan(result.Stdout, &before, &after); err != nil || after != before+1 {
+		t.Errorf("the agent had %d perf events before the move and %d after it: %v", before, after, err)
+	}
+	readColumn(t, path, "cpu-clock").under("main").under("spin").wantTotal(0.5e9, 0.2)
 }
 
 func TestRecordDoesNotTakeContextSwitchesForLosses(t *testing.T) {
@@ -85,7 +134,7 @@ func TestRecordDescribesItself(t *testing.T) {
 		}
 	}
 	comments := strings.Join(p.Comments, "\n")
-	for _, want := range []string{"target: " + program, "host: ", "placement: local, ", " pages on node ", "page-faults: kernel, ", "mean period ", "type 1 config 0x2"} {
+	for _, want := range []string{"target: " + program, "host: ", "placement: local, ", " pages on node ", "page-faults: kernel, ", "mean period ", "node found for ", "type 1 config 0x2"} {
 		if !strings.Contains(comments, want) {
 			t.Errorf("no %q in the comments:\n%s", want, comments)
 		}
@@ -93,21 +142,23 @@ func TestRecordDescribesItself(t *testing.T) {
 }
 
 func TestRecordShowsLostSamples(t *testing.T) {
+	testbed.NeedRoot(t)
 	path := filepath.Join(t.TempDir(), "profile.pb.gz")
-	// The command stops its own agent while it sends three rings' worth of stacks.
-	script := `kill -STOP $PPID; "$0" dive 600; kill -CONT $PPID`
-	result := testbed.Run(t, "record", "-F", "2000", "-o", path, "--", "sh", "-c", script, pathsProgram(t, testbed.Native)).Succeeded(t)
+	// The command stops its own agent, and has more stacks than the rings hold even when they are thinned.
+	script := `kill -STOP $PPID; "$0" dive 1200; kill -CONT $PPID`
+	result := testbed.Run(t, "record", "-F", "10000", "-o", path, "--", "sh", "-c", script, pathsProgram(t, testbed.Native)).Succeeded(t)
 	if !strings.Contains(result.Stderr, "came faster than they could be read") {
 		t.Errorf("no warning in:\n%s", result.Stderr)
 	}
 	clock := readColumn(t, path, "cpu-clock")
 	clock.under("[lost]").wantShare(clock, 0.3, 0.9)
-	if total := clock.total(); total < 0.6e9 {
-		t.Errorf("the total is %.0f ns, of 0.6 s", total)
+	if total := clock.total(); total < 1.15e9 {
+		t.Errorf("the total is %.0f ns, of 1.2 s", total)
 	}
 }
 
 func TestRecordCountsCalls(t *testing.T) {
+	testbed.NeedRoot(t)
 	program := pathsProgram(t, testbed.Native)
 
 	t.Run("by site, behind a shell, and not in a bystander", func(t *testing.T) {
@@ -153,6 +204,7 @@ func TestRecordCountsCalls(t *testing.T) {
 }
 
 func TestRecordKeepsTheProfileOfAFailedCommand(t *testing.T) {
+	testbed.NeedRoot(t)
 	program := pathsProgram(t, testbed.Native)
 	for script, status := range map[string]int{`"$0" faults 1000; exit 7`: 7, `ulimit -c 0; exec "$0" faults 1000 die 11`: 128 + 11} {
 		path := filepath.Join(t.TempDir(), "profile.pb.gz")
@@ -164,6 +216,7 @@ func TestRecordKeepsTheProfileOfAFailedCommand(t *testing.T) {
 }
 
 func TestRecordEndsOnASignal(t *testing.T) {
+	testbed.NeedRoot(t)
 	program := pathsProgram(t, testbed.Native)
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
 		dir := t.TempDir()
@@ -193,6 +246,7 @@ func processState(pid string) string {
 }
 
 func TestRecordLeavesNothingWhenKilled(t *testing.T) {
+	testbed.NeedRoot(t)
 	program := pathsProgram(t, testbed.Native)
 	target := startWaiter(t, program, "await", "0", "calls", "1000")
 	pid := strconv.Itoa(target.Process.Pid)
@@ -231,6 +285,7 @@ func TestRecordLeavesNothingWhenKilled(t *testing.T) {
 }
 
 func TestRecordRefusesRatherThanLacksDescriptors(t *testing.T) {
+	testbed.NeedRoot(t)
 	const script = `ulimit -n "$1"; exec "$0" record -e cpu-clock --count malloc -o "$2" -- true`
 	for limit := 16; limit < 80; limit += 7 {
 		result := testbed.Capture(t, shell(script, testbed.Cacheprof(t, testbed.Native), strconv.Itoa(limit), filepath.Join(t.TempDir(), "p")))
@@ -249,6 +304,8 @@ func TestRecordNeedsRoot(t *testing.T) {
 
 // The agent is in a container, and its command in another inside that.
 func TestRecordInNestedPIDNamespaces(t *testing.T) {
+	testbed.NeedRoot(t)
+	testbed.Need(t, "unshare")
 	program, path := pathsProgram(t, testbed.Native), filepath.Join(t.TempDir(), "profile.pb.gz")
 	script := `unshare -pf --mount-proc "$0" record -e page-faults --count counted -o "$2" -- sh -c '"$0" faults 1000; unshare -pf "$0" faults 1000 calls 40' "$1"`
 	testbed.Capture(t, shell(script, testbed.Cacheprof(t, testbed.Native), program, path)).Succeeded(t)

@@ -4,94 +4,147 @@ package spaces
 
 import (
 	"cmp"
+	"os"
 	"runtime"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
 	"github.com/cacheprof/cacheprof/agent/internal/proctree"
-	"github.com/cacheprof/cacheprof/agent/internal/sideband"
-	"github.com/cacheprof/cacheprof/probes/counters"
 )
 
-// A Tracker opens files as soon as they are mapped, but replays the changes only as far as the
-// samples have come. Its methods must not be called concurrently.
-type Tracker struct {
-	stream  *sideband.Stream
-	stopped chan struct{}
+// Options say which processes a Tracker follows.
+type Options struct {
+	// CPUs are all that are online.
+	CPUs []int
+	// Cgroup, if it is not nil, limits the tracker to the processes in it.
+	Cgroup *os.File
+	// OnlyKnown limits it to the processes that it has been asked about, and their descendants.
+	OnlyKnown bool
+	// Throttled is called by Advance when the kernel has stopped or restarted an event that was
+	// given to Redirect.
+	Throttled func(event uint64, stopped bool, time uint64)
+}
 
-	mu      sync.Mutex // guards the stream's rings, files and fetched
-	files   library
-	fetched []change
+// A Tracker opens files as soon as they are mapped, but replays the changes only as far as the
+// samples have come. Its methods must not be called concurrently, Redirect excepted.
+type Tracker struct {
+	options  Options
+	sideband *sideband
+	stopped  chan struct{}
+
+	mu        sync.Mutex // guards the sideband's rings and this group
+	files     files
+	followed  map[int]uint64 // by PID, since when
+	undecided []change       // of processes whose fork may not have been read yet
+	fetched   []change
 
 	pending   []change // in order of time
 	horizon   uint64   // pending has every change before this time
 	processes map[int]*process
+	ended     []endedProcess // in order of time
 	lost      bool
-}
-
-type change struct {
-	sideband.Change
-	object *Object
 }
 
 type process struct {
 	space   Space
 	threads map[int]bool
 	kept    bool // even after its end
-	stale   bool // changes were lost since it was read
+	stale   bool // it must be read from /proc
 }
 
-// NewTracker starts a tracker for a host with these CPUs online. It watches nothing yet.
-func NewTracker(cpus []int) (*Tracker, error) {
-	stream, err := sideband.Open(cpus)
+type endedProcess struct {
+	pid     int
+	time    uint64
+	process *process
+}
+
+// exitTime is how long a process is remembered after the kernel has reported its end. It can be
+// sampled for a while yet, as it frees its memory.
+const exitTime = uint64(5 * time.Second)
+
+// NewTracker starts a tracker.
+func NewTracker(options Options) (*Tracker, error) {
+	sideband, err := openSideband(options.CPUs, options.Cgroup)
 	if err != nil {
 		return nil, err
 	}
 	t := &Tracker{
-		stream:    stream,
+		options:   options,
+		sideband:  sideband,
 		stopped:   make(chan struct{}),
-		files:     newLibrary(),
+		files:     newFiles(),
+		followed:  map[int]uint64{},
 		processes: map[int]*process{},
 	}
-	go t.follow()
+	go t.run()
 	return t, nil
 }
 
-// follow races short processes for their files, so it runs at a high priority if it may.
-func (t *Tracker) follow() {
+// run opens files before a short process can end or delete them, so it takes a high priority.
+func (t *Tracker) run() {
 	defer close(t.stopped)
 	runtime.LockOSThread()                                      // the thread ends with the goroutine
 	_ = unix.Setpriority(unix.PRIO_PROCESS, unix.Gettid(), -20) // it only narrows the race
-	for t.stream.Wait() {
+	for t.sideband.wait() {
 		t.mu.Lock()
 		t.fetch()
 		t.mu.Unlock()
 	}
 }
 
+// fetch reads the rings, keeps the changes of followed processes, and opens their files.
 func (t *Tracker) fetch() {
-	t.stream.Drain(func(c sideband.Change) {
-		fetched := change{Change: c}
-		if c.Kind == sideband.Map {
-			fetched.object = t.files.object(c.PID, c.Mapping)
+	began := Now()
+	changes := t.sideband.drain(t.undecided)
+	slices.SortStableFunc(changes, byTime)
+	t.undecided = nil
+	for _, c := range changes {
+		switch {
+		case t.follows(c):
+			if c.kind == mapped {
+				c.object = t.files.object(c.pid, c.region)
+			}
+			t.fetched = append(t.fetched, c)
+		case c.time > began: // its fork may have reached a ring just after that was read
+			t.undecided = append(t.undecided, c)
 		}
-		t.fetched = append(t.fetched, fetched)
-	})
-}
-
-// Watch follows whatever runs in the scopes, in place of what was followed before.
-func (t *Tracker) Watch(scopes []counters.Scope) error {
-	return t.stream.Watch(scopes)
-}
-
-// Keep reads a process's mappings now, and remembers them after its end.
-func (t *Tracker) Keep(pid int) Space {
-	if p := t.processes[pid]; p != nil {
-		p.stale = true // it was not watched all along
 	}
+}
+
+func byTime(a, b change) int { return cmp.Compare(a.time, b.time) }
+
+// follows reports whether a change matters. At a fork, it decides that for the new process.
+func (t *Tracker) follows(c change) bool {
+	switch {
+	case !t.options.OnlyKnown, c.kind == dropped, c.kind == throttled, c.kind == unthrottled:
+		return true
+	case c.kind != forked || c.pid == c.parent:
+	case t.followed[c.parent] != 0:
+		t.followed[c.pid] = c.time
+	case t.followed[c.pid] < c.time: // the PID is being used again
+		delete(t.followed, c.pid)
+	}
+	return t.followed[c.pid] != 0
+}
+
+// Redirect sends the records of an event on a CPU to the tracker, and returns the event's ID. It
+// must have been opened [WithTimestamps]. On a CPU that was offline at the start, they are discarded.
+func (t *Tracker) Redirect(event, cpu int) (id uint64, err error) {
+	if id, err = eventID(event); err != nil {
+		return 0, err
+	}
+	if i := slices.IndexFunc(t.sideband.rings, func(r ring) bool { return r.cpu == cpu }); i >= 0 {
+		err = unix.IoctlSetInt(event, unix.PERF_EVENT_IOC_SET_OUTPUT, t.sideband.rings[i].event)
+	}
+	return id, os.NewSyscallError("redirect an event's records", err)
+}
+
+// Keep reads a process's mappings, and remembers them after its end.
+func (t *Tracker) Keep(pid int) Space {
 	p := t.process(pid)
 	p.kept = true
 	return p.space
@@ -114,50 +167,72 @@ func Now() uint64 {
 // Advance replays the changes up to a time.
 func (t *Tracker) Advance(to uint64) {
 	if to > t.horizon {
-		t.horizon = Now()
-		t.mu.Lock()
-		t.fetch()
-		t.pending = append(t.pending, t.fetched...)
-		arrived := len(t.fetched) > 0
-		t.fetched = t.fetched[:0]
-		t.mu.Unlock()
-		if arrived {
-			slices.SortStableFunc(t.pending, func(a, b change) int { return cmp.Compare(a.Time, b.Time) })
-		}
+		t.extendHorizon()
 	}
-	for len(t.pending) > 0 && t.pending[0].Time <= to {
+	for len(t.pending) > 0 && t.pending[0].time <= to {
 		t.apply(t.pending[0])
 		t.pending = t.pending[1:]
+	}
+	for len(t.ended) > 0 && t.ended[0].time+exitTime <= to {
+		t.forget(t.ended[0])
+		t.ended = t.ended[1:]
+	}
+}
+
+func (t *Tracker) extendHorizon() {
+	t.horizon = Now()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.fetch()
+	if len(t.fetched) > 0 {
+		t.pending = append(t.pending, t.fetched...)
+		t.fetched = t.fetched[:0]
+		slices.SortStableFunc(t.pending, byTime)
 	}
 }
 
 func (t *Tracker) apply(c change) {
-	switch c.Kind {
-	case sideband.Map:
-		p := t.process(c.PID)
-		p.space = p.space.with(Mapping{c.Start, c.End, c.Offset, c.object})
-	case sideband.Exec:
-		old := t.processes[c.PID]
-		t.processes[c.PID] = &process{threads: map[int]bool{c.PID: true}, kept: old != nil && old.kept}
-	case sideband.Fork:
-		parent := t.process(c.Parent)
-		if c.PID == c.Parent {
-			parent.threads[c.TID] = true
+	switch c.kind {
+	case mapped:
+		p := t.process(c.pid)
+		p.space = p.space.with(Mapping{c.region.start, c.region.end, c.region.offset, c.object})
+	case execed:
+		old := t.processes[c.pid]
+		t.processes[c.pid] = &process{threads: map[int]bool{c.pid: true}, kept: old != nil && old.kept}
+	case forked:
+		parent := t.process(c.parent)
+		if c.pid == c.parent {
+			parent.threads[c.tid] = true
 		} else {
-			t.processes[c.PID] = &process{space: parent.space, threads: map[int]bool{c.TID: true}, stale: parent.stale}
+			t.processes[c.pid] = &process{space: parent.space, threads: map[int]bool{c.tid: true}}
 		}
-	case sideband.Exit:
-		if p := t.processes[c.PID]; p != nil {
-			delete(p.threads, c.TID)
+	case exited:
+		if p := t.processes[c.pid]; p != nil {
+			delete(p.threads, c.tid)
 			if len(p.threads) == 0 && !p.kept {
-				delete(t.processes, c.PID)
+				t.ended = append(t.ended, endedProcess{c.pid, c.time, p})
 			}
 		}
-	case sideband.Lost:
+	case dropped:
 		t.lost = true
 		for _, p := range t.processes {
 			p.stale = true
 		}
+	case throttled, unthrottled:
+		t.options.Throttled(c.event, c.kind == throttled, c.time)
+	}
+}
+
+// forget drops a process, unless its PID has gone to another since.
+func (t *Tracker) forget(ended endedProcess) {
+	if t.processes[ended.pid] != ended.process {
+		return
+	}
+	delete(t.processes, ended.pid)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.followed[ended.pid] <= ended.time {
+		delete(t.followed, ended.pid)
 	}
 }
 
@@ -178,44 +253,44 @@ func (t *Tracker) process(pid int) *process {
 		p = &process{threads: map[int]bool{}, stale: true}
 		t.processes[pid] = p
 	}
-	if p.stale {
+	if p.stale && pid != 0 { // 0 is every process outside this PID namespace
 		p.stale = false
-		for _, tid := range proctree.Threads(pid) {
-			p.threads[tid] = true
-		}
-		for _, m := range t.readMappings(pid) {
-			p.space = p.space.with(m)
-		}
+		t.read(pid, p)
 	}
 	return p
 }
 
-func (t *Tracker) readMappings(pid int) []Mapping {
+func (t *Tracker) read(pid int, p *process) {
+	t.mu.Lock()
+	if t.options.OnlyKnown && t.followed[pid] == 0 {
+		t.followed[pid] = Now()
+	}
+	t.mu.Unlock()
+
+	for _, tid := range proctree.Threads(pid) {
+		p.threads[tid] = true
+	}
 	proc, err := procfs.NewProc(pid)
 	if err != nil {
-		return nil // it has gone
+		return // it has gone
 	}
 	listed, _ := proc.ProcMaps()
-
-	var mappings []Mapping
 	for _, m := range listed {
-		if m.Perms.Execute {
-			found := sideband.Mapping{
-				Start: uint64(m.StartAddr), End: uint64(m.EndAddr), Offset: uint64(m.Offset),
-				Device: m.Dev, Inode: m.Inode, Path: m.Pathname,
-			}
-			t.mu.Lock()
-			mappings = append(mappings, Mapping{found.Start, found.End, found.Offset, t.files.object(pid, found)})
-			t.mu.Unlock()
+		if !m.Perms.Execute {
+			continue
 		}
+		r := region{uint64(m.StartAddr), uint64(m.EndAddr), uint64(m.Offset), inode{m.Dev, m.Inode}, m.Pathname}
+		t.mu.Lock()
+		object := t.files.object(pid, r)
+		t.mu.Unlock()
+		p.space = p.space.with(Mapping{r.start, r.end, r.offset, object})
 	}
-	return mappings
 }
 
 // Close stops following, and closes every object.
 func (t *Tracker) Close() {
-	t.stream.Interrupt()
+	t.sideband.interrupt()
 	<-t.stopped
-	t.stream.Close()
+	t.sideband.close()
 	t.files.close()
 }

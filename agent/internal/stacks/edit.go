@@ -14,25 +14,25 @@ func Graft(p *profile.Profile, sampled int) {
 		callers []*profile.Location
 		weight  int64
 	}
-	outermost := func(l *profile.Location) string { return l.Line[len(l.Line)-1].Function.Name }
+	root := func(s *profile.Sample) string { return functionName(s.Location[len(s.Location)-1]) }
 
 	var partial []*profile.Sample
 	best := map[string]context{}
 	for _, sample := range p.Sample {
 		if slices.Max(sample.Value[:sampled]) == 0 {
 			partial = append(partial, sample)
-			best[outermost(sample.Location[len(sample.Location)-1])] = context{}
+			best[root(sample)] = context{}
 		}
 	}
 	for _, sample := range p.Sample {
 		for i, location := range sample.Location {
-			if known, wanted := best[outermost(location)]; wanted && sample.Value[0] > known.weight {
-				best[outermost(location)] = context{sample.Location[i+1:], sample.Value[0]}
+			if known, wanted := best[functionName(location)]; wanted && sample.Value[0] > known.weight {
+				best[functionName(location)] = context{sample.Location[i+1:], sample.Value[0]}
 			}
 		}
 	}
 	for _, sample := range partial {
-		sample.Location = append(sample.Location, best[outermost(sample.Location[len(sample.Location)-1])].callers...)
+		sample.Location = append(sample.Location, best[root(sample)].callers...)
 	}
 }
 

@@ -27,7 +27,9 @@ type batch struct {
 }
 
 // name gives lines and a mapping to the locations, which are listed by frame and may be nil.
-func (p *Places) name(ctx context.Context, into *profile.Profile, locations []*profile.Location, program *spaces.Object) (warnings []string) {
+func (f *Frames) name(
+	ctx context.Context, into *profile.Profile, locations []*profile.Location, program *spaces.Object,
+) (warnings []string) {
 	b := builder{into, map[profile.Function]*profile.Function{}}
 	for frame, name := range markerNames {
 		if locations[frame] != nil {
@@ -35,19 +37,19 @@ func (p *Places) name(ctx context.Context, into *profile.Profile, locations []*p
 		}
 	}
 
-	batches := p.batches(locations, program)
+	batches := f.batches(locations, program)
 	var readers errgroup.Group
 	readers.SetLimit(min(runtime.GOMAXPROCS(0), maxReaders))
 	for _, batch := range batches {
 		readers.Go(func() error {
 			batch.read(ctx)
-			return nil // each keeps its own
+			return nil // the batch keeps its error
 		})
 	}
 	_ = readers.Wait()
 
 	for _, batch := range batches {
-		mapping := b.addBatch(batch, p.firstMapping[batch.object])
+		mapping := b.addBatch(batch, f.firstMapping[batch.object])
 		if batch.err != nil {
 			warnings = append(warnings, fmt.Sprintf("names or source lines are missing for %s: %v", mapping.File, batch.err))
 		}
@@ -56,21 +58,23 @@ func (p *Places) name(ctx context.Context, into *profile.Profile, locations []*p
 }
 
 // batches puts the program's first and the kernel's last.
-func (p *Places) batches(locations []*profile.Location, program *spaces.Object) (batches []*batch) {
+func (f *Frames) batches(locations []*profile.Location, program *spaces.Object) (batches []*batch) {
 	byObject := map[*spaces.Object]*batch{}
 	for frame, location := range locations {
 		if location == nil || frame < len(markerNames) {
 			continue
 		}
-		at := p.places.values[frame]
+		at := f.places.values[frame]
 		b := byObject[at.object]
 		if b == nil {
 			b = &batch{object: at.object}
-			if byObject[at.object] = b; at.object != nil && at.object != program {
+			byObject[at.object] = b
+			if at.object != nil && at.object != program {
 				batches = append(batches, b)
 			}
 		}
-		b.locations, b.offsets = append(b.locations, location), append(b.offsets, at.offset)
+		b.locations = append(b.locations, location)
+		b.offsets = append(b.offsets, at.offset)
 	}
 	if b := byObject[program]; b != nil && program != nil {
 		batches = append([]*batch{b}, batches...)
@@ -120,7 +124,8 @@ func (b builder) addBatch(batch *batch, first spaces.Mapping) *profile.Mapping {
 		}
 		location.Mapping, location.Address = mapping, base+batch.offsets[i]
 		// A file may have more code than its first mapping showed.
-		mapping.Start, mapping.Limit = min(mapping.Start, location.Address), max(mapping.Limit, location.Address+1)
+		mapping.Start = min(mapping.Start, location.Address)
+		mapping.Limit = max(mapping.Limit, location.Address+1)
 	}
 	if batch.object != nil {
 		mapping.Offset = first.Offset - (first.Start - mapping.Start)
@@ -129,7 +134,9 @@ func (b builder) addBatch(batch *batch, first spaces.Mapping) *profile.Mapping {
 }
 
 func (b builder) addLine(location *profile.Location, frame symbols.Frame) {
-	key := profile.Function{Name: frame.Name, SystemName: frame.SystemName, Filename: frame.File, StartLine: int64(frame.StartLine)}
+	key := profile.Function{
+		Name: frame.Name, SystemName: frame.SystemName, Filename: frame.File, StartLine: int64(frame.StartLine),
+	}
 	function := b.functions[key]
 	if function == nil {
 		function = new(key)

@@ -12,29 +12,33 @@ import (
 	"github.com/cacheprof/cacheprof/agent/internal/spaces"
 )
 
-// Profile names every frame and returns the table as a profile, with warnings of what it lacks.
+// Profile names every frame and returns the sums as a profile, with warnings of what it lacks.
 // The mapping of the program, if it has samples, comes first, as pprof expects.
-func (t *Table) Profile(ctx context.Context, program *spaces.Object) (*profile.Profile, []string) {
-	p := &profile.Profile{SampleType: t.columns}
-	locations := make([]*profile.Location, len(t.places.values)) // by frame
+func (s *Sums) Profile(ctx context.Context, program *spaces.Object) (*profile.Profile, []string) {
+	p := &profile.Profile{SampleType: s.columns}
+	locations := make([]*profile.Location, len(s.places.values)) // by frame
 	locate := func(frame Frame) *profile.Location {
+		if frame == Skid {
+			return nil
+		}
 		if locations[frame] == nil {
 			locations[frame] = &profile.Location{ID: uint64(len(p.Location) + 1)}
 			p.Location = append(p.Location, locations[frame])
 		}
 		return locations[frame]
 	}
-	labelled := make([]profile.Sample, len(t.labels.values))
-	for i, labels := range t.labels.values {
+	labelled := make([]profile.Sample, len(s.labels.values))
+	for i, labels := range s.labels.values {
 		labelled[i] = labels.sample()
 	}
 
-	for row, k := range t.rows.values {
+	for row, k := range s.rows.values {
 		sample := labelled[k.labels]
-		if sample.Value = t.valuesOf(row); !slices.ContainsFunc(sample.Value, func(v int64) bool { return v != 0 }) {
+		sample.Value = s.valuesOf(row)
+		if !slices.ContainsFunc(sample.Value, func(v int64) bool { return v != 0 }) {
 			continue
 		}
-		callers := t.callersOf(k)
+		callers := s.callersOf(k)
 		sample.Location = append(make([]*profile.Location, 0, 1+len(callers)), locate(k.leaf))
 		for _, frame := range callers {
 			sample.Location = append(sample.Location, locate(frame))
@@ -42,17 +46,41 @@ func (t *Table) Profile(ctx context.Context, program *spaces.Object) (*profile.P
 		p.Sample = append(p.Sample, &sample)
 	}
 
-	warnings := t.name(ctx, p, locations, program)
-	if t.overflowed {
-		warnings = append(warnings, "there were too many distinct stacks, so later ones have only their leaf, under [truncated], and no process; "+
-			"record for less time, or lower -F")
+	warnings := s.name(ctx, p, locations, program)
+	for _, sample := range p.Sample {
+		sample.Location = removeSkid(sample.Location)
+	}
+	if s.overflowed {
+		warnings = append(warnings, "there were too many distinct stacks, so later ones have only their leaf, "+
+			"under [truncated], and no process; record for less time, or lower -F")
 	}
 	return p, warnings
 }
 
-func (t *Table) valuesOf(row int) []int64 {
-	values := make([]int64, len(t.columns))
-	for i, column := range t.values {
+// removeSkid joins the instruction of a precise event to the stack of its interrupt, which came a
+// few instructions later. The two are parted by a nil. It takes names to tell what happened between.
+func removeSkid(stack []*profile.Location) []*profile.Location {
+	if len(stack) < 2 || stack[1] != nil {
+		return stack
+	}
+	event, interrupted := stack[0], stack[2:]
+	// The interrupt came in the same function, or in one that it had just called.
+	for depth, location := range interrupted[:min(2, len(interrupted))] {
+		if location.Mapping == event.Mapping && functionName(location) == functionName(event) {
+			return slices.Delete(stack, 1, 3+depth)
+		}
+	}
+	return slices.Delete(stack, 1, 2) // or else the function had returned
+}
+
+// functionName is that of the function which holds a location's code, whatever was inlined there.
+func functionName(l *profile.Location) string {
+	return l.Line[len(l.Line)-1].Function.Name
+}
+
+func (s *Sums) valuesOf(row int) []int64 {
+	values := make([]int64, len(s.columns))
+	for i, column := range s.values {
 		if row < len(column) {
 			values[i] = column[row]
 		}

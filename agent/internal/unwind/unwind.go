@@ -12,7 +12,6 @@ import (
 
 	"github.com/cacheprof/cacheprof/agent/internal/cfi"
 	"github.com/cacheprof/cacheprof/agent/internal/elffile"
-	"github.com/cacheprof/cacheprof/agent/internal/recent"
 )
 
 const (
@@ -46,7 +45,7 @@ type Mapping struct {
 // is ready for use, by one goroutine at a time.
 type Unwinder struct {
 	plans   map[place]*plan
-	recent  recent.Cache[elffile.File, *plan]
+	recent  elffile.Cache[*plan]
 	touched byte   // keeps touch from being optimised away
 	thread  thread // kept here so that a sample allocates nothing
 }
@@ -114,8 +113,8 @@ func (u *Unwinder) Unwind(pcs []uint64, s *Sample, find func(addr uint64) (Mappi
 		}
 		p := &chainPlan
 		if at := (place{m.File, addr - m.Start + m.Offset}); at.file != nil {
-			slot, known := u.recent.Claim(at.file, at.offset)
-			if !known {
+			slot, hit := u.recent.Slot(at.file, at.offset)
+			if !hit {
 				*slot = u.plan(at)
 			}
 			p = *slot

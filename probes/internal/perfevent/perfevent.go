@@ -140,23 +140,40 @@ func (g Group) Close() {
 	}
 }
 
-// OpenSampler opens a sampling event, switched off, as precisely as the code asks and the host allows.
-func OpenSampler(code Code, s Scope, template unix.PerfEventAttr) (*os.File, error) {
-	for level := code.Precise; ; level-- {
-		file, err := open(precise(code.Attr(s, template), level), s, nil)
+// SetPeriod changes a sampling event's period or, if it was opened with one, its frequency.
+// The kernel abandons the period that is under way.
+func (g Group) SetPeriod(period uint64) error {
+	_, _, errno := unix.Syscall(unix.SYS_IOCTL, g[0].Fd(), unix.PERF_EVENT_IOC_PERIOD, uintptr(unsafe.Pointer(&period)))
+	if errno != 0 {
+		return os.NewSyscallError("change the sampling rate", errno)
+	}
+	return nil
+}
+
+// OpenSampler opens a sampling event, switched off, as precisely as the code asks and the host
+// allows. It returns the precise_ip that it got.
+func OpenSampler(code Code, s Scope, template unix.PerfEventAttr) (_ *os.File, precision int, _ error) {
+	for precision = code.Precise; ; precision-- {
+		file, err := open(precise(code.Attr(s, template), precision), s, nil)
 		// Many hypervisors pass on the counters but not precise sampling.
-		if level == 0 || !errors.Is(err, unix.EOPNOTSUPP) && !errors.Is(err, unix.EINVAL) && !errors.Is(err, unix.ENXIO) {
-			return file, err
+		refused := errors.Is(err, unix.EOPNOTSUPP) || errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENXIO)
+		if precision == 0 || !refused {
+			return file, precision, err
 		}
 	}
 }
 
-func precise(attr unix.PerfEventAttr, level int) unix.PerfEventAttr {
-	if level > 0 {
-		attr.Bits |= uint64(level) * unix.PerfBitPreciseIPBit1
-		// The hardware records an address only if asked, and a BPF program that takes stacks
-		// cannot attach to a precise event without a call chain (kernel/events/core.c).
-		attr.Sample_type |= unix.PERF_SAMPLE_ADDR | unix.PERF_SAMPLE_CALLCHAIN
+// generalRegisters are amd64's, in the numbering of asm/perf_regs.h. The mask is valid on the other
+// architectures too.
+const generalRegisters = 0xff01ff
+
+func precise(attr unix.PerfEventAttr, precision int) unix.PerfEventAttr {
+	if precision > 0 {
+		attr.Bits |= uint64(precision) * unix.PerfBitPreciseIPBit1
+		// The hardware saves the data address and the registers only if asked. A BPF program that
+		// takes stacks cannot attach to a precise event without a call chain (kernel/events/core.c).
+		attr.Sample_type |= unix.PERF_SAMPLE_ADDR | unix.PERF_SAMPLE_REGS_INTR | unix.PERF_SAMPLE_CALLCHAIN
+		attr.Sample_regs_intr = generalRegisters
 	}
 	return attr
 }

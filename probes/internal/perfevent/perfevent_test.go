@@ -33,9 +33,10 @@ func TestTrials(t *testing.T) {
 	}
 }
 
-func TestPreciseSamplesCarryAnAddressAndSuitBPF(t *testing.T) {
+func TestPreciseSamplesCarryAnAddressAndRegistersAndSuitBPF(t *testing.T) {
+	const want = unix.PERF_SAMPLE_ADDR | unix.PERF_SAMPLE_REGS_INTR | unix.PERF_SAMPLE_CALLCHAIN
 	attr := precise(unix.PerfEventAttr{Bits: unix.PerfBitFreq}, 2)
-	if attr.Bits != unix.PerfBitFreq|unix.PerfBitPreciseIPBit2 || attr.Sample_type != unix.PERF_SAMPLE_ADDR|unix.PERF_SAMPLE_CALLCHAIN {
+	if attr.Bits != unix.PerfBitFreq|unix.PerfBitPreciseIPBit2 || attr.Sample_type != want || attr.Sample_regs_intr == 0 {
 		t.Errorf("got %+v", attr)
 	}
 }

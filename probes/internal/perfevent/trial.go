@@ -78,7 +78,8 @@ func TrySampling(code Code) error {
 }
 
 func awaitSample(code Code, period uint64) error {
-	file, err := OpenSampler(code, Scope{CPU: -1}, unix.PerfEventAttr{Sample: period, Sample_type: unix.PERF_SAMPLE_IP})
+	template := unix.PerfEventAttr{Sample: period, Sample_type: unix.PERF_SAMPLE_IP}
+	file, _, err := OpenSampler(code, Scope{CPU: -1}, template)
 	if err != nil {
 		return fmt.Errorf("the event counts but cannot be sampled: %w", err)
 	}

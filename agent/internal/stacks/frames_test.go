@@ -11,7 +11,7 @@ import (
 func TestFramesDoNotDependOnTheStackBefore(t *testing.T) {
 	a, b := &spaces.Object{Path: "a"}, &spaces.Object{Path: "b"}
 	choices := []spaces.Space{nil, {{End: 1, Object: a}, {Start: 1, End: 2, Object: b}}, {{End: 1, Object: b}, {Start: 1, End: 2, Object: a}}}
-	places, random := newPlaces(), rand.New(rand.NewPCG(1, 2))
+	places, random := newFrames(), rand.New(rand.NewPCG(1, 2))
 	for range 2000 {
 		space, addresses := choices[random.IntN(len(choices))], make([]uint64, random.IntN(6))
 		for i := range addresses {

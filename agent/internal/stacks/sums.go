@@ -38,9 +38,9 @@ const (
 	rowCost = 24
 )
 
-// A Table grows with the number of distinct stacks, not with the number of samples.
-type Table struct {
-	Places
+// Sums are the values of one profile. They grow with the number of distinct stacks, not with the number of samples.
+type Sums struct {
+	Frames
 	columns []*profile.ValueType
 	values  [][]int64 // by column and row; missing ones are 0
 	rows    numbering[key]
@@ -51,49 +51,51 @@ type Table struct {
 	overflowed bool
 }
 
-// NewTable returns a table without columns.
-func NewTable() *Table {
-	return &Table{Places: newPlaces(), room: capacity}
+// NewSums returns sums without columns.
+func NewSums() *Sums {
+	return &Sums{Frames: newFrames(), room: capacity}
 }
 
 // Column returns the index of a sample type, adding it if it is new.
-func (t *Table) Column(name, unit string) int {
-	if i := slices.IndexFunc(t.columns, func(c *profile.ValueType) bool { return c.Type == name }); i >= 0 {
+func (s *Sums) Column(name, unit string) int {
+	if i := slices.IndexFunc(s.columns, func(c *profile.ValueType) bool { return c.Type == name }); i >= 0 {
 		return i
 	}
-	t.columns, t.values = append(t.columns, &profile.ValueType{Type: name, Unit: unit}), append(t.values, nil)
-	return len(t.columns) - 1
+	s.columns = append(s.columns, &profile.ValueType{Type: name, Unit: unit})
+	s.values = append(s.values, nil)
+	return len(s.columns) - 1
 }
 
-// Row returns the row of a stack, which is leaf first and not empty. Once the table is full, a new
+// Row returns the row of a stack, which is leaf first and not empty. Once the sums are full, a new
 // stack keeps only its leaf and its nodes.
-func (t *Table) Row(stack []Frame, labels Labels) Row {
-	if t.room <= 0 {
-		callers, known := t.callers.numbers[asString(stack[1:])]
-		label, alsoKnown := t.labels.numbers[labels]
-		if row, found := t.rows.numbers[key{stack[0], callers, label}]; found && known && alsoKnown {
-			return Row(row)
-		}
-		if stack[0] != Lost {
-			t.overflowed = true
-			stack, labels = []Frame{stack[0], Truncated}, Labels{CPUNode: labels.CPUNode, MemNode: labels.MemNode}
-		}
+func (s *Sums) Row(stack []Frame, labels Labels) Row {
+	if s.room <= 0 && stack[0] != Lost && !s.has(stack, labels) {
+		s.overflowed = true
+		stack = []Frame{stack[0], Truncated}
+		labels = Labels{CPUNode: labels.CPUNode, MemNode: labels.MemNode}
 	}
 
-	callers, known := t.callers.numbers[asString(stack[1:])]
+	callers, known := s.callers.numbers[asString(stack[1:])]
 	if !known {
-		callers = t.callers.number(asString(slices.Clone(stack[1:])))
+		callers = s.callers.number(asString(slices.Clone(stack[1:])))
 	}
-	rows := len(t.rows.values)
-	row := t.rows.number(key{stack[0], callers, t.labels.number(labels)})
+	rows := len(s.rows.values)
+	row := s.rows.number(key{stack[0], callers, s.labels.number(labels)})
 	if int(row) == rows {
-		t.room -= rowCost + len(stack)
+		s.room -= rowCost + len(stack)
 	}
 	return Row(row)
 }
 
-func (t *Table) callersOf(k key) []Frame {
-	callers := t.callers.values[k.callers]
+func (s *Sums) has(stack []Frame, labels Labels) bool {
+	callers, hasCallers := s.callers.numbers[asString(stack[1:])]
+	label, hasLabels := s.labels.numbers[labels]
+	_, hasRow := s.rows.numbers[key{stack[0], callers, label}]
+	return hasCallers && hasLabels && hasRow
+}
+
+func (s *Sums) callersOf(k key) []Frame {
+	callers := s.callers.values[k.callers]
 	return unsafe.Slice((*Frame)(unsafe.Pointer(unsafe.StringData(callers))), len(callers)/frameSize)
 }
 
@@ -104,30 +106,16 @@ func asString(frames []Frame) string {
 const frameSize = int(unsafe.Sizeof(Frame(0)))
 
 // Add adds to a row's value in a column.
-func (t *Table) Add(row Row, column int, value int64) {
-	if missing := int(row) + 1 - len(t.values[column]); missing > 0 {
-		t.values[column] = append(t.values[column], make([]int64, missing)...)
+func (s *Sums) Add(row Row, column int, value int64) {
+	if missing := int(row) + 1 - len(s.values[column]); missing > 0 {
+		s.values[column] = append(s.values[column], make([]int64, missing)...)
 	}
-	t.values[column][row] += value
+	s.values[column][row] += value
 }
 
 // AddLost adds events that no stack describes to a column.
-func (t *Table) AddLost(column int, value int64) {
-	t.Add(t.Row([]Frame{Lost}, NoLabels), column, value)
-}
-
-// Scale multiplies a column by a factor.
-func (t *Table) Scale(column int, factor float64) {
-	// Carrying each row's rounding to the next keeps the total right.
-	var carry float64
-	values := t.values[column]
-	for row, value := range values {
-		if value != 0 {
-			exact := float64(value)*factor + carry
-			values[row] = int64(exact + 0.5)
-			carry = exact - float64(values[row])
-		}
-	}
+func (s *Sums) AddLost(column int, value int64) {
+	s.Add(s.Row([]Frame{Lost}, NoLabels), column, value)
 }
 
 // A numbering gives each distinct value the next free number.

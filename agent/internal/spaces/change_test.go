@@ -1,4 +1,4 @@
-package sideband
+package spaces
 
 import (
 	"strings"
@@ -9,8 +9,8 @@ func FuzzDecode(f *testing.F) {
 	f.Add("\x0a" + strings.Repeat("\x00", 71) + "/bin/sh\x00" + "the time")
 	f.Add("\x0a" + strings.Repeat("\x00", 31))
 	f.Fuzz(func(t *testing.T, record string) {
-		if change, ok := decode([]byte(record)); ok != (change.Kind != 0) || !strings.Contains(record, change.Path) {
-			t.Errorf("%+v, %v", change, ok)
+		if c, ok := decode([]byte(record)); ok != (c.kind != 0) || !strings.Contains(record, c.region.path) {
+			t.Errorf("%+v, %v", c, ok)
 		}
 	})
 }

@@ -7,23 +7,23 @@ import (
 	"github.com/cacheprof/cacheprof/agent/internal/spaces"
 )
 
-func TestAFullTableKeepsLeavesAndTotals(t *testing.T) {
-	table := NewTable()
-	table.room = 10 * (rowCost + 2)
-	column := table.Column("events", "count")
+func TestFullSumsKeepLeavesAndTotals(t *testing.T) {
+	counts := NewSums()
+	counts.room = 10 * (rowCost + 2)
+	column := counts.Column("events", "count")
 	space := spaces.Space{
 		{Start: 0x1000, End: 0x2000, Object: &spaces.Object{Path: "leaf"}},
 		{Start: 0x2000, End: 0x3000, Object: &spaces.Object{Path: "caller"}},
 	}
-	stack := table.AppendUser(nil, space, []uint64{0x1000, 0x2000})
+	stack := counts.AppendUser(nil, space, []uint64{0x1000, 0x2000})
 	for range 2 {
 		for pid := 1; pid <= 1000; pid++ {
-			table.Add(table.Row(stack, Labels{PID: pid, CPUNode: 1, MemNode: NoNode}), column, 1)
+			counts.Add(counts.Row(stack, Labels{PID: pid, CPUNode: 1, MemNode: NoNode}), column, 1)
 		}
 	}
-	table.AddLost(column, 7)
+	counts.AddLost(column, 7)
 
-	p, warnings := table.Profile(t.Context(), nil)
+	p, warnings := counts.Profile(t.Context(), nil)
 	if err := p.CheckValid(); err != nil || len(p.Sample) != 12 || len(warnings) != 1 || !strings.Contains(warnings[0], "too many") {
 		t.Fatalf("%v, %q:\n%s", err, warnings, p)
 	}

@@ -1,4 +1,4 @@
-package sideband
+package spaces
 
 import (
 	"os"
@@ -7,12 +7,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cacheprof/cacheprof/probes/counters"
 	"github.com/cacheprof/cacheprof/probes/numa"
 	"github.com/cacheprof/cacheprof/probes/topology"
+	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
-func TestStreamWrapsAndOverflows(t *testing.T) {
+func TestSidebandWrapsAndOverflows(t *testing.T) {
+	testbed.NeedRoot(t)
 	must := func(err error) {
 		t.Helper()
 		if err != nil {
@@ -23,10 +24,9 @@ func TestStreamWrapsAndOverflows(t *testing.T) {
 	binding, err := numa.Resolve(numa.Local, -1)
 	must(err)
 	must(binding.PinThread()) // so that one ring gets everything
-	stream, err := Open(topology.Read().CPUs())
+	sideband, err := openSideband(topology.Read().CPUs(), nil)
 	must(err)
-	defer stream.Close()
-	must(stream.Watch([]counters.Scope{{PID: unix.Gettid()}}))
+	defer sideband.close()
 
 	path, err := os.Executable()
 	must(err)
@@ -34,20 +34,21 @@ func TestStreamWrapsAndOverflows(t *testing.T) {
 	must(err)
 	defer file.Close()
 	page := os.Getpagesize()
-	mapAndDrain := func(times int) (mapped, lost int) {
+	mapAndDrain := func(times int) (seen, lost int) {
 		for range times {
 			memory, err := unix.Mmap(int(file.Fd()), int64(page), page, unix.PROT_EXEC, unix.MAP_PRIVATE)
 			must(err)
 			must(unix.Munmap(memory))
 		}
-		stream.Drain(func(c Change) {
-			if c.Kind == Lost {
+		for _, c := range sideband.drain(nil) {
+			r := c.region
+			if c.kind == dropped {
 				lost++
-			} else if c.Kind == Map && c.PID == os.Getpid() && c.Path == path && c.Offset == uint64(page) && c.End-c.Start == uint64(page) {
-				mapped++
+			} else if c.pid == os.Getpid() && r.path == path && r.offset == uint64(page) && r.end-r.start == uint64(page) {
+				seen++
 			}
-		})
-		return mapped, lost
+		}
+		return seen, lost
 	}
 
 	const ringful = ringBudget / 80 // no record is smaller

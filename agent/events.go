@@ -1,0 +1,386 @@
+package agent
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cacheprof/cacheprof/agent/internal/spaces"
+	"github.com/cacheprof/cacheprof/bpf"
+	"github.com/cacheprof/cacheprof/probes/counters"
+	"github.com/cacheprof/cacheprof/probes/events"
+	"github.com/cacheprof/cacheprof/probes/host"
+)
+
+// chooseEvents returns the events to sample, and a comment on each default that is left out.
+func chooseEvents(named []events.Event) (chosen []events.Event, omitted []string, err error) {
+	for _, event := range named {
+		if err := event.CheckSampling(); err != nil {
+			return nil, nil, fmt.Errorf("cannot sample %s: %w", event.Name, err)
+		}
+		if !slices.ContainsFunc(chosen, func(e events.Event) bool { return e.Name == event.Name }) {
+			chosen = append(chosen, event)
+		}
+	}
+	if len(chosen) > 0 {
+		return chosen, nil, nil
+	}
+
+	chosen, err = events.Parse("cpu-clock")
+	for _, event := range events.Defaults() {
+		if !event.Hardware() {
+			continue
+		}
+		if reason := event.CheckSampling(); reason != nil {
+			omitted = append(omitted, fmt.Sprintf("%s: unavailable, %v", event.Name, reason))
+		} else {
+			chosen = append(chosen, event)
+		}
+	}
+	return chosen, omitted, err
+}
+
+// An eventSource samples perf events on the CPUs that a target uses. bpf/weight.h explains what
+// each sample weighs.
+type eventSource struct {
+	selection selection
+	tracker   *spaces.Tracker
+	sampler   *bpf.Sampler
+	events    []*sampledEvent
+	warnings  []string // on the choice of frequency
+
+	// These belong to whoever holds the collector's lock.
+	counters  []*counter          // in the sampler's numbering
+	hardware  map[uint64]*counter // by perf's ID
+	rateLimit int                 // the kernel's, at the last flush
+	misses    bpf.Misses          // as of the last flush
+
+	// mu is apart from the collector's lock, so that a pause never waits for samples to be unwound.
+	mu       sync.Mutex // guards what follows, and the events' sets
+	governor *governor
+	cpus     []int // that have the timers and hardware counters
+	enabled  bool
+	err      error // of a change made while samples were read
+}
+
+// A sampledEvent is an event on all CPUs.
+type sampledEvent struct {
+	events.Event
+	sampleType ValueType
+	set        *counters.Sampling
+	reading    counters.Reading // as of the last flush
+}
+
+// A counter is one of an event's descriptors, on one CPU.
+type counter struct {
+	event *sampledEvent
+	lost  bpf.Loss // as of the last flush
+
+	// A hardware counter stands still while it is throttled.
+	throttledSince uint64  // or 0
+	throttledRate  float64 // events a nanosecond in the target, if that was running
+}
+
+// newEventSource opens the events, disabled. A frequency of 0 is the default, with a cap on the total.
+func newEventSource(
+	selection selection, tracker *spaces.Tracker, cpus targetCPUs, evs []events.Event, frequency int,
+) (*eventSource, error) {
+	sampler, err := selection.NewSampler(len(evs))
+	if err != nil {
+		return nil, host.ExplainBPF(err)
+	}
+	s := &eventSource{selection: selection, tracker: tracker, sampler: sampler, hardware: map[uint64]*counter{}}
+	s.rateLimit = kernelRateLimit()
+	s.governor = newGovernor(frequency, s.rateLimit, cpus.busy*len(evs))
+	if ceiling := s.governor.ceiling(); ceiling < cmp.Or(frequency, DefaultFrequency) {
+		s.warnings = []string{fmt.Sprintf("the kernel throttles sampling at %d Hz, so the rate is %d Hz; "+
+			"sysctl kernel.perf_event_max_sample_rate raises it", s.rateLimit, ceiling)}
+	}
+	for _, event := range evs {
+		s.addEvent(event)
+	}
+	if err := s.open(cpus); err != nil {
+		s.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *eventSource) addEvent(event events.Event) {
+	e := &sampledEvent{Event: event, sampleType: ValueType{event.Name, "count"}}
+	attr := unix.PerfEventAttr{Sample: e.period(s.governor)}
+	switch {
+	case e.Clock():
+		e.sampleType.Unit = "nanoseconds"
+	case e.Hardware():
+		attr.Bits = unix.PerfBitFreq
+		attr = spaces.WithTimestamps(attr)
+	}
+	if e.HasAddress() {
+		attr.Sample_type |= unix.PERF_SAMPLE_ADDR
+	}
+	index := len(s.events)
+	e.set = counters.NewSampling(event, attr, func(fd int, scope counters.Scope) error {
+		return s.addCounter(index, fd, scope.CPU)
+	})
+	s.events = append(s.events, e)
+}
+
+func (s *eventSource) addCounter(event, fd, cpu int) error {
+	c := &counter{event: s.events[event]}
+	if err := s.sampler.Attach(fd, event, c.event.kind()); err != nil {
+		return err
+	}
+	s.counters = append(s.counters, c)
+	if !c.event.Hardware() {
+		return nil
+	}
+	id, err := s.tracker.Redirect(fd, cpu) // for the records of throttling
+	s.hardware[id] = c
+	return err
+}
+
+func (e *sampledEvent) kind() bpf.EventKind {
+	switch {
+	case e.Clock() && e.set.Excludes:
+		return bpf.PartialClock
+	case e.Clock():
+		return bpf.Clock
+	case e.Hardware():
+		return bpf.Hardware
+	}
+	return bpf.Software
+}
+
+// interrupts reports whether the event interrupts a CPU, whatever runs there.
+func (e *sampledEvent) interrupts() bool { return e.Clock() || e.Hardware() }
+
+// period returns the event's sample_period or sample_freq.
+func (e *sampledEvent) period(g *governor) uint64 {
+	switch {
+	case e.Clock():
+		return uint64(samplingInterval(g.frequency))
+	case e.Hardware():
+		frequency, _ := g.hardwareRate()
+		return uint64(frequency)
+	}
+	return 1
+}
+
+// precise reports whether the hardware names the very instruction of each sample.
+func (e *sampledEvent) precise() bool { return e.set.Precision > 0 }
+
+// hasAddress reports whether samples carry a data address. A PMU gives none if it was refused precision.
+func (e *sampledEvent) hasAddress() bool {
+	return e.HasAddress() && (e.precise() || e.set.WantedPrecision == 0)
+}
+
+func (s *eventSource) open(cpus targetCPUs) error {
+	if err := s.applyFrequency(); err != nil {
+		return err
+	}
+	// Software events interrupt nothing, and a burst of them would be over before a CPU was added.
+	for _, cpu := range cpus.possible {
+		if err := s.openOn(cpu, false); err != nil {
+			return err
+		}
+	}
+	if !slices.ContainsFunc(s.events, (*sampledEvent).interrupts) {
+		s.cpus = cpus.possible
+		return nil
+	}
+	for _, cpu := range cpus.allowed {
+		if err := s.openCPU(cpu); err != nil {
+			return err
+		}
+	}
+	if len(cpus.allowed) < len(cpus.possible) {
+		return host.ExplainBPF(s.selection.WatchCPUs())
+	}
+	return nil
+}
+
+// openCPU gives a CPU the timers and hardware counters.
+func (s *eventSource) openCPU(cpu int) error {
+	if err := s.openOn(cpu, true); err != nil {
+		return err
+	}
+	s.cpus = append(s.cpus, cpu)
+	if s.enabled {
+		if err := s.switchEvents(true); err != nil {
+			return err
+		}
+	}
+	return s.selection.MarkSampled(cpu)
+}
+
+// openOn opens either the events that interrupt, or the others.
+func (s *eventSource) openOn(cpu int, interrupting bool) error {
+	for _, e := range s.events {
+		if e.interrupts() != interrupting {
+			continue
+		}
+		if err := e.set.Add(counters.Scope{PID: -1, CPU: cpu, Cgroup: s.selection.cgroupV1}); err != nil {
+			return fmt.Errorf("cannot sample %s: %w", e.Name, err)
+		}
+	}
+	return nil
+}
+
+// addCPU follows the target onto a CPU that it could not use before.
+func (s *eventSource) addCPU(cpu int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.err == nil && !slices.Contains(s.cpus, cpu) {
+		s.err = s.openCPU(cpu)
+	}
+}
+
+func (s *eventSource) sampleTypes() (types []ValueType) {
+	for _, e := range s.events {
+		types = append(types, e.sampleType)
+	}
+	return types
+}
+
+func (s *eventSource) setEnabled(enabled bool) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.enabled = enabled
+	s.governor.restart(spaces.Now())
+	return errors.Join(s.selection.SetEnabled(enabled), s.switchEvents(enabled))
+}
+
+func (s *eventSource) switchEvents(enabled bool) error {
+	var errs []error
+	for _, e := range s.events {
+		errs = append(errs, setEnabled(&e.set.Set, enabled))
+	}
+	return errors.Join(errs...)
+}
+
+// observe takes note of a sample, and returns its event.
+func (s *eventSource) observe(sample *bpf.Sample) *sampledEvent {
+	c := s.counters[sample.Counter]
+	if c.throttledSince != 0 && sample.Duration > 0 { // this is the overflow that was one too many
+		c.throttledRate = float64(sample.Weight) / float64(sample.Duration)
+	}
+	s.mu.Lock()
+	s.governor.observe(sample.Time, sample.Load)
+	s.mu.Unlock()
+	return c.event
+}
+
+// throttle takes note that the kernel has stopped or restarted a hardware counter. Nothing is counted
+// in between, so the loss is estimated from the rate just before.
+func (s *eventSource) throttle(in *interval, id uint64, stopped bool, now uint64) {
+	c := s.hardware[id]
+	switch {
+	case c == nil:
+	case stopped:
+		c.throttledSince, c.throttledRate = now, 0
+	case c.throttledSince != 0:
+		// The next tick restarts it, unless recording was paused first.
+		const longestTick = 10 * time.Millisecond
+		pause := min(time.Duration(now-c.throttledSince), longestTick)
+		in.column(c.event.sampleType).throttled += int64(c.throttledRate * float64(pause))
+		c.throttledSince = 0
+	}
+}
+
+// govern changes the frequency if it should, once all samples up to a time have been observed.
+// It returns how long the next ones may go unread.
+func (s *eventSource) govern(now uint64) time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	g := s.governor
+	if s.enabled && s.err == nil && g.due(now) && g.adjust(now, kernelRateLimit()) {
+		s.err = s.applyFrequency()
+		g.restart(spaces.Now())
+	}
+	return g.pollInterval(len(s.cpus) * len(s.events))
+}
+
+// applyFrequency tells the kernel what the governor has chosen.
+func (s *eventSource) applyFrequency() error {
+	_, thinning := s.governor.hardwareRate()
+	errs := []error{s.sampler.SetRate(samplingInterval(s.governor.frequency), thinning)}
+	for _, e := range s.events {
+		if !e.interrupts() {
+			continue
+		}
+		// The kernel's limit may have fallen below the frequency just now. The next window will see that.
+		if err := e.set.SetPeriod(e.period(s.governor)); !errors.Is(err, unix.EINVAL) {
+			errs = append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (s *eventSource) flush(in *interval) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.err != nil {
+		return s.err
+	}
+	for i, c := range s.counters {
+		lost, err := s.sampler.Lost(i)
+		if err != nil {
+			return err
+		}
+		column := in.column(c.event.sampleType)
+		column.lost += lost.Events - c.lost.Events
+		column.dropped += lost.Dropped - c.lost.Dropped
+		c.lost = lost
+	}
+	misses, err := s.selection.Misses()
+	if err != nil {
+		return err
+	}
+
+	in.warnings = append(in.warnings, s.warnings...)
+	for _, e := range s.events {
+		reading, err := e.set.Read()
+		if err != nil {
+			return err
+		}
+		column := in.column(e.sampleType)
+		column.lost += column.throttled + e.eventsIn(time.Duration(misses.Time-s.misses.Time), column)
+		in.sums.AddLost(column.index, column.lost)
+		e.describe(in, reading.Sub(e.reading).Counts()[0])
+		e.reading = reading
+	}
+	if tasks := misses.Tasks - s.misses.Tasks; tasks > 0 {
+		in.warn("the target had too many threads to follow, so %d are left out; use --cgroup or -a", tasks)
+	}
+	if limit := kernelRateLimit(); limit < s.rateLimit {
+		in.warn("the kernel lowered its limit on sampling to %d Hz during the run, and keeps it there; "+
+			"sysctl kernel.perf_event_max_sample_rate=%d restores it", limit, s.rateLimit)
+		s.rateLimit = limit
+	}
+	s.misses = misses
+	return nil
+}
+
+// eventsIn estimates the events of a time in which the target ran on a CPU that lacked the event.
+func (e *sampledEvent) eventsIn(unsampled time.Duration, sampled *column) int64 {
+	switch {
+	case e.Clock():
+		return int64(unsampled)
+	case sampled.duration == 0:
+		return 0
+	}
+	return int64(float64(sampled.weight) * float64(unsampled) / float64(sampled.duration))
+}
+
+func (s *eventSource) close() {
+	s.sampler.Close()
+	for _, e := range s.events {
+		e.set.Close()
+	}
+}
