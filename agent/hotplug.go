@@ -2,64 +2,47 @@ package agent
 
 import (
 	"fmt"
+	"maps"
+	"path/filepath"
 	"slices"
-	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/cacheprof/cacheprof/probes/counters"
-	"github.com/cacheprof/cacheprof/probes/events"
-	"github.com/cacheprof/cacheprof/probes/topology"
 )
 
-// A cpuWatch notices CPUs that come or go. The kernel switches off a CPU's events for good when it
-// goes offline, and tells nobody. So each watched CPU has a clock, which then falls behind.
-type cpuWatch struct {
-	online []int
-	clocks []cpuClock
-	since  time.Time
-}
+// onlineCPUs has the inode of each online CPU's topology folder in sysfs. The kernel removes that
+// folder when the CPU goes offline, so one that has been offline in between has another inode.
+type onlineCPUs map[int]uint64
 
-type cpuClock struct {
-	cpu int
-	*counters.Set
-}
-
-func (w *cpuWatch) start(scopes []counters.Scope) error {
-	w.online = topology.Read().CPUs()
-	clock, err := events.Parse("cpu-clock")
-	if err != nil {
-		return err
-	}
-	for _, scope := range scopes {
-		if scope.CPU < 0 {
-			continue // a thread's events move with it
-		}
-		set, err := counters.Open(clock, counters.Scope{PID: -1, CPU: scope.CPU})
-		if err != nil {
-			return err
-		}
-		w.clocks = append(w.clocks, cpuClock{scope.CPU, set})
-		if err := set.Enable(); err != nil {
-			return err
+func readOnlineCPUs() onlineCPUs {
+	online := onlineCPUs{}
+	folders, _ := filepath.Glob("/sys/devices/system/cpu/cpu[0-9]*")
+	for _, folder := range folders {
+		var cpu int
+		var stat unix.Stat_t
+		_, err := fmt.Sscanf(filepath.Base(folder), "cpu%d", &cpu)
+		if err == nil && unix.Stat(folder+"/topology", &stat) == nil {
+			online[cpu] = stat.Ino
 		}
 	}
-	w.since = time.Now()
-	return nil
+	return online
 }
 
-func (w *cpuWatch) stop() (warnings []string) {
-	const slack = 20 * time.Millisecond // the two clocks differ a little in rate and in step
-	elapsed := time.Since(w.since)
-	for _, clock := range w.clocks {
-		if reading, err := clock.Read(); err == nil {
-			if ran := time.Duration(reading.Counts()[0].Value); ran < elapsed-elapsed/1000-slack {
-				warnings = append(warnings, fmt.Sprintf("CPU %d went offline after %v, and was not measured from then on", clock.cpu, ran.Round(time.Millisecond)))
-			}
+// warnings names the CPUs that have come or gone since, among those that the scopes can use.
+// The kernel switches a CPU's events off for good when it goes offline, and tells nobody.
+func (before onlineCPUs) warnings(scopes []counters.Scope) (warnings []string) {
+	now := readOnlineCPUs()
+	for _, cpu := range slices.Sorted(maps.Keys(before)) {
+		uses := func(s counters.Scope) bool { return s.CPU == cpu || s.CPU < 0 }
+		if now[cpu] != before[cpu] && slices.ContainsFunc(scopes, uses) {
+			warnings = append(warnings, fmt.Sprintf("CPU %d went offline, and was not measured from then on", cpu))
 		}
-		clock.Close()
 	}
-	for _, cpu := range topology.Read().CPUs() {
-		if !slices.Contains(w.online, cpu) {
-			warnings = append(warnings, fmt.Sprintf("CPU %d was offline at the start, so what ran on it may be missing or misnamed", cpu))
+	for _, cpu := range slices.Sorted(maps.Keys(now)) {
+		if before[cpu] == 0 {
+			warnings = append(warnings,
+				fmt.Sprintf("CPU %d was offline at the start, so what ran on it may be missing or misnamed", cpu))
 		}
 	}
 	return warnings

@@ -45,7 +45,8 @@ type instrument interface {
 type session struct {
 	target     Target
 	instrument instrument
-	cpus       cpuWatch
+	scopes     []counters.Scope
+	online     onlineCPUs // at the start
 
 	mu      sync.Mutex
 	since   time.Time // zero while disabled
@@ -63,10 +64,9 @@ func (s *session) start(ctx context.Context, target Target, instrument instrumen
 	if err := target.hold(); err != nil {
 		return err
 	}
-	scopes, err := s.attach(ctx)
-	if err == nil {
-		err = s.cpus.start(scopes)
-	}
+	s.online = readOnlineCPUs()
+	var err error
+	s.scopes, err = s.attach(ctx)
 	if ctx.Err() != nil {
 		err = fmt.Errorf("stopped before measuring began: %w", context.Cause(ctx))
 	}
@@ -80,7 +80,6 @@ func (s *session) start(ctx context.Context, target Target, instrument instrumen
 		err = target.release()
 	}
 	if err != nil {
-		s.cpus.stop()
 		target.end()
 	}
 	return err
@@ -168,9 +167,11 @@ func (s *session) stop() (Outcome, error) {
 	defer s.mu.Unlock()
 	s.stopped = true
 
-	hotplugged := s.cpus.stop()
 	outcome := s.target.end()
-	outcome.Warnings = append(outcome.Warnings, hotplugged...)
+	// A thread's counters move with it, so they need no CPU to stay online.
+	if _, counting := s.instrument.(*Counting); !counting || !s.scopes[0].Inherit {
+		outcome.Warnings = append(outcome.Warnings, s.online.warnings(s.scopes)...)
+	}
 	outcome.Elapsed = s.elapsed
 	if s.elapsed == 0 {
 		outcome.Warnings = append(outcome.Warnings, "measuring was never enabled")
