@@ -32,28 +32,37 @@ var cgroupRoots = []string{"/sys/fs/cgroup/perf_event", "/sys/fs/cgroup/unified"
 
 func (c *cgroup) hold() error {
 	for _, root := range append([]string{""}, cgroupRoots...) {
-		var stat unix.Statfs_t
-		path := filepath.Join(root, c.path)
-		if unix.Statfs(path, &stat) == nil && (stat.Type == unix.CGROUP2_SUPER_MAGIC || stat.Type == unix.CGROUP_SUPER_MAGIC) {
+		if path := filepath.Join(root, c.path); isCgroup(path) {
 			return c.open(path)
 		}
 	}
 	return fmt.Errorf("%s is not a cgroup; give a folder under /sys/fs/cgroup, or a name from /proc/PID/cgroup", c.path)
 }
 
-// open tries the folder, since perf's ENOENT would later be taken for an unknown event.
+func isCgroup(path string) bool {
+	var stat unix.Statfs_t
+	if unix.Statfs(path, &stat) != nil {
+		return false
+	}
+	return stat.Type == unix.CGROUP2_SUPER_MAGIC || stat.Type == unix.CGROUP_SUPER_MAGIC
+}
+
+// open opens the folder, and checks with a dummy event that perf can use it. Later, perf's ENOENT
+// would be taken for an unknown event.
 func (c *cgroup) open(path string) (err error) {
 	if c.folder, err = os.OpenFile(path, unix.O_DIRECTORY, 0); err != nil {
 		return err
 	}
 	attr := unix.PerfEventAttr{Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_DUMMY, Bits: unix.PerfBitDisabled}
-	trial, err := unix.PerfEventOpen(&attr, int(c.folder.Fd()), c.list[0], -1, unix.PERF_FLAG_PID_CGROUP|unix.PERF_FLAG_FD_CLOEXEC)
+	const flags = unix.PERF_FLAG_PID_CGROUP | unix.PERF_FLAG_FD_CLOEXEC
+	dummy, err := unix.PerfEventOpen(&attr, int(c.folder.Fd()), c.list[0], -1, flags)
 	if errors.Is(err, unix.ENOENT) {
 		c.folder.Close()
 		return fmt.Errorf("%s has no perf_event controller; use the hierarchy that has it or, on version 2, "+
 			"enable any controller in the root's cgroup.subtree_control", path)
-	} else if err == nil {
-		unix.Close(trial)
+	}
+	if err == nil { // other errors are explained when the real events are opened
+		unix.Close(dummy)
 	}
 	return nil
 }

@@ -52,8 +52,8 @@ func (c *coverage) missed(target Target) string {
 	if clock.Unavailable != "" || used-time.Duration(clock.Value) <= tolerance {
 		return ""
 	}
-	return fmt.Sprintf("the counters followed only %.0f%% of the CPU time, since the kernel takes them from a process that "+
-		"runs a setuid or setcap program; as root, name that program itself, or use stat --cgroup",
+	return fmt.Sprintf("the counters followed only %.0f%% of the CPU time, since the kernel takes them from "+
+		"a process that runs a setuid or setcap program; as root, name that program itself, or use stat --cgroup",
 		100*clock.Value/float64(used))
 }
 

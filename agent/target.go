@@ -17,16 +17,17 @@ import (
 type Target interface {
 	fmt.Stringer
 
-	// hold finds or starts the target, and release lets it run. They are called on one thread.
+	// hold finds the target, or starts it stopped so that events can be opened before it runs.
 	hold() error
+	// release lets a held target run. It must be called on the thread that called hold.
 	release() error
 	// processes lists those that belong to the target now, the main one first.
 	processes() []int
 	// scopes says where events must be opened now.
 	scopes() []counters.Scope
-	// exited is closed when the target has ended by itself, if it can.
+	// exited is closed when the target has exited. It is nil for one that never does.
 	exited() <-chan struct{}
-	// end undoes a successful hold.
+	// end frees what hold took, and ends a command that still runs. It must follow a successful hold.
 	end() Outcome
 }
 
@@ -63,6 +64,7 @@ func (p *process) hold() error {
 		return fmt.Errorf("process %d has already exited", p.pid)
 	}
 	go func() {
+		// Read waits until the pidfd is readable, which means an exit. It fails once end closes the file.
 		if conn, err := p.pidfd.SyscallConn(); err == nil && conn.Read(proctree.Exited) == nil {
 			close(p.done)
 		}

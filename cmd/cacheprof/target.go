@@ -42,15 +42,17 @@ func (f *targetFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.cgroup, "cgroup", "", "measure the cgroup at `PATH`")
 	flags.StringVarP(&f.cpus, "cpus", "C", "", "measure everything on these `CPUS`, such as 0-3,8")
 	flags.BoolVarP(&f.all, "all-cpus", "a", false, "measure everything on all CPUs")
-	flags.StringVar(&f.placement, "placement", string(numa.Default), "put the command's memory at `P`: local, remote, interleave or node:N")
+	flags.StringVar(&f.placement, "placement", string(numa.Default),
+		"put the command's memory at `P`: local, remote, interleave or node:N")
 	flags.IntVar(&f.cpu, "cpu", -1, "pin the command to CPU `N`, which local and remote are relative to")
 	flags.Lookup("cpu").DefValue = "0" // keeps the help from showing a default
 	flags.DurationVar(&f.duration, "duration", 0, "stop after this `time`, such as 2s")
 	flags.IntVarP(&f.delay, "delay", "D", 0, "start measuring after `MS` milliseconds; -1 waits for enable on --control")
-	flags.StringVar(&f.control, "control", "", "obey enable, disable and stop from a `channel`: fifo:CONTROL[,ACK] or fd:CONTROL[,ACK]")
+	flags.StringVar(&f.control, "control", "",
+		"obey enable, disable and stop from a `channel`: fifo:CONTROL[,ACK] or fd:CONTROL[,ACK]")
 }
 
-// A job is what the flags ask for.
+// A job is the target flags once they are checked and resolved on this host.
 type job struct {
 	*targetFlags
 	target  agent.Target
@@ -73,9 +75,11 @@ func (f *targetFlags) parse(cmd *cobra.Command, args []string) (j job, err error
 	if err != nil {
 		return j, usageError{err}
 	}
-	if j.binding, err = numa.Resolve(placement, f.cpu); errors.Is(err, numa.ErrUnavailable) {
+	j.binding, err = numa.Resolve(placement, f.cpu)
+	switch {
+	case errors.Is(err, numa.ErrUnavailable):
 		return j, fmt.Errorf("cannot place the command %s: %w", placement, err)
-	} else if err != nil {
+	case err != nil:
 		return j, usageError{err}
 	}
 	if j.target, err = f.chooseTarget(args, j.binding); err != nil {
@@ -151,7 +155,7 @@ type measurement interface {
 func (j job) await(cmd *cobra.Command, m measurement) {
 	ctx, stop := context.WithCancel(cmd.Context())
 	defer stop()
-	complain := func(err error) {
+	report := func(err error) {
 		if err != nil && ctx.Err() == nil {
 			warn(cmd, err.Error())
 		}
@@ -159,21 +163,22 @@ func (j job) await(cmd *cobra.Command, m measurement) {
 
 	delay := time.Duration(max(j.delay, 0)) * time.Millisecond
 	if delay > 0 {
-		defer time.AfterFunc(delay, func() { complain(m.Enable()) }).Stop()
+		defer time.AfterFunc(delay, func() { report(m.Enable()) }).Stop()
 	}
 	if j.duration > 0 {
 		defer time.AfterFunc(delay+j.duration, stop).Stop()
 	}
 	if j.channel != nil {
-		// It goes on while the command is being ended, which may be waiting for an acknowledgement.
-		go j.channel.Serve(m, stop, complain)
+		// Serve outlives this function: a command that is being ended may still wait for an ack.
+		go j.channel.Serve(m, stop, report)
 	}
 	m.Wait(ctx)
 }
 
-// passOn returns a failed command's status. A command that was ended as planned has not failed.
+// passOn makes a failed command's status cacheprof's own. One that --duration or stop ended has not failed.
 func passOn(cmd *cobra.Command, outcome agent.Outcome) error {
-	if outcome.Status == 0 || outcome.Ended && cmd.Context().Err() == nil {
+	endedAsPlanned := outcome.Ended && cmd.Context().Err() == nil
+	if outcome.Status == 0 || endedAsPlanned {
 		return nil
 	}
 	return exitStatus(outcome.Status)

@@ -21,8 +21,8 @@ type Region struct {
 	hugeWanted int64  // base pages
 }
 
-// Fits says why that many more bytes under b would bring the OOM killer, if they would.
-// The error is a [numa.ErrUnavailable].
+// Fits returns a [numa.ErrUnavailable] if b's nodes or this process's cgroup have no room for that
+// many more bytes.
 func Fits(b numa.Binding, bytes int64) error { return topology.Read().Fits(b.Nodes, bytes) }
 
 // Alloc maps memory under b's policy, aligned to a huge page, and asks for huge pages.
@@ -39,7 +39,11 @@ func Alloc(b numa.Binding, bytes int64) (*Region, error) {
 		return nil, fmt.Errorf("map %d bytes: %w", bytes, err)
 	}
 	start := huge - int64(address(mapping))%huge
-	r := &Region{Bytes: mapping[start : start+bytes : start+bytes], mapping: mapping, hugeWanted: bytes / huge * huge / basePage}
+	r := &Region{
+		Bytes:      mapping[start : start+bytes : start+bytes],
+		mapping:    mapping,
+		hugeWanted: (bytes - bytes%huge) / basePage,
+	}
 
 	err = os.NewSyscallError("mprotect", unix.Mprotect(r.Bytes, unix.PROT_READ|unix.PROT_WRITE))
 	if p, ok := topology.PolicyFor(b.Nodes); ok && err == nil {
@@ -48,7 +52,7 @@ func Alloc(b numa.Binding, bytes int64) (*Region, error) {
 	if err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
-	_ = unix.Madvise(r.Bytes, unix.MADV_HUGEPAGE) // Pages tells what came of it.
+	_ = unix.Madvise(r.Bytes, unix.MADV_HUGEPAGE) // only advice; Pages says how many were huge
 	return r, nil
 }
 

@@ -18,11 +18,11 @@ type Binding struct {
 	CPUs []int `json:"cpus,omitempty"`
 	// Nodes is where memory goes, interleaved if they are several.
 	Nodes []int `json:"nodes,omitempty"`
-	// Note tells of a node that may not be what the user meant.
+	// Note is a warning, if the nodes may not be what the user meant.
 	Note string `json:"note,omitempty"`
 }
 
-// PinThread ties the calling goroutine to its thread for good, and that thread to b.CPU.
+// PinThread locks the calling goroutine to its thread for good, and pins that thread to b.CPU.
 func (b Binding) PinThread() error {
 	runtime.LockOSThread()
 	if len(b.CPUs) == 0 {

@@ -83,20 +83,23 @@ func (t resolver) resolve(p Placement, cpu int) (Binding, error) {
 	if err != nil {
 		return Binding{}, err
 	}
-	b.Nodes, b.Note = nodeIDs(nodes), t.doubt(p, home, nodes)
+	b.Nodes = nodeIDs(nodes)
+	b.Note = t.note(p, home, nodes)
 	return b, nil
 }
 
-// doubt tells of chosen nodes that may not be what the user meant.
-func (t resolver) doubt(p Placement, home topology.Node, nodes []topology.Node) string {
-	bare := slices.DeleteFunc(slices.Clone(nodes), func(n topology.Node) bool { return len(n.CPUs) > 0 })
+// note returns a warning if the chosen nodes may not be what the user meant.
+func (t resolver) note(p Placement, home topology.Node, nodes []topology.Node) string {
+	cpuless := nodeIDs(slices.DeleteFunc(slices.Clone(nodes), func(n topology.Node) bool { return len(n.CPUs) > 0 }))
 	switch {
-	case p == Remote && len(bare) > 0:
-		return fmt.Sprintf("remote is node %d, which has no CPUs: it may be expansion memory, not another socket's", bare[0].ID)
+	case p == Remote && len(cpuless) > 0:
+		return fmt.Sprintf("remote is node %d, which has no CPUs: it may be expansion memory, not another socket's",
+			cpuless[0])
 	case p == Remote && nodes[0].Socket == home.Socket && !t.Tree.CPU().Virtual:
 		return fmt.Sprintf("remote is node %d, which the firmware calls distant but puts on the same socket", nodes[0].ID)
-	case p == Interleave && len(bare) > 0:
-		return fmt.Sprintf("interleave takes in memory without CPUs, on %s: it may be expansion or device memory", topology.Name(nodeIDs(bare)))
+	case p == Interleave && len(cpuless) > 0:
+		return fmt.Sprintf("interleave takes in memory without CPUs, on %s: it may be expansion or device memory",
+			topology.Name(cpuless))
 	}
 	return ""
 }
@@ -161,16 +164,26 @@ func (t resolver) remote(home topology.Node) ([]topology.Node, error) {
 		return nil, t.whyOneNode()
 	}
 	// Hypervisors invent sockets or distances freely, so either sign will do, and both are best.
-	const nearby = 3
+	const bothSigns, otherSocketOnly, farOnly, nearby = 0, 1, 2, 3
 	rank := func(n topology.Node) int {
-		otherSocket, far := len(n.CPUs) > 0 && n.Socket != home.Socket, home.Distance[n.ID] >= socketDistance
-		return slices.Index([]bool{otherSocket && far, otherSocket, far, true}, true)
+		otherSocket := len(n.CPUs) > 0 && n.Socket != home.Socket
+		far := home.Distance[n.ID] >= socketDistance
+		switch {
+		case otherSocket && far:
+			return bothSigns
+		case otherSocket:
+			return otherSocketOnly
+		case far:
+			return farOnly
+		}
+		return nearby
 	}
 	best := slices.MinFunc(others, func(a, b topology.Node) int {
 		return cmp.Or(rank(a)-rank(b), home.Distance[a.ID]-home.Distance[b.ID])
 	})
 	if rank(best) == nearby {
-		return nil, topology.Unavailablef("no usable memory is on another socket: use %s for the nearest other node of this one", OnNode(best.ID))
+		return nil, topology.Unavailablef(
+			"no usable memory is on another socket: use %s for the nearest other node of this one", OnNode(best.ID))
 	}
 	return []topology.Node{best}, nil
 }

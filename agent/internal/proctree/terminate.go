@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Terminate sends SIGTERM to a process and its descendants, since a shell passes no signal on.
+// Terminate sends SIGTERM to a process and to its descendants, to which a shell would not pass it on.
 // Whatever is left of them after the grace period gets SIGKILL.
 func Terminate(root int, grace time.Duration) {
 	t := targets{family: Of(root), known: map[int]bool{}}

@@ -14,7 +14,8 @@ int main(int argc, char **argv)
 	struct stat output;
 	FILE *log = argc == 2 ? fopen(argv[1], "a") : NULL;
 
-	if (!log || fstat(1, &output) || inotify_add_watch(watch.fd, "/proc/self/numa_maps", IN_OPEN) < 0 ||
+	if (!log || fstat(1, &output) ||
+	    inotify_add_watch(watch.fd, "/proc/self/numa_maps", IN_OPEN) < 0 ||
 	    inotify_add_watch(watch.fd, "/proc/self/stat", IN_OPEN) < 0)
 		err(1, "start");
 	int piped = S_ISFIFO(output.st_mode);

@@ -42,7 +42,8 @@ func Open(spec string) (*Channel, error) {
 	return c, nil
 }
 
-// openFIFO opens both ends, so that it neither waits for the script nor ends when the script closes its own.
+// openFIFO opens for reading and writing. The open then does not wait for the script, and reads see
+// no end of file when the script closes its end.
 func openFIFO(path string) (*os.File, error) {
 	if info, err := os.Stat(path); err != nil || info.Mode().Type() != fs.ModeNamedPipe {
 		return nil, fmt.Errorf("%s is not a named pipe; make one with mkfifo", path)
@@ -56,7 +57,7 @@ func openDescriptor(number string) (*os.File, error) {
 	if err != nil {
 		return nil, ErrSyntax
 	}
-	// Whatever this process has opened itself closes on exec.
+	// Only an inherited descriptor will do. Those that this process has opened are close-on-exec.
 	if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err != nil || flags&unix.FD_CLOEXEC != 0 {
 		return nil, fmt.Errorf("descriptor %d is not open; in bash, open it with: exec %[1]d<>FIFO", fd)
 	}
@@ -73,9 +74,9 @@ type Switch interface {
 	Disable() error
 }
 
-// Serve obeys enable, disable, stop and ping until the channel ends. Every command is acknowledged,
-// even one that is given to complain, so that no script waits for ever.
-func (c *Channel) Serve(s Switch, stop func(), complain func(error)) {
+// Serve obeys enable, disable, stop and ping until the channel ends. Errors go to report.
+// A command that fails is acknowledged too, so that no script waits for ever.
+func (c *Channel) Serve(s Switch, stop func(), report func(error)) {
 	for lines := bufio.NewScanner(c.commands); lines.Scan(); {
 		// Programs written for perf send the zero that ends a C string.
 		command := strings.ToLower(strings.Trim(lines.Text(), " \t\r\x00\ufeff"))
@@ -92,11 +93,11 @@ func (c *Channel) Serve(s Switch, stop func(), complain func(error)) {
 			err = fmt.Errorf("unknown command %q; send enable, disable, stop or ping", command)
 		}
 		if err != nil {
-			complain(err)
+			report(err)
 		}
 		if c.acks != nil {
 			if _, err := c.acks.WriteString("ack\n"); err != nil {
-				complain(err)
+				report(err)
 			}
 		}
 		if command == "stop" {

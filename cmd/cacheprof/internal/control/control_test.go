@@ -10,10 +10,10 @@ import (
 	"testing"
 )
 
-type diary struct{ strings.Builder }
+type switchLog struct{ strings.Builder }
 
-func (d *diary) Enable() error  { _, err := d.WriteString("+"); return err }
-func (d *diary) Disable() error { _, err := d.WriteString("-"); return err }
+func (d *switchLog) Enable() error  { _, err := d.WriteString("+"); return err }
+func (d *switchLog) Disable() error { _, err := d.WriteString("-"); return err }
 
 // serve returns a letter for each thing that the input caused, and the acknowledgements.
 func serve(t *testing.T, input string) (did, acks string) {
@@ -27,7 +27,7 @@ func serve(t *testing.T, input string) (did, acks string) {
 	}
 	defer reader.Close()
 
-	var d diary
+	var d switchLog
 	var server sync.WaitGroup
 	server.Go(func() {
 		channel := Channel{commands, writer}
