@@ -4,6 +4,7 @@ import (
 	"io"
 	"maps"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 
@@ -50,8 +51,11 @@ func benchName(row *results.Row) benchfmt.Name {
 	}
 	add("placement", row.Placement)
 	add("arm", row.Arm)
-	return benchfmt.Name(name)
+	return benchfmt.Name(gomaxprocsSuffix.ReplaceAllString(name, "%2D$1"))
 }
+
+// gomaxprocsSuffix is what benchstat would cut off a name, so that the arms pg-17 and pg-18 became one.
+var gomaxprocsSuffix = regexp.MustCompile(`-(\d+)$`)
 
 // benchValues returns each round's values. Projected ones get a unit, and so a table, of their own.
 func benchValues(l *line) [][]benchfmt.Value {

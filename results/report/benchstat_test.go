@@ -30,3 +30,10 @@ func TestBenchstatReadsEveryRound(t *testing.T) {
 		}
 	}
 }
+
+func TestBenchstatKeepsAnArmsTrailingNumber(t *testing.T) {
+	_, parts := benchName(&results.Row{Arm: "pg-17"}).Parts()
+	if len(parts) != 1 || string(parts[0]) != "/arm=pg%2D17" {
+		t.Errorf("benchstat reads the parts %q", parts)
+	}
+}
