@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cacheprof/cacheprof/internal/render"
 	"github.com/cacheprof/cacheprof/postgres/internal/cluster"
 )
 
@@ -15,25 +16,58 @@ const maxArms = 64
 
 var errManyArms = fmt.Errorf("that makes more than %d arms; give fewer builds, or vary fewer values", maxArms)
 
-// A build is one installation of PostgreSQL, and what is known of the data that its set-up made.
+// A build is one installation of PostgreSQL, with the settings of all its arms.
 type build struct {
 	name, prefix string
-	settings     []string
+	settings     settings
 
 	programs cluster.Build
 	version  string
-	data     data
 }
 
 // An arm is a build with the settings that tell it from the build's other arms.
 type arm struct {
-	name    string
-	build   *build
-	varied  []string
+	name   string
+	build  *build
+	varied settings
+
+	// shaping holds those varied settings that may shape the data, and so apply to the set-up too.
+	shaping settings
+	data    *dataset
 	cluster *cluster.Cluster
 }
 
-func (a *arm) settings() []string { return slices.Concat(a.build.settings, a.varied) }
+func (a *arm) settings() settings { return slices.Concat(a.build.settings, a.varied) }
+
+// wrap puts the arm's name before an error, if there is one.
+func (a *arm) wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", a.name, err)
+}
+
+func (a *arm) sharesDataWith(other *arm) bool {
+	return a.build == other.build && slices.Equal(a.shaping, other.shaping)
+}
+
+// dataDifference says how the set-up treated two arms differently, or is empty.
+func (a *arm) dataDifference(other *arm) string {
+	tables := a.data.differingTables(other.data)
+	if len(tables) == 0 {
+		return ""
+	}
+	text := "the set-up left different rows in table " + tables[0]
+	if len(tables) > 1 {
+		text += fmt.Sprintf(" and %d more", len(tables)-1)
+	}
+	if a.data.firstRandom != other.data.firstRandom {
+		text += "; " + otherRandom
+	}
+	return text
+}
+
+const otherRandom = "random() gives other numbers in these two versions, whatever the seed"
 
 func parseBuilds(flags []string) ([]*build, error) {
 	if len(flags) == 0 {
@@ -59,27 +93,32 @@ func parseBuilds(flags []string) ([]*build, error) {
 	return builds, nil
 }
 
-// A setting is the value of --set or --vary.
-type setting struct{ build, name, value string }
+// A settingFlag is the argument of --set or --vary. An empty build means all of them.
+type settingFlag struct {
+	setting
+	build string
+}
 
 var settingSyntax = regexp.MustCompile(`^(?:([^=]+):)?\s*([\w.]+)\s*=\s*(.*)$`)
 
-func parseSetting(flag string, builds []*build) (setting, error) {
+func parseSettingFlag(flag string, builds []*build) (settingFlag, error) {
 	parts := settingSyntax.FindStringSubmatch(flag)
 	if parts == nil {
-		return setting{}, fmt.Errorf("%q is not a setting; want NAME=VALUE, or BUILD:NAME=VALUE for one build", flag)
+		return settingFlag{}, fmt.Errorf("%q is not a setting; want NAME=VALUE, or BUILD:NAME=VALUE for one build",
+			render.MaskSecrets(flag))
 	}
-	s := setting{parts[1], strings.ToLower(parts[2]), parts[3]}
-	if cluster.Reserved(s.name) {
-		return s, fmt.Errorf("%s cannot be set: cacheprof keeps each server to its own scratch folder, socket and log", s.name)
+	f := settingFlag{setting{name: strings.ToLower(parts[2]), value: parts[3]}, parts[1]}
+	if cluster.Reserved(f.name) {
+		return f, fmt.Errorf("%s cannot be set: cacheprof keeps each server to its own scratch folder, socket and log",
+			f.name)
 	}
-	if !slices.ContainsFunc(builds, s.appliesTo) {
-		return s, fmt.Errorf("%s: no build is called %s", flag, s.build)
+	if !slices.ContainsFunc(builds, f.appliesTo) {
+		return f, fmt.Errorf("%s: no build is called %s", render.MaskSecrets(flag), f.build)
 	}
-	return s, nil
+	return f, nil
 }
 
-func (s setting) appliesTo(b *build) bool { return s.build == "" || s.build == b.name }
+func (f settingFlag) appliesTo(b *build) bool { return f.build == "" || f.build == b.name }
 
 // parseArms gives each build its settings, and an arm for every combination of the values that it varies.
 func parseArms(builds []*build, set, vary []string) ([]*arm, error) {
@@ -88,56 +127,74 @@ func parseArms(builds []*build, set, vary []string) ([]*arm, error) {
 		arms = append(arms, &arm{build: b})
 	}
 	for _, flag := range set {
-		s, err := parseSetting(flag, builds)
+		f, err := parseSettingFlag(flag, builds)
 		if err != nil {
 			return nil, err
 		}
 		for _, b := range builds {
-			if s.appliesTo(b) {
-				b.settings = append(b.settings, s.name+"="+s.value)
+			if f.appliesTo(b) {
+				b.settings = append(b.settings, f.setting)
 			}
 		}
 	}
 	for _, flag := range vary {
-		s, err := parseSetting(flag, builds)
+		f, err := parseSettingFlag(flag, builds)
 		if err == nil {
-			arms, err = multiply(arms, s)
+			arms, err = multiply(arms, f)
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
 	for _, a := range arms {
-		words := a.varied
-		if len(builds) > 1 || len(words) == 0 {
-			words = append([]string{a.build.name}, words...)
+		for _, s := range a.settings() {
+			if s.name == dataChecksums && s.value != "on" && s.value != "off" {
+				return nil, fmt.Errorf("%s takes on or off", dataChecksums)
+			}
 		}
-		a.name = strings.Join(words, " ")
 	}
+	nameArms(arms, len(builds) > 1)
 	return arms, nil
 }
 
-func multiply(arms []*arm, s setting) (more []*arm, err error) {
-	var values []string
-	for value := range strings.SplitSeq(s.value, ",") {
-		if value = s.name + "=" + strings.TrimSpace(value); slices.Contains(values, value) {
-			return nil, fmt.Errorf("--vary has %s twice", value)
+func nameArms(arms []*arm, severalBuilds bool) {
+	uses := map[string]int{}
+	for _, a := range arms {
+		words := a.varied.shown()
+		if severalBuilds || len(words) == 0 {
+			words = append([]string{a.build.name}, words...)
 		}
-		values = append(values, value)
+		a.name = strings.Join(words, " ")
+		// Values that differ only in a password look alike.
+		if uses[a.name]++; uses[a.name] > 1 {
+			a.name += fmt.Sprintf(" (%d)", uses[a.name])
+		}
+	}
+}
+
+// multiply replaces each arm that a --vary applies to with one for each of its values.
+func multiply(arms []*arm, f settingFlag) (more []*arm, err error) {
+	var values settings
+	for value := range strings.SplitSeq(f.value, ",") {
+		s := setting{f.name, strings.TrimSpace(value)}
+		if slices.Contains(values, s) {
+			return nil, fmt.Errorf("--vary has %v twice", s)
+		}
+		values = append(values, s)
 	}
 	if len(values) < 2 {
-		return nil, fmt.Errorf("--vary %s needs two or more values, with commas between; --set takes one", s.name)
+		return nil, fmt.Errorf("--vary %s needs two or more values, with commas between; --set takes one", f.name)
 	}
 	for _, a := range arms {
-		if !s.appliesTo(a.build) {
+		if !f.appliesTo(a.build) {
 			more = append(more, a)
 			continue
 		}
-		if slices.ContainsFunc(a.varied, func(earlier string) bool { return strings.HasPrefix(earlier, s.name+"=") }) {
-			return nil, fmt.Errorf("%s is varied twice; give all of its values at once", s.name)
+		if slices.ContainsFunc(a.varied, func(earlier setting) bool { return earlier.name == f.name }) {
+			return nil, fmt.Errorf("%s is varied twice; give all of its values at once", f.name)
 		}
-		for _, value := range values {
-			more = append(more, &arm{build: a.build, varied: append(slices.Clone(a.varied), value)})
+		for _, s := range values {
+			more = append(more, &arm{build: a.build, varied: append(slices.Clone(a.varied), s)})
 		}
 	}
 	if len(more) > maxArms {

@@ -32,6 +32,20 @@ func TestArmsAreBuildsTimesTheirVariedValues(t *testing.T) {
 	}
 }
 
+func TestArmsThatDifferInAPasswordHideItAndStayApart(t *testing.T) {
+	c, err := New(Options{Study: "numa", Vary: []string{"primary_conninfo=password=hunter2,password=swordfish"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	first, second := c.arms[0], c.arms[1]
+	if first.name == second.name || strings.Contains(first.name, "hunter2") || strings.Contains(second.name, "swordfish") {
+		t.Errorf("the arms are called %q and %q", first.name, second.name)
+	}
+	if got := second.settings().forServer(); !slices.Equal(got, []string{"primary_conninfo=password=swordfish"}) {
+		t.Errorf("the server would get %q", got)
+	}
+}
+
 func FuzzArms(f *testing.F) {
 	f.Add("/opt/head\nnew=/opt/x", "new:jit=on", "huge_pages=off, on\nnew:my.depth=1,2")
 	f.Fuzz(func(t *testing.T, builds, set, vary string) {
@@ -44,7 +58,7 @@ func FuzzArms(f *testing.F) {
 			t.Errorf("got %d arms", len(c.arms))
 		}
 		for _, a := range c.arms {
-			for _, setting := range a.settings() {
+			for _, setting := range a.settings().forServer() {
 				if strings.HasPrefix(strings.ToLower(setting), "data_directory=") {
 					t.Errorf("%s may set %s", a.name, setting)
 				}

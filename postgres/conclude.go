@@ -7,29 +7,48 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/cacheprof/cacheprof/experiment"
+	"github.com/cacheprof/cacheprof/internal/render"
 	"github.com/cacheprof/cacheprof/results"
 )
 
 // conclude adds what a reader needs to repeat the experiment, and to judge the lab by it.
 func (c *Comparison) conclude(study *results.Study, trials []*trial) {
-	for _, t := range trials {
-		study.Notes = append(study.Notes, t.serverNotes()...)
-	}
-	study.Notes = append(study.Notes, "Unless set otherwise: "+strings.Join(quietSettings, ", ")+".")
-	study.Notes = append(study.Notes, c.queryNotes()...)
-	if tables := int64(len(c.study.tables)); tables > 0 && c.builds[0].data.bytes/tables < c.session.Run.Host.LLCBytes {
-		c.session.Warn("the study's tables fit the last-level cache, which hides the effects under study; use more --rows")
-	}
+	note := func(notes ...string) { study.Notes = append(study.Notes, notes...) }
 	var runs []int
 	for _, t := range trials {
-		runs = append(runs, t.runs...)
+		note(t.serverNotes()...)
+		for _, q := range t.queries {
+			runs = append(runs, q.runs)
+		}
 	}
-	if c.withEngine() && slices.Contains(c.caches, hot) {
-		study.Notes = append(study.Notes, "The lab scans the server's own file, copied into transparent huge pages.")
+	note("Unless set otherwise: " + strings.Join(defaultSettings, ", ") + ", " + dataChecksums + "=off.")
+	if slices.ContainsFunc(c.arms, func(a *arm) bool { return a.data.hasBaselineStatistics }) {
+		note("Tables with the same rows have the planner statistics of " + c.arms[0].name + " (see --own-statistics).")
+	}
+	note(c.queryNotes()...)
+	for _, t := range trials {
+		note(t.isolationNotes()...)
+	}
+	if c.withEngine() && slices.Contains(c.caches, experiment.Hot) {
+		note("The lab scans the server's own file, copied into transparent huge pages.")
 		study.Findings = append(study.Findings, engineFindings(c.session.Run.Rows)...)
 	}
-	study.Notes = append(study.Notes, fmt.Sprintf("Figures are the mean of one run of a query. Runs in a round: %s.",
-		between("%d", slices.Min(runs), slices.Max(runs))))
+	note("Figures are the mean of one run of a query. Runs in a round: " +
+		between("%d", slices.Min(runs), slices.Max(runs)) + ".")
+
+	tables := int64(len(c.study.tables))
+	if tables > 0 && c.arms[0].data.bytes/tables < c.session.Run.Host.LLCBytes {
+		c.session.Warn("the study's tables fit the last-level cache, which hides the effects under study; use more --rows")
+	}
+}
+
+// qualify adds the trial's cache state to a name, if there are several.
+func (t *trial) qualify(name string) string {
+	if len(t.caches) > 1 {
+		return name + ", " + string(t.cache)
+	}
+	return name
 }
 
 func (t *trial) serverNotes() (notes []string) {
@@ -38,13 +57,18 @@ func (t *trial) serverNotes() (notes []string) {
 		if !ran {
 			continue
 		}
-		name := a.name
-		if len(t.caches) > 1 {
-			name += ", " + string(t.cache)
+		words := append([]string{a.build.version}, a.build.settings.shown()...)
+		notes = append(notes, fmt.Sprintf("%s: %s, %s of data, %s of shared buffers on %d KiB pages.",
+			t.qualify(a.name), strings.Join(words, ", "), humanize.IBytes(uint64(a.data.bytes)), seen.size, seen.pageSize>>10))
+	}
+	return notes
+}
+
+func (t *trial) isolationNotes() (notes []string) {
+	for _, q := range t.queries {
+		if q.isolated {
+			notes = append(notes, "Query "+t.qualify(q.name)+": each run had a fresh server, on the data that the set-up left.")
 		}
-		words := append([]string{a.build.version}, a.build.settings...)
-		notes = append(notes, fmt.Sprintf("%s: %s, %s of data, %s of shared buffers on %d KiB pages.", name, strings.Join(words, ", "),
-			humanize.IBytes(uint64(a.build.data.bytes)), seen.size, seen.pageSize>>10))
 	}
 	return notes
 }
@@ -61,8 +85,11 @@ func (c *Comparison) queryNotes() (notes []string) {
 		for _, statement := range q.Statements {
 			statements = append(statements, statement.SQL)
 		}
-		if sql := strings.Join(statements, "; "); len(sql) <= maxLength && !strings.Contains(sql, "--") {
-			notes = append(notes, fmt.Sprintf("Query %s: %s", q.name, strings.Join(strings.Fields(sql), " ")))
+		sql := strings.Join(statements, "; ")
+		// On one line, a comment would seem to run to the end.
+		if len(sql) <= maxLength && !strings.Contains(sql, "--") {
+			oneLine := strings.Join(strings.Fields(render.MaskSecrets(sql)), " ")
+			notes = append(notes, fmt.Sprintf("Query %s: %s", q.name, oneLine))
 		}
 	}
 	return notes

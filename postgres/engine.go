@@ -23,7 +23,7 @@ type engineWork interface {
 type engineScan struct{ table, sql string }
 
 func (e engineScan) trial(c *Comparison) (experiment.Trial, error) {
-	table := c.arms[0].build.data.tables[e.table]
+	table := c.arms[0].data.tables[e.table]
 	return c.labTrial("numa", 0, lab.Input{Variants: []string{"baseline", "tuned"}, Heap: lab.Heap{
 		Path: c.tableFile(e.table), Attributes: table.attributes, Queries: []string{e.sql},
 	}})
@@ -33,12 +33,13 @@ func (e engineScan) trial(c *Comparison) (experiment.Trial, error) {
 type engineReset lab.ResetQuery
 
 func (e engineReset) trial(c *Comparison) (experiment.Trial, error) {
-	return c.labTrial("reset", int(e), lab.Input{Variants: []string{"always"}, Rows: c.rowsOf(bank), Accounts: c.tableFile(bank.name)})
+	input := lab.Input{Variants: []string{"always"}, Rows: c.rowsOf(bank), Accounts: c.tableFile(bank.name)}
+	return c.labTrial("reset", int(e), input)
 }
 
 // tableFile returns the path of a table in the first arm's cluster.
 func (c *Comparison) tableFile(name string) string {
-	return filepath.Join(c.arms[0].cluster.Dir, c.arms[0].build.data.tables[name].file)
+	return filepath.Join(c.arms[0].cluster.Dir, c.arms[0].data.tables[name].file)
 }
 
 func (c *Comparison) labTrial(study string, index int, input lab.Input) (experiment.Trial, error) {
@@ -49,10 +50,11 @@ func (c *Comparison) labTrial(study string, index int, input lab.Input) (experim
 	return trials[index], nil
 }
 
-// withEngine reports whether the lab runs beside the servers. Against two builds it would only be in the way.
+// withEngine reports whether the lab runs beside the servers: for a study's own queries, on one build.
 func (c *Comparison) withEngine() bool { return len(c.builds) == 1 && c.queries[0].engine != nil }
 
-// addEngine gives each query the lab's arms, after the servers' own. They run in the same rounds, while the servers are down.
+// addEngine gives each query the lab's arms, after the servers' own.
+// They run in the same rounds, while the servers are down.
 func (t *trial) addEngine(declared *experiment.Trial) error {
 	for _, q := range t.queries {
 		engine, err := q.engine.trial(t.Comparison)
@@ -88,10 +90,12 @@ func engineFindings(rows []results.Row) (findings []string) {
 		}
 	}
 	if r := ratios[engineArms[0]]; r != nil {
-		findings = append(findings, "The lab's baseline takes "+between("%.2f", slices.Min(r), slices.Max(r))+" times the server's time per tuple.")
+		times := between("%.2f", slices.Min(r), slices.Max(r))
+		findings = append(findings, "The lab's baseline takes "+times+" times the server's time per tuple.")
 	}
 	if r := ratios[engineArms[1]]; r != nil {
-		findings = append(findings, "The lab's tuned scan has "+between("%.1f", 1/slices.Max(r), 1/slices.Min(r))+" times the server's speed.")
+		times := between("%.1f", 1/slices.Max(r), 1/slices.Min(r))
+		findings = append(findings, "The lab's tuned scan has "+times+" times the server's speed.")
 	}
 	return findings
 }

@@ -5,19 +5,28 @@ import (
 	"hash/maphash"
 	"slices"
 	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/cacheprof/cacheprof/internal/render"
 )
 
-// An output is what should be the same on every arm.
+// An output is what one run of a query gave, and should be the same on every arm.
 type output struct {
+	answer
 	plan []string
-	rows int64
-	// sum adds up a hash of each row, so their order makes no difference.
+}
+
+// An answer sums up the rows that a query returned and changed. It is a cluster.Receiver.
+type answer struct {
+	returned, changed int64
+	// sum adds up a hash of each returned row, so their order makes no difference.
 	sum uint64
 }
 
 var rowSeed = maphash.MakeSeed()
 
-func (o *output) addRow(values [][]byte) {
+func (a *answer) Row(values [][]byte) {
 	var hash maphash.Hash
 	hash.SetSeed(rowSeed)
 	for _, value := range values {
@@ -28,21 +37,35 @@ func (o *output) addRow(values [][]byte) {
 		maphash.WriteComparable(&hash, length)
 		_, _ = hash.Write(value)
 	}
-	o.rows, o.sum = o.rows+1, o.sum+hash.Sum64()
+	a.returned++
+	a.sum += hash.Sum64()
 }
 
-func (o *output) addPlanLine(values [][]byte) { o.plan = append(o.plan, "    "+string(values[0])) }
+func (a *answer) Complete(tag pgconn.CommandTag) {
+	if tag.Insert() || tag.Update() || tag.Delete() || strings.HasPrefix(tag.String(), "MERGE") {
+		a.changed += tag.RowsAffected()
+	}
+}
 
-// differences words how an arm's output departs from the baseline's.
-func (o output) differences(base output, name, baseName string) (all []string) {
-	if o.rows != base.rows {
-		all = append(all, fmt.Sprintf("%s and %s return different rows: %d against %d", name, baseName, o.rows, base.rows))
-	} else if o.sum != base.sum {
-		all = append(all, fmt.Sprintf("%s and %s return different rows: as many, with other values", name, baseName))
+// difference says how an answer departs from the baseline's, or is empty.
+func (a answer) difference(base answer, baseName string) string {
+	switch {
+	case a.returned != base.returned:
+		return fmt.Sprintf("returns different rows than %s: %d against %d", baseName, a.returned, base.returned)
+	case a.sum != base.sum:
+		return fmt.Sprintf("returns different rows than %s: as many, with other values", baseName)
+	case a.changed != base.changed:
+		return fmt.Sprintf("changes different rows than %s: %d against %d", baseName, a.changed, base.changed)
 	}
-	if !slices.Equal(o.plan, base.plan) {
-		all = append(all, fmt.Sprintf("%s and %s use different plans.\n  %[1]s:\n%[3]s\n  %[2]s:\n%[4]s",
-			name, baseName, strings.Join(o.plan, "\n"), strings.Join(base.plan, "\n")))
+	return ""
+}
+
+// planDifference shows both plans if they differ, and is empty otherwise.
+func (o *output) planDifference(base *output, name, baseName string) string {
+	if slices.Equal(o.plan, base.plan) {
+		return ""
 	}
-	return all
+	indent := func(plan []string) string { return render.MaskSecrets("    " + strings.Join(plan, "\n    ")) }
+	return fmt.Sprintf("%s and %s use different plans.\n  %[1]s:\n%[3]s\n  %[2]s:\n%[4]s",
+		name, baseName, indent(o.plan), indent(base.plan))
 }

@@ -4,23 +4,24 @@ import "testing"
 
 func TestRowsAreComparedAsAMultiset(t *testing.T) {
 	type row = [][]byte
-	of := func(rows ...row) (o output) {
+	of := func(rows ...row) (o answer) {
 		for _, r := range rows {
-			o.addRow(r)
+			o.Row(r)
 		}
 		return o
 	}
 	a, b := row{[]byte("a"), []byte("b")}, row{[]byte("ab"), {}}
-	if got := of(a, a, b).differences(of(b, a, a), "x", "y"); got != nil {
+	if got := of(a, a, b).difference(of(b, a, a), "base"); got != "" {
 		t.Errorf("order made a difference: %q", got)
 	}
-	for name, pair := range map[string][2]output{
+	for name, pair := range map[string][2]answer{
 		"count":          {of(a), of(a, a)},
 		"repeats":        {of(a, a), of(b, b)},
 		"column borders": {of(a), of(b)},
+		"changed rows":   {{changed: 1}, {changed: 2}},
 		"null and empty": {of(row{nil}), of(row{{}})},
 	} {
-		if len(pair[0].differences(pair[1], "x", "y")) != 1 {
+		if pair[0].difference(pair[1], "base") == "" {
 			t.Errorf("%s made no difference", name)
 		}
 	}

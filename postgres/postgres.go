@@ -3,7 +3,8 @@
 // Each arm, a build with some settings, has a scratch cluster. A round starts
 // every arm's server under the placement, and then takes the queries one by
 // one: it opens a warm connection to each server and runs the query on them in
-// turn, again and again.
+// turn, again and again. A query that writes is isolated instead: each of its
+// runs gets a fresh server, on a cluster restored to what the set-up left.
 package postgres
 
 import (
@@ -16,6 +17,7 @@ import (
 	"strings"
 
 	"github.com/cacheprof/cacheprof/experiment"
+	"github.com/cacheprof/cacheprof/internal/render"
 	"github.com/cacheprof/cacheprof/internal/script"
 	"github.com/cacheprof/cacheprof/postgres/internal/cluster"
 	"github.com/cacheprof/cacheprof/results"
@@ -35,8 +37,10 @@ type Options struct {
 	Setup, Queries []string
 	// Caches lists where the data is to be when a query starts: hot, warm or cold.
 	Caches []string
-	// Runs is how often a round runs each query, or 0 for as often as fills roundShare.
+	// Runs is how often a round runs each query. 0 means as often as fills timePerRound, and an isolated query once.
 	Runs int
+	// OwnStatistics leaves each arm the planner statistics of its own set-up, in place of the baseline's.
+	OwnStatistics bool
 	// User runs the servers, if this process is root's.
 	User string
 	// Progress is told of the steps before the rounds.
@@ -49,11 +53,13 @@ type Comparison struct {
 	builds []*build
 	arms   []*arm
 	study  study // the zero study, if the user brings all the SQL
-	caches []cache
+	caches []experiment.Cache
 
 	session *experiment.Session
 	setup   []*script.Script
 	queries []query
+	// settingsReadBySQL names the dotted settings that the set-up or a query reads.
+	settingsReadBySQL []string
 }
 
 // A query is what one row of the results times.
@@ -74,7 +80,8 @@ func New(o Options) (c *Comparison, err error) {
 	}
 	switch {
 	case o.Study == "" && len(o.Queries) == 0:
-		return nil, fmt.Errorf("there is nothing to time; give --query FILE.sql, or --study with one of %s", strings.Join(Studies(), ", "))
+		return nil, fmt.Errorf("there is nothing to time; give --query FILE.sql, or --study with one of %s",
+			strings.Join(Studies(), ", "))
 	case o.Study == "" && o.Rows != 0:
 		return nil, errors.New("--rows sizes the tables of a --study; your own get their size from --setup")
 	case len(slices.Compact(slices.Sorted(slices.Values(o.Queries)))) < len(o.Queries):
@@ -97,7 +104,7 @@ func (c *Comparison) Run(ctx context.Context, session *experiment.Session) (err 
 	if c.Study != "" {
 		described = c.loadStudy()
 	}
-	// A file may be a pipe that never ends, and nothing interrupts a read.
+	// A file may be a pipe that never ends, and a read cannot be interrupted, so it gets its own goroutine.
 	read := make(chan error, 1)
 	go func() { read <- c.readFiles() }()
 	select {
@@ -108,13 +115,15 @@ func (c *Comparison) Run(ctx context.Context, session *experiment.Session) (err 
 	if err := errors.Join(err, c.Check(), c.locateBuilds()); err != nil {
 		return err
 	}
+	c.settingsReadBySQL = c.findSettingsReadBySQL()
 	scratch, err := cluster.NewScratch(ctx, c.User)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, scratch.Close()) }()
-	if slices.Contains(c.caches, cold) && scratch.InMemory() {
-		return errors.New("the scratch folder is in memory, so nothing can be cold; set TMPDIR to a folder on a disk, or choose --cache hot,warm")
+	if slices.Contains(c.caches, experiment.Cold) && !scratch.CanEvict() {
+		return errors.New("the scratch folder's file system keeps its files in memory, so nothing can be cold; " +
+			"set TMPDIR to a folder on a disk, or choose --cache hot,warm")
 	}
 	if err := c.makeClusters(ctx, scratch); ctx.Err() != nil {
 		return experiment.ErrInterrupted
@@ -139,9 +148,11 @@ func (c *Comparison) readFiles() error {
 			return err
 		}
 		q := query{Script: s, name: stem(path)}
-		if q.name == "" || slices.ContainsFunc(c.Queries, func(other string) bool { return other != path && stem(other) == q.name }) {
+		sameStem := func(other string) bool { return other != path && stem(other) == stem(path) }
+		if q.name == "" || slices.ContainsFunc(c.Queries, sameStem) {
 			q.name = path
 		}
+		q.name = render.MaskSecrets(q.name)
 		c.queries = append(c.queries, q)
 	}
 	return nil
@@ -151,15 +162,16 @@ func (c *Comparison) measure(ctx context.Context, described results.Study) error
 	e := experiment.Experiment{Study: described, Plan: c.Plan}
 	var trials []*trial
 	for _, state := range c.caches {
-		t := &trial{Comparison: c, cache: state, runs: slices.Repeat([]int{c.Runs}, len(c.queries))}
+		t := newTrial(c, state)
 		declared := t.declare()
-		if state == hot && c.withEngine() {
+		if state == experiment.Hot && c.withEngine() {
 			if err := t.addEngine(&declared); err != nil {
 				return err
 			}
 			e.Study.Metrics = []string{results.NsPerTuple}
 		}
-		trials, e.Trials = append(trials, t), append(e.Trials, declared)
+		trials = append(trials, t)
+		e.Trials = append(e.Trials, declared)
 	}
 
 	err := c.session.Measure(ctx, e)

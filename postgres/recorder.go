@@ -9,31 +9,39 @@ import (
 	"github.com/google/pprof/profile"
 
 	"github.com/cacheprof/cacheprof/agent"
+	"github.com/cacheprof/cacheprof/probes/events"
 )
 
-// A recorder profiles a backend's runs.
+// A recorder is the meter that profiles runs.
 type recorder struct {
-	*backend
-	ctx        context.Context
-	recording  *agent.Recording
-	bystanders []int
-	runs       int
+	ctx       context.Context
+	events    []events.Event
+	recording *agent.Recording
+	// background holds the PIDs of the server's processes that do no work for the query.
+	background []int
+
+	runs     int
+	merged   *profile.Profile
+	warnings []string
 }
 
-func (t *trial) newRecorder(ctx context.Context, b *backend) (meter[*profile.Profile], error) {
-	_, bystanders, err := b.others()
-	if err != nil {
-		return nil, err
+func (r *recorder) attach(b *backend) (err error) {
+	if _, r.background, err = b.otherProcesses(); err != nil {
+		return err
 	}
-	// Parallel workers are the postmaster's children, not the backend's.
-	recording, err := agent.Record(ctx, agent.Process(b.PID()), agent.RecordOptions{Events: t.Events, Paused: true, Comments: []string{
-		"arm: " + b.arm.name, "server: " + b.arm.build.version, "query: " + t.queries[b.query].name,
-		"cache: " + string(t.cache), "placement: " + string(b.binding.Placement),
-	}})
-	return &recorder{backend: b, ctx: ctx, recording: recording, bystanders: bystanders}, err
+	options := agent.RecordOptions{Events: r.events, Paused: true, Comments: []string{
+		"arm: " + b.arm.name,
+		"server: " + b.arm.build.version,
+		"query: " + b.query.name,
+		"cache: " + string(b.cache),
+		"placement: " + string(b.binding.Placement),
+	}}
+	// The target is the postmaster, because parallel workers are its children and not the backend's.
+	r.recording, err = agent.Record(r.ctx, agent.Process(b.PID()), options)
+	return err
 }
 
-func (r *recorder) around(run func() error) error {
+func (r *recorder) measure(run func() error) error {
 	if err := r.recording.Enable(); err != nil {
 		return err
 	}
@@ -41,16 +49,35 @@ func (r *recorder) around(run func() error) error {
 	return errors.Join(run(), r.recording.Disable())
 }
 
-func (r *recorder) finish() (*profile.Profile, error) {
-	p, _, err := r.recording.Stop(r.ctx)
+func (r *recorder) detach() error {
+	p, outcome, err := r.recording.Stop(r.ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
+	if len(r.warnings) == 0 {
+		for _, warning := range outcome.Warnings {
+			r.warnings = append(r.warnings, "profiles: "+warning)
+		}
+	}
+	isBackground := func(pid int64) bool { return slices.Contains(r.background, int(pid)) }
 	p.Sample = slices.DeleteFunc(p.Sample, func(s *profile.Sample) bool {
-		return slices.ContainsFunc(s.NumLabel["pid"], func(pid int64) bool { return slices.Contains(r.bystanders, int(pid)) })
+		return slices.ContainsFunc(s.NumLabel["pid"], isBackground)
 	})
-	p.Comments = append(p.Comments, fmt.Sprintf("runs of the query in a round: %d", r.runs))
-	return p, nil
+	if r.merged != nil {
+		p, err = profile.Merge([]*profile.Profile{r.merged, p})
+	}
+	r.merged = p
+	return err
 }
 
-func (r *recorder) close() { _, _, _ = r.recording.Stop(r.ctx) } // Stopping twice does nothing.
+func (r *recorder) close() {
+	if r.recording != nil {
+		_, _, _ = r.recording.Stop(r.ctx) // Stopping twice does nothing.
+	}
+}
+
+// profile returns the sum of all runs.
+func (r *recorder) profile() *profile.Profile {
+	r.merged.Comments = append(r.merged.Comments, fmt.Sprintf("runs of the query in a round: %d", r.runs))
+	return r.merged
+}

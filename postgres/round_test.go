@@ -2,13 +2,13 @@ package postgres
 
 import (
 	"io"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/cacheprof/cacheprof/experiment"
 	"github.com/cacheprof/cacheprof/postgres/internal/cluster"
 	"github.com/cacheprof/cacheprof/probes/numa"
+	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
 func TestServersTakeTurnsOnlyIfMemoryIsShort(t *testing.T) {
@@ -18,7 +18,10 @@ func TestServersTakeTurnsOnlyIfMemoryIsShort(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	c, err := New(Options{Study: "collect", Rows: 100, Vary: []string{"shared_buffers=8MB,9MB"}, Progress: io.Discard})
+	c, err := New(Options{
+		Builds: []string{testbed.DebianPostgres(t)}, Study: "collect", Rows: 100, Runs: 1,
+		Vary: []string{"shared_buffers=8MB,9MB"}, Progress: io.Discard,
+	})
 	must(err)
 	c.session = &experiment.Session{Run: experiment.NewRun()}
 	c.loadStudy()
@@ -28,21 +31,35 @@ func TestServersTakeTurnsOnlyIfMemoryIsShort(t *testing.T) {
 	must(c.locateBuilds())
 	must(c.makeClusters(t.Context(), scratch))
 
-	hotTrial := &trial{Comparison: c, cache: hot}
-	hotTrial.declare()
 	for _, step := range []struct {
 		bytes    int64
-		together []int
-	}{{1 << 20, []int{2}}, {1 << 42, []int{1, 1}}} {
-		c.builds[0].data.bytes, c.session.Run.Warnings = step.bytes, nil
-		var together []int
-		must(hotTrial.eachQuery(t.Context(), numa.Binding{}, func(backends []*backend) error {
-			together = append(together, len(backends))
-			return nil
-		}))
+		together int
+	}{{1 << 20, 2}, {1 << 42, 1}} {
+		c.arms[0].data.bytes, c.session.Run.Warnings = step.bytes, nil
+		var attached attachCounter
+		hot := newTrial(c, experiment.Hot)
+		must(newRound(t.Context(), hot, numa.Binding{}, func() *attachCounter { return &attached }).run())
 		warned := strings.Contains(strings.Join(c.session.Run.Warnings, ""), "took turns")
-		if !slices.Equal(together, step.together) || warned != (len(together) > 1) {
-			t.Errorf("with %d bytes of data, %v servers were up at a time; warnings: %q", step.bytes, together, c.session.Run.Warnings)
+		if attached.total != 2 || attached.most != step.together || warned != (step.together == 1) {
+			t.Errorf("with %d bytes of data, backends: %+v; warnings: %q", step.bytes, attached, c.session.Run.Warnings)
 		}
 	}
 }
+
+// An attachCounter is a meter that counts how many backends are measured at a time.
+type attachCounter struct{ now, most, total int }
+
+func (c *attachCounter) attach(*backend) error {
+	c.now++
+	c.total++
+	c.most = max(c.most, c.now)
+	return nil
+}
+
+func (c *attachCounter) detach() error {
+	c.now--
+	return nil
+}
+
+func (*attachCounter) measure(run func() error) error { return run() }
+func (*attachCounter) close()                         {}

@@ -5,17 +5,15 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/cacheprof/cacheprof/internal/render"
 	"github.com/cacheprof/cacheprof/internal/script"
 	"github.com/cacheprof/cacheprof/postgres/internal/cluster"
 )
 
-// quietSettings are those of the published experiments: one process does the work, the same way each time.
-var quietSettings = []string{"max_parallel_workers_per_gather=0", "jit=off", "autovacuum=off", "synchronize_seqscans=off"}
-
-// loadingSettings make the set-up quick, and leave little WAL to copy.
-var loadingSettings = []string{"fsync=off", "full_page_writes=off", "max_wal_size=128MB", "checkpoint_warning=0"}
+// seedSQL makes random() repeat its numbers. PostgreSQL 15 changed the generator, and with it the numbers.
+const seedSQL = "select pg_catalog.setseed(0.5)"
 
 func (c *Comparison) locateBuilds() (err error) {
 	for _, b := range c.builds {
@@ -31,40 +29,96 @@ func (c *Comparison) locateBuilds() (err error) {
 	return nil
 }
 
-// makeClusters gives every arm a cluster with the data. It tries all arms'
-// settings before the first set-up, which may take long.
+// A loader runs the set-up, once for each dataset.
+type loader struct {
+	*Comparison
+	scratch *cluster.Scratch
+	// empty holds, for each build, a cluster without checksums that no set-up has used yet.
+	empty map[*build]*cluster.Cluster
+	// several is true if there is more than one dataset. The later ones then get the first one's statistics.
+	several    bool
+	statistics statistics
+}
+
+// makeClusters gives every arm a cluster with its data.
+// It tries all arms' settings before the first set-up, which may take long.
 func (c *Comparison) makeClusters(ctx context.Context, scratch *cluster.Scratch) (err error) {
-	originals := map[*build]*cluster.Cluster{}
+	l := &loader{Comparison: c, scratch: scratch, empty: map[*build]*cluster.Cluster{}}
 	for _, b := range c.builds {
 		if b.version, err = scratch.Version(ctx, b.programs); err == nil {
-			originals[b], err = scratch.Init(ctx, b.programs)
+			l.empty[b], err = scratch.Init(ctx, b.programs, false)
 		}
 		if err != nil {
 			return fmt.Errorf("build %s: %w", b.name, err)
 		}
 	}
 	for _, a := range c.arms {
-		if len(a.settings()) > 0 {
-			config := cluster.Config{Defaults: []string{"shared_buffers=16MB"}, Settings: a.settings()}
-			if err := withServer(ctx, originals[a.build], config, func(*cluster.Server) error { return nil }); err != nil {
-				return fmt.Errorf("%s: %w", a.name, err)
-			}
+		if err := l.trySettings(ctx, a); err != nil {
+			return a.wrap(err)
 		}
+		l.several = l.several || !a.sharesDataWith(c.arms[0])
 	}
-	for i, a := range c.arms {
-		b := a.build
-		if a.cluster = originals[b]; i > 0 && c.arms[i-1].build == b {
-			a.cluster, err = a.cluster.Copy(ctx)
-		} else {
-			fmt.Fprintln(c.Progress, render.Escape(fmt.Sprintf("setting up %s: %s in %s", b.name, b.version, b.programs)))
-			config := cluster.Config{Defaults: slices.Concat(quietSettings, loadingSettings), Settings: b.settings}
-			err = withServer(ctx, a.cluster, config, func(server *cluster.Server) error { return c.setUp(server, b) })
+	for _, a := range c.arms {
+		if first := c.arms[slices.IndexFunc(c.arms, a.sharesDataWith)]; first != a {
+			a.data = first.data
+		} else if err := l.load(ctx, a); err != nil {
+			return a.wrap(err)
 		}
-		if err != nil {
-			return fmt.Errorf("%s: %w", b.name, err)
+		if a.cluster, err = a.data.snapshot.Clone(ctx); err != nil {
+			return a.wrap(err)
 		}
 	}
 	return nil
+}
+
+// trySettings starts a server with an arm's settings, and asks it which of the varied ones may shape the data.
+func (l *loader) trySettings(ctx context.Context, a *arm) error {
+	if len(a.settings()) == 0 {
+		return nil
+	}
+	config := cluster.Config{Defaults: []string{"shared_buffers=16MB"}, Settings: a.settings().forServer()}
+	return withServer(ctx, l.empty[a.build], config, func(server *cluster.Server) error {
+		return withConn(server, func(conn *cluster.Conn) error {
+			execution, err := conn.Column(asSuperuser + executionSettingsSQL)
+			for _, s := range a.varied {
+				if !slices.Contains(execution, s.name) {
+					a.shaping = append(a.shaping, s)
+				}
+			}
+			return err
+		})
+	})
+}
+
+// load makes an arm's dataset.
+func (l *loader) load(ctx context.Context, a *arm) (err error) {
+	b := a.build
+	name := strings.Join(append([]string{b.name}, a.shaping.shown()...), " ")
+	fmt.Fprintln(l.Progress, render.Escape(fmt.Sprintf("setting up %s: %s in %s", name, b.version, b.programs)))
+
+	inForce := slices.Concat(b.settings, a.shaping)
+	checksums := inForce.value(dataChecksums) == "on"
+	target := l.empty[b]
+	if target != nil && !checksums {
+		delete(l.empty, b)
+	} else if target, err = l.scratch.Init(ctx, b.programs, checksums); err != nil {
+		return err
+	}
+
+	a.data = &dataset{}
+	config := cluster.Config{Defaults: slices.Concat(defaultSettings, loadingSettings), Settings: inForce.forServer()}
+	err = withServer(ctx, target, config, func(server *cluster.Server) error {
+		for _, s := range l.setup {
+			if err := withConn(server, func(conn *cluster.Conn) error { return l.runScript(conn, a, s) }); err != nil {
+				return err
+			}
+		}
+		return withConn(server, func(conn *cluster.Conn) error { return l.finish(conn, a) })
+	})
+	if err == nil {
+		a.data.snapshot, err = target.Snapshot(ctx)
+	}
+	return err
 }
 
 func withServer(ctx context.Context, c *cluster.Cluster, config cluster.Config, use func(*cluster.Server) error) error {
@@ -85,47 +139,80 @@ func withConn(server *cluster.Server, use func(*cluster.Conn) error) error {
 	return use(conn)
 }
 
-func (c *Comparison) setUp(server *cluster.Server, b *build) error {
-	for _, s := range c.setup {
-		if err := withConn(server, func(conn *cluster.Conn) error { return c.runSetup(conn, s) }); err != nil {
-			return err
-		}
-	}
-	return withConn(server, func(conn *cluster.Conn) (err error) {
-		if b.data, err = survey(conn); err != nil {
-			return err
-		}
-		var checksItself bool
-		if err := conn.Scan("select current_setting('debug_assertions')::bool", &checksItself); err != nil {
-			return err
-		}
-		if checksItself {
-			c.session.Warn(b.name + " was built with assertions, which cost more than most patches gain; build it without --enable-cassert")
-		}
-		return nil
-	})
-}
-
-// sessionTuning lists what a session has set that would matter to a query.
-const sessionTuning = `select name from pg_catalog.pg_settings
-	where source = 'session' and (category like 'Query Tuning%' or category like 'Resource Usage%') and name not like '%maintenance%'`
-
-func (c *Comparison) runSetup(conn *cluster.Conn, s *script.Script) error {
-	if err := seed(conn); err != nil {
+func (l *loader) runScript(conn *cluster.Conn, a *arm, s *script.Script) error {
+	if err := conn.Exec(seedSQL); err != nil {
 		return err
 	}
 	if err := conn.Run(s); err != nil {
 		return err
 	}
-	lapsed, err := conn.Rows(sessionTuning)
-	for _, row := range lapsed {
-		c.session.Warn(fmt.Sprintf("%s sets %s, which ends with that file; for the queries, use --set %[2]s=VALUE", s.Name, row[0]))
+	for _, warning := range conn.Warnings() {
+		l.session.Warn(fmt.Sprintf("%s: %s warns: %s", s.Name, a.build.name, warning))
+	}
+	const setInSessionSQL = "select lower(name) from pg_catalog.pg_settings where source = 'session'"
+	setInSession, err := conn.Column(asSuperuser + setInSessionSQL)
+	if err != nil {
+		return err
+	}
+	for _, varied := range a.shaping {
+		if slices.Contains(setInSession, varied.name) {
+			return fmt.Errorf("%v is not in force: %s sets it too; remove one of the two", varied, s.Name)
+		}
+	}
+	lapsing, err := conn.Column(asSuperuser + executionSettingsSQL + " and source = 'session'")
+	for _, name := range lapsing {
+		l.session.Warn(fmt.Sprintf("%s sets %s, which ends with that file; for the queries, use --set %[2]s=VALUE",
+			s.Name, name))
 	}
 	return err
 }
 
-// seed makes random() give every arm the same numbers.
-func seed(conn *cluster.Conn) error {
-	_, err := conn.Rows("select pg_catalog.setseed(0.5)")
-	return err
+// finish runs after the set-up's last script.
+func (l *loader) finish(conn *cluster.Conn, a *arm) error {
+	// The set-up may have given the database other defaults.
+	const plainSession = `set default_transaction_read_only = off; set statement_timeout = 0; set role none;
+		set search_path = pg_catalog, public; set extra_float_digits = 3; set datestyle = iso`
+	if err := conn.Exec(plainSession); err != nil {
+		return err
+	}
+	if err := a.data.survey(conn); err != nil {
+		return err
+	}
+	if l.several {
+		if err := a.data.fingerprintTables(conn); err != nil {
+			return err
+		}
+		l.alignWithBaseline(conn, a)
+	}
+	var hasAssertions bool
+	if err := conn.Scan("select current_setting('debug_assertions')::bool", &hasAssertions); err != nil {
+		return err
+	}
+	if hasAssertions {
+		l.session.Warn(a.build.name + " was built with assertions, which cost more than most patches gain; " +
+			"build it without --enable-cassert")
+	}
+	return execGenerated(conn, scanCatalogsSQL)
+}
+
+// alignWithBaseline gives a dataset the baseline's statistics, and warns of what still differs between the two.
+// It must see the baseline first.
+func (l *loader) alignWithBaseline(conn *cluster.Conn, a *arm) {
+	baseline := l.arms[0]
+	if difference := a.dataDifference(baseline); difference != "" {
+		l.session.Warn(fmt.Sprintf("between %s and %s, %s", a.name, baseline.name, difference))
+	}
+	if l.OwnStatistics {
+		return
+	}
+	var err error
+	if a == baseline {
+		l.statistics, err = exportStatistics(conn)
+	} else {
+		a.data.hasBaselineStatistics, err = l.statistics.importInto(conn, a.data.differingTables(baseline.data))
+	}
+	if err != nil {
+		l.session.Warn(fmt.Sprintf("the arms keep their own samples from ANALYZE, so their plans may differ by chance: %v",
+			err))
+	}
 }

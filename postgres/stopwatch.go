@@ -1,52 +1,51 @@
 package postgres
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/cacheprof/cacheprof/experiment"
 	"github.com/cacheprof/cacheprof/postgres/internal/cluster"
 	"github.com/cacheprof/cacheprof/probes/counters"
+	"github.com/cacheprof/cacheprof/probes/events"
+	"github.com/cacheprof/cacheprof/probes/mem"
 	"github.com/cacheprof/cacheprof/results"
 )
 
-// A stopwatch times a backend's runs and counts their events. Its sample is the mean of one run.
+// A stopwatch is the meter that times runs and counts their events.
 type stopwatch struct {
-	*backend
-	trial  *trial
-	set    *counters.Set
-	before activity
+	events  []events.Event
+	backend *backend
+	set     *counters.Set
 
-	runs    int
-	elapsed time.Duration
-	counted counters.Reading
+	runs          int
+	elapsed       time.Duration
+	counted       counters.Reading
+	tuples, reads int64
+	// buffers is the mapping of shared buffers in the latest backend.
+	// The server's other processes map the same pages, so theirs are not added.
+	buffers mem.Mapping
+	// failure says why the runs give no result.
+	failure string
 }
 
-func (t *trial) newStopwatch(b *backend) (meter[experiment.Sample], error) {
-	helpers, _, err := b.others()
+func (w *stopwatch) attach(b *backend) error {
+	w.backend = b
+	ioWorkers, _, err := b.otherProcesses()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	// Parallel workers are the postmaster's children, and inherit its events. Its older children don't.
 	scopes := []counters.Scope{{PID: b.PID(), CPU: -1, Inherit: true}}
-	for _, pid := range append(helpers, b.conn.PID()) {
+	for _, pid := range append(ioWorkers, b.conn.PID()) {
 		scopes = append(scopes, counters.Scope{PID: pid, CPU: -1})
 	}
-	w := &stopwatch{backend: b, trial: t}
-	if w.before, err = readActivity(b.conn); err != nil {
-		return nil, err
+	if w.set, err = counters.Open(w.events, scopes...); err != nil {
+		return err
 	}
-	if w.set, err = counters.Open(t.Counted(), scopes...); err != nil {
-		return nil, err
-	}
-	if err := w.set.Enable(); err != nil {
-		w.close()
-		return nil, err
-	}
-	return w, nil
+	return w.set.Enable()
 }
 
-func (w *stopwatch) around(run func() error) error {
+func (w *stopwatch) measure(run func() error) error {
 	before, err := w.set.Read()
 	if err != nil {
 		return err
@@ -55,7 +54,8 @@ func (w *stopwatch) around(run func() error) error {
 	if err := run(); err != nil {
 		return err
 	}
-	w.runs, w.elapsed = w.runs+1, w.elapsed+time.Since(start)
+	w.elapsed += time.Since(start)
+	w.runs++
 	after, err := w.set.Read()
 	if err == nil {
 		w.counted = w.counted.Add(after.Sub(before))
@@ -63,34 +63,46 @@ func (w *stopwatch) around(run func() error) error {
 	return err
 }
 
-func (w *stopwatch) close() { w.set.Close() }
+func (w *stopwatch) detach() (err error) {
+	b := w.backend
+	w.tuples += b.timed.tuples()
+	w.reads += b.timed.reads
+	if w.buffers, err = cluster.SharedMemory(b.conn.PID()); err != nil {
+		return err
+	}
+	if misplaced := b.binding.Check(w.buffers.Pages); misplaced != nil {
+		w.failure = "shared buffers: " + misplaced.Error()
+	} else if b.cacheError != "" {
+		w.failure = b.cacheError
+	}
+	return nil
+}
 
-func (w *stopwatch) finish() (sample experiment.Sample, err error) {
-	after, err := readActivity(w.conn)
-	if err != nil {
-		return sample, err
+func (w *stopwatch) close() {
+	if w.set != nil {
+		w.set.Close()
 	}
-	memory, err := cluster.SharedMemory(w.conn.PID())
-	if err != nil {
-		return sample, err
+}
+
+// sample returns the mean of one run.
+func (w *stopwatch) sample() experiment.Sample {
+	counts := w.counted.Counts()
+	for i := range counts {
+		counts[i].Value /= float64(w.runs)
 	}
-	done, runs := after.since(w.before), float64(w.runs)
-	sample = experiment.Sample{
-		Elapsed: w.elapsed / time.Duration(w.runs), Tuples: done.tuples / int64(w.runs), Counts: w.counted.Counts(), Pages: memory.Pages,
+	return experiment.Sample{
+		Elapsed: w.elapsed / time.Duration(w.runs),
+		Tuples:  w.tuples / int64(w.runs),
+		Counts:  counts,
 		Figures: map[string]experiment.Figure{
-			"buffer-reads": {Source: results.Kernel, Value: float64(done.reads) / runs, Note: "pages read into shared buffers, as the server counts them"},
-			"page-size":    {Source: results.Kernel, Unit: "B", Value: float64(memory.PageSize), Note: "of the shared buffers"},
+			"buffer-reads": {
+				Source: results.Kernel, Value: float64(w.reads) / float64(w.runs),
+				Note: "pages read into shared buffers, as the server counts them",
+			},
+			"page-size": {Source: results.Kernel, Unit: "B", Value: float64(w.buffers.PageSize), Note: "of the shared buffers"},
 		},
-		Warnings: w.binding.Warnings(memory.Pages),
+		Pages:    w.buffers.Pages,
+		Error:    w.failure,
+		Warnings: w.backend.binding.Warnings(w.buffers.Pages),
 	}
-	for i := range sample.Counts {
-		sample.Counts[i].Value /= runs
-	}
-	if misplaced := w.binding.Check(memory.Pages); misplaced != nil {
-		sample.Error = "shared buffers: " + misplaced.Error()
-	}
-	for _, warning := range done.surprises(w.trial.cache, w.buffers.size) {
-		w.trial.session.Warn(fmt.Sprintf("query %s: %s %s", w.trial.queries[w.query].name, w.arm.name, warning))
-	}
-	return sample, nil
 }

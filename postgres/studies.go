@@ -7,6 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/cacheprof/cacheprof/experiment"
 	"github.com/cacheprof/cacheprof/internal/script"
 	"github.com/cacheprof/cacheprof/results"
 	"github.com/cacheprof/cacheprof/scanlab/lab"
@@ -20,7 +21,7 @@ type study struct {
 	id, title string
 	tables    []studyTable
 	queries   []studyQuery
-	caches    []cache // nil for hot alone
+	caches    []experiment.Cache // nil for hot alone
 }
 
 type studyTable struct {
@@ -48,7 +49,7 @@ var (
 	t2 = frozen(studyTable{name: "t2", like: "t2", published: 10_000_000, sql: `
 		create table t2 as select a as ` + strings.Join(t2Columns, ", a as ") + ` from generate_series(1, {rows}) a`})
 	text8 = frozen(studyTable{name: "text8", like: "text8", published: 10_000_000, sql: `
-		create table text8 as select ` + randomText + strings.Join(text8Columns, ", "+randomText) + ` from generate_series(1, {rows})`})
+		create table text8 as select ` + randomTexts(text8Columns) + ` from generate_series(1, {rows}) n`})
 	// With one row to a page, a table of the usual size would be scanned in a few milliseconds.
 	wide = frozen(studyTable{name: "wide", rows: 70_000, published: 560_000, sql: `
 		create table wide (a int4, b text) with (fillfactor = 10);
@@ -64,32 +65,66 @@ var (
 )
 
 const (
-	randomText  = "repeat('X', (random() * 20)::int4) as "
+	bankJoinSQL = "select b.bid, sum(a.abalance), avg(a.abalance) from accounts a, branches b " +
+		"where a.bid = b.bid group by b.bid"
 	accountsSQL = `
 		create table accounts (aid int4 not null, bid int4, abalance int4, filler char(84));
-		insert into accounts select aid, (aid - 1) / 100000 + 1, ` + lab.BalanceSQL + `, '' from generate_series(1, {rows}) aid`
+		insert into accounts select aid, (aid - 1) / 100000 + 1, ` + lab.BalanceSQL + `, ''
+		from generate_series(1, {rows}) aid`
 )
 
-var studies = []study{
-	{id: "numa", title: "Scans of a table whose pages are not all-visible", tables: []studyTable{large}, queries: []studyQuery{
+var studies = []study{{
+	id: "numa", title: "Scans of a table whose pages are not all-visible",
+	tables: []studyTable{large},
+	queries: []studyQuery{
 		aggregate("count-c", "count(*)", "large", " where c is not null"),
 		aggregate("sum-abc", "sum(a), sum(b), sum(c)", "large", ""),
 		aggregate("sum-c", "sum(c)", "large", ""),
+	},
+}, {
+	id: "prefetch", title: "Scans of narrow and wide rows, frozen or not",
+	tables: []studyTable{narrow, t2, unfrozen},
+	queries: []studyQuery{
+		filter("t", "a", "0"),
+		filter("t2", "a", "0"),
+		filter("unfrozen", "a", "0"),
+		aggregate("count-t", "count(*)", "t", ""),
+	},
+}, {
+	id: "columns", title: "A filter on each column in turn",
+	tables:  []studyTable{t2, text8},
+	queries: append(filters("t2", t2Columns, "0"), filters("text8", text8Columns, "'ZZZ'")...),
+}, {
+	id: "collect", title: "A scan that skips every row",
+	tables: []studyTable{accounts},
+	queries: []studyQuery{{
+		name:   "offset",
+		sql:    fmt.Sprint("select * from accounts offset ", MaxRows),
+		engine: engineScan{"accounts", "select count(*) from accounts"},
 	}},
-	{id: "prefetch", title: "Scans of narrow and wide rows, frozen or not", tables: []studyTable{narrow, t2, unfrozen}, queries: []studyQuery{
-		filter("t", "a", "0"), filter("t2", "a", "0"), filter("unfrozen", "a", "0"), aggregate("count-t", "count(*)", "t", ""),
-	}},
-	{id: "columns", title: "A filter on each column in turn", tables: []studyTable{t2, text8},
-		queries: append(filters("t2", t2Columns, "0"), filters("text8", text8Columns, "'ZZZ'")...)},
-	{id: "collect", title: "A scan that skips every row", tables: []studyTable{accounts}, queries: []studyQuery{
-		{"offset", fmt.Sprint("select * from accounts offset ", MaxRows), engineScan{"accounts", "select count(*) from accounts"}},
-	}},
-	{id: "readahead", title: "A scan of one row to a page, from disk, the page cache and shared buffers", tables: []studyTable{wide},
-		caches: []cache{cold, warm, hot}, queries: []studyQuery{aggregate("count", "count(*)", "wide", "")}},
-	{id: "reset", title: "A join that resets memory contexts for every row, and a scan that allocates", tables: []studyTable{bank}, queries: []studyQuery{
-		{"join", "select b.bid, sum(a.abalance), avg(a.abalance) from accounts a, branches b where a.bid = b.bid group by b.bid", engineReset(lab.ResetJoin)},
+}, {
+	id: "readahead", title: "A scan of one row to a page, from disk, the page cache and shared buffers",
+	tables:  []studyTable{wide},
+	caches:  []experiment.Cache{experiment.Cold, experiment.Warm, experiment.Hot},
+	queries: []studyQuery{aggregate("count", "count(*)", "wide", "")},
+}, {
+	id: "reset", title: "A join that resets memory contexts for every row, and a scan that allocates",
+	tables: []studyTable{bank},
+	queries: []studyQuery{
+		{"join", bankJoinSQL, engineReset(lab.ResetJoin)},
 		{"select", "select * from accounts", engineReset(lab.ResetSelect)},
-	}},
+	},
+}}
+
+// randomTexts returns a select list with a text of 0 to 20 characters for each column, from the row number n.
+// The lengths come from a hash, because random() gives other numbers from PostgreSQL 15 on.
+func randomTexts(columns []string) string {
+	var list []string
+	for i, column := range columns {
+		fraction := fmt.Sprintf("(hashint8(n::int8 * %d + %d) / 2^32 + 0.5)", len(columns), i)
+		list = append(list, fmt.Sprintf("repeat('X', (%s * 20)::int4) as %s", fraction, column))
+	}
+	return strings.Join(list, ", ")
 }
 
 func frozen(t studyTable) studyTable {
@@ -137,7 +172,8 @@ func findStudy(name string) (study, error) {
 			return s, nil
 		}
 	}
-	return study{}, fmt.Errorf("there is no study %q for a server; choose from %s", name, strings.Join(Studies(), ", "))
+	return study{}, fmt.Errorf("there is no study %q for a server; choose from %s",
+		name, strings.Join(Studies(), ", "))
 }
 
 // loadStudy adds the study's set-up, and its queries unless the user has brought some.

@@ -3,148 +3,135 @@ package postgres
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"slices"
-	"time"
 
 	"github.com/google/pprof/profile"
 
 	"github.com/cacheprof/cacheprof/experiment"
+	"github.com/cacheprof/cacheprof/internal/script"
 )
 
-const (
-	// roundShare is about how long one arm spends on one query in a round.
-	roundShare = 300 * time.Millisecond
-	// MaxRuns bounds how often a round runs a query.
-	MaxRuns = 100_000
-)
+// MaxRuns bounds how often a round runs a query.
+const MaxRuns = 100_000
 
-// A trial is every query on every arm, with the data in one state.
+// A trial is every query on every arm, with the data in one state. It holds what lasts from round to round.
 type trial struct {
 	*Comparison
-	cache cache
-	// runs says how often a round runs each query. The first round settles any that is 0.
-	runs []int
+	cache   experiment.Cache
+	queries []*trialQuery
+	// rows has an entry for each query on each arm, in the order of the results.
+	rows []trialRow
 	// buffers describes each arm's shared buffers, as they were last seen.
 	buffers map[*arm]buffers
 }
 
+// A trialQuery is a query, and what the rounds have found out about it.
+type trialQuery struct {
+	query
+	index int
+	// runs says how often a round runs it. The first round chooses that if it is 0.
+	runs int
+	// isolated is true if one run would change what the next finds, so that each needs a fresh server.
+	// The query writes, or it leaves data that should be warm or cold in shared buffers.
+	isolated bool
+	// unrepeatable is true if two runs on the baseline gave different rows.
+	unrepeatable bool
+}
+
+// A trialRow is one query on one arm.
+type trialRow struct {
+	// output comes from the latest unmeasured run.
+	output *output
+	// wrongAnswer is true once a round has found its rows to differ from the baseline's.
+	wrongAnswer bool
+	// profileWarned is true once a recording's warnings have been passed on.
+	profileWarned bool
+}
+
+func newTrial(c *Comparison, cache experiment.Cache) *trial {
+	t := &trial{Comparison: c, cache: cache, buffers: map[*arm]buffers{}}
+	t.rows = make([]trialRow, len(c.queries)*len(c.arms))
+	for i, q := range c.queries {
+		isolated := slices.ContainsFunc(q.Statements, mayWriteUnseen)
+		t.queries = append(t.queries, &trialQuery{query: q, index: i, runs: c.Runs, isolated: isolated})
+	}
+	return t
+}
+
+// mayWriteUnseen is true of statements that can change a cluster without moving its writePosition,
+// as VACUUM of an unlogged table and ALTER SYSTEM do.
+func mayWriteUnseen(statement script.Statement) bool {
+	return statement.Verb == "vacuum" || statement.Verb == "alter"
+}
+
+// declare describes the trial to package experiment.
 func (t *trial) declare() experiment.Trial {
-	t.buffers = map[*arm]buffers{}
 	declared := experiment.Trial{Measure: t.measure, Profile: t.profile}
 	for _, q := range t.queries {
 		for _, a := range t.arms {
 			declared.Arms = append(declared.Arms, experiment.Arm{Name: a.name, Params: t.params(q)})
-			declared.Bytes = max(declared.Bytes, t.memory(a))
+			declared.Bytes = max(declared.Bytes, a.data.memory(t.cache))
 		}
 	}
 	return declared
 }
 
-func (t *trial) params(q query) map[string]string {
+func (t *trial) params(q *trialQuery) map[string]string {
 	params := map[string]string{"query": q.name}
-	if !slices.Equal(t.caches, []cache{hot}) {
+	if !slices.Equal(t.caches, []experiment.Cache{experiment.Hot}) {
 		params["cache"] = string(t.cache)
 	}
 	return params
 }
 
-// memory is what an arm's server needs for itself.
-func (t *trial) memory(a *arm) int64 {
-	if t.cache == warm {
-		return a.build.data.bytes + a.build.data.bufferBytes(warm)
-	}
-	return a.build.data.bufferBytes(t.cache)
-}
+// row returns the index of a query on an arm.
+func (t *trial) row(q *trialQuery, a *arm) int { return q.index*len(t.arms) + slices.Index(t.arms, a) }
 
-// row returns the index of a backend's arm and query among those declared.
-func (t *trial) row(b *backend) int { return b.query*len(t.arms) + slices.Index(t.arms, b.arm) }
-
-func (t *trial) measure(ctx context.Context, round experiment.Round) ([]experiment.Sample, error) {
-	samples := make([]experiment.Sample, len(t.queries)*len(t.arms))
-	outputs := make([]output, len(samples))
-	err := t.eachQuery(ctx, round.Binding, func(backends []*backend) error {
-		return alternate(t, backends, t.newStopwatch, func(b *backend, sample experiment.Sample) {
-			samples[t.row(b)], outputs[t.row(b)] = sample, b.output
-		})
-	})
+// warmUp runs a backend's query unmeasured, passes on the server's warnings, and checks the arm's settings.
+// Only now are the libraries loaded that the query uses, and their settings defined.
+func (t *trial) warmUp(b *backend) (*output, error) {
+	out, err := b.warmUp()
 	if err != nil {
 		return nil, err
 	}
-	for row, out := range outputs {
-		if q, a := row/len(t.arms), row%len(t.arms); a > 0 {
-			differences := out.differences(outputs[row-a], t.arms[a].name, t.arms[0].name)
-			for _, difference := range differences {
-				samples[row].Warnings = append(samples[row].Warnings, fmt.Sprintf("query %s: %s", t.queries[q].name, difference))
-			}
+	if t.rows[t.row(b.query, b.arm)].output == nil { // Their text may differ in every round.
+		for _, warning := range b.conn.Warnings() {
+			t.session.Warn(fmt.Sprintf("query %s: %s warns: %s", b.query.name, b.arm.name, warning))
+		}
+	}
+	return out, b.arm.settings().checkInForce(b.conn, t.settingsReadBySQL)
+}
+
+func (t *trial) measure(ctx context.Context, given experiment.Round) ([]experiment.Sample, error) {
+	r := newRound(ctx, t, given.Binding, func() *stopwatch { return &stopwatch{events: t.Counted()} })
+	if err := r.run(); err != nil {
+		return nil, err
+	}
+	var samples []experiment.Sample
+	for _, w := range r.meters {
+		samples = append(samples, w.sample())
+	}
+	for _, q := range t.queries {
+		if err := r.compareOutputs(q, samples); err != nil {
+			return nil, err
 		}
 	}
 	return samples, nil
 }
 
-func (t *trial) profile(ctx context.Context, round experiment.Round) ([]*profile.Profile, error) {
-	profiles := make([]*profile.Profile, len(t.queries)*len(t.arms))
-	return profiles, t.eachQuery(ctx, round.Binding, func(backends []*backend) error {
-		record := func(b *backend) (meter[*profile.Profile], error) { return t.newRecorder(ctx, b) }
-		return alternate(t, backends, record, func(b *backend, p *profile.Profile) { profiles[t.row(b)] = p })
-	})
-}
-
-// A meter measures the runs of a query on one backend.
-type meter[T any] interface {
-	// around measures one run.
-	around(run func() error) error
-	finish() (T, error)
-	close()
-}
-
-// alternate runs one query on the backends in turn, in an order shuffled anew
-// each time, so that noise which outlasts a run falls on all of them alike.
-func alternate[T any](t *trial, backends []*backend, newMeter func(*backend) (meter[T], error), keep func(*backend, T)) error {
-	meters := make([]meter[T], len(backends))
-	for i, b := range backends {
-		var err error
-		if meters[i], err = newMeter(b); err != nil {
-			return b.blame(err)
+func (t *trial) profile(ctx context.Context, given experiment.Round) ([]*profile.Profile, error) {
+	r := newRound(ctx, t, given.Binding, func() *recorder { return &recorder{ctx: ctx, events: t.Events} })
+	if err := r.run(); err != nil {
+		return nil, err
+	}
+	var profiles []*profile.Profile
+	for i, recorded := range r.meters {
+		// Warnings that quote a figure differ from round to round. One round's are enough.
+		if row := &t.rows[i]; !row.profileWarned {
+			t.session.Warn(recorded.warnings...)
+			row.profileWarned = len(recorded.warnings) > 0
 		}
-		defer meters[i].close()
+		profiles = append(profiles, recorded.profile())
 	}
-	for range t.settleRuns(backends) {
-		for _, i := range rand.Perm(len(backends)) {
-			if err := t.runOnce(backends[i], meters[i].around); err != nil {
-				return err
-			}
-		}
-	}
-	for i, b := range backends {
-		result, err := meters[i].finish()
-		if err != nil {
-			return b.blame(err)
-		}
-		keep(b, result)
-	}
-	return nil
-}
-
-// settleRuns goes by the slowest warm-up of the first round.
-func (t *trial) settleRuns(backends []*backend) int {
-	runs := &t.runs[backends[0].query]
-	if *runs == 0 {
-		*runs = MaxRuns
-		for _, b := range backends {
-			*runs = min(*runs, 1+int(roundShare/b.warmUpTime))
-		}
-	}
-	return *runs
-}
-
-func (t *trial) runOnce(b *backend, around func(run func() error) error) error {
-	var err error
-	if t.cache == cold {
-		err = b.arm.cluster.Evict()
-	}
-	if err == nil {
-		err = around(func() error { return b.conn.Run(t.queries[b.query].Script) })
-	}
-	return b.blame(err)
+	return profiles, nil
 }

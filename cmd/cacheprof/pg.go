@@ -16,10 +16,12 @@ func newPgCommand() *cobra.Command {
 		Short: "Compare PostgreSQL builds or settings on real servers, under each NUMA placement",
 		Long: `Pg gives each build a scratch cluster and runs the set-up in it. Each round then starts fresh
 servers under the placement, loads the data into shared buffers, and runs each query on them in
-turn. It reports every arm's change against the first, and as root leaves a profile of each.
+turn. A query that writes finds the set-up's data in every run. Pg reports every arm's change
+against the first, or that it returns different rows, and as root leaves a profile of each.
 
-Unless you set otherwise there are no parallel workers, no JIT and no autovacuum. The clusters
-are made in $TMPDIR, or else /var/tmp, and removed at the end. No other cluster is touched.`,
+Unless you set otherwise there are no parallel workers, no JIT, no autovacuum and no data
+checksums. The clusters are made in $TMPDIR, or else /var/tmp, and removed at the end. No other
+cluster is touched.`,
 		Example: `  cacheprof pg --build head=/opt/pg-head --build patched=/opt/pg-patched \
       --setup setup.sql --query query.sql --placement local,remote,interleave -o out
 
@@ -34,17 +36,26 @@ are made in $TMPDIR, or else /var/tmp, and removed at the end. No other cluster 
 
 	var options postgres.Options
 	flags := cmd.Flags()
-	flags.StringArrayVar(&options.Builds, "build", nil, "add the build `NAME=PREFIX` as an arm (default: the installed server)")
+	flags.StringArrayVar(&options.Builds, "build", nil,
+		"add the build `NAME=PREFIX` as an arm (default: the installed server)")
 	flags.StringArrayVar(&options.Setup, "setup", nil, "run the SQL in `FILE` once for each build; may be repeated")
-	flags.StringArrayVar(&options.Queries, "query", nil, "time the SQL in `FILE`; may be repeated, and each gets its own rows")
-	flags.StringVar(&options.Study, "study", "", "bring the tables and queries of a published `STUDY`: "+strings.Join(postgres.Studies(), ", "))
-	flags.IntVar(&options.Rows, "rows", 0, "give the study's tables `N` rows (default: enough to exceed the last-level cache)")
+	flags.StringArrayVar(&options.Queries, "query", nil,
+		"time the SQL in `FILE`; may be repeated, and each gets its own rows")
+	flags.StringVar(&options.Study, "study", "",
+		"bring the tables and queries of a published `STUDY`: "+strings.Join(postgres.Studies(), ", "))
+	flags.IntVar(&options.Rows, "rows", 0,
+		"give the study's tables `N` rows (default: enough to exceed the last-level cache)")
 	flags.StringArrayVar(&options.Set, "set", nil, "give the servers the setting `[BUILD:]NAME=VALUE`")
 	flags.StringArrayVar(&options.Vary, "vary", nil, "make an arm of each value in `[BUILD:]NAME=A,B`")
-	flags.StringSliceVar(&options.Caches, "cache", nil, "where queries find their data, as a list of `STATE`: hot (the default), warm or cold")
-	flags.IntVar(&options.Runs, "runs", 0, "run each query `N` times in a round (default: as many as take 0.3 s)")
+	flags.StringSliceVar(&options.Caches, "cache", nil,
+		"where queries find their data, as a list of `STATE`: hot (the default), warm or cold")
+	flags.IntVar(&options.Runs, "runs", 0,
+		"run each query `N` times in a round (default: as many as take 0.3 s, or once if it writes)")
+	flags.BoolVar(&options.OwnStatistics, "own-statistics", false,
+		"let each arm plan with its own ANALYZE, and not with the first arm's")
 	flags.BoolVar(&shared.profile, "profile", false, "profile every round, not just one, to tell which functions changed")
-	flags.StringVar(&options.User, "user", "", "as root, run the servers as `USER` (default: whoever ran sudo, or nobody)")
+	flags.StringVar(&options.User, "user", "",
+		"as root, run the servers as `USER` (default: whoever ran sudo, or nobody)")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		switch {
@@ -61,7 +72,9 @@ are made in $TMPDIR, or else /var/tmp, and removed at the end. No other cluster 
 		if err != nil {
 			return usageError{err}
 		}
-		return shared.run(cmd, "pg", func(session *experiment.Session) error { return comparison.Run(cmd.Context(), session) })
+		return shared.run(cmd, "pg", func(session *experiment.Session) error {
+			return comparison.Run(cmd.Context(), session)
+		})
 	}
 	return cmd
 }

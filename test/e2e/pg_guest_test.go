@@ -10,7 +10,7 @@ import (
 // Emulated, initdb alone would outlast the rest of the test. So the guest's unpacks a cluster made here.
 const pgGuestFiles = `rm build/bin/* build/lib; mkdir build/lib
 	cp "$1/lib/plpgsql.so" "$1/lib/pg_prewarm.so" build/lib
-	printf '#!/bin/sh\nfor last; do :; done; cp -R /tmp/made "$last"\n' >build/bin/initdb; chmod +x build/bin/initdb
+	printf '#!/bin/sh\nfor last; do :; done; test "$last" = --help || cp -R /tmp/made "$last"\n' >build/bin/initdb; chmod +x build/bin/initdb
 	setpriv --reuid=nobody --regid=nogroup --clear-groups "$1/bin/initdb" -N --no-locale -E UTF8 -U postgres --wal-segsize=1 made
 	rm -r made/base/1/* made/base/4/*; sed -i '/timezone/d' made/postgresql.conf
 	tar -cf postgres.tar build; tar -rhf postgres.tar copy made`

@@ -24,6 +24,7 @@ type pgBench struct {
 }
 
 func newPgBench(t *testing.T, files map[string]string) pgBench {
+	testbed.DebianPostgres(t)
 	t.Parallel()
 	dir, err := os.MkdirTemp("", "pg") //nolint:usetesting // Only its owner may enter t.TempDir.
 	if err != nil {
@@ -115,20 +116,20 @@ func wantMetric(t *testing.T, row results.Row, name string, want float64) {
 const pgTable = "create table t as select a from generate_series(1, 300000) a; vacuum analyze t;\n"
 
 func TestPgComparesTwoBuilds(t *testing.T) {
+	testbed.NeedRoot(t)
 	b := newPgBench(t, map[string]string{
 		"setup.sql": "\ufeff" + strings.ReplaceAll("-- Don't; stop\n\\timing on\n"+pgTable+
 			"create function f() returns text language plpgsql as $$ begin return ';'; end $$;\n"+
 			"create table names (name text);\ncopy names from stdin;\nO'Neil;\n\\.\nset work_mem = '1GB'", "\n", "\r\n"),
-		"scan.sql":    "select sum(a::numeric * a) from t",
-		"names.sql":   `set work_mem = '8MB'; select 1 / count(*) from names where name = 'O''Neil' || f();`,
-		"version.sql": "select version()",
+		"scan.sql":  "select sum(a::numeric * a) from t",
+		"names.sql": `set work_mem = '8MB'; select 1 / count(*) from names where name = 'O''Neil' || f();`,
 	})
 	run := b.measure(fmt.Sprintf("--build debian=%s --build conda=%s --placement local,node:1000 --rounds 2 "+
-		"--setup setup.sql --query scan.sql --query names.sql --query version.sql", testbed.DebianPostgres(t), testbed.CondaPostgres(t)),
+		"--setup setup.sql --query scan.sql --query names.sql", testbed.DebianPostgres(t), testbed.CondaPostgres(t)),
 		"PGHOST="+b.dir, "PGPORT=1", "PGDATA="+b.dir, "PGUSER=x", "PGSERVICE=none", "PGOPTIONS=--bad")
 
-	if len(run.Rows) != 12 || run.Rows[6].Error == "" {
-		t.Fatalf("want 6 measured rows and 6 for the missing node, got %+v", run.Rows)
+	if len(run.Rows) != 8 || run.Rows[4].Error == "" {
+		t.Fatalf("want 4 measured rows and 4 for the missing node, got %+v", run.Rows)
 	}
 	for _, row := range run.Rows[:2] {
 		wantMetric(t, row, results.Tuples, 300000)
@@ -142,7 +143,7 @@ func TestPgComparesTwoBuilds(t *testing.T) {
 			t.Errorf("%s: %.3f of the samples are under the executor", row.Arm, share)
 		}
 	}
-	wantQueryWarnings(t, run, "query version: conda and debian return different rows")
+	wantQueryWarnings(t, run)
 	if !slices.ContainsFunc(run.Warnings, func(w string) bool { return strings.HasPrefix(w, "setup.sql sets work_mem") }) {
 		t.Errorf("no warning of the set-up's SET among %q", run.Warnings)
 	}
@@ -172,6 +173,7 @@ func TestPgFindsABuildNoDifferentFromItself(t *testing.T) {
 }
 
 func TestPgMeasuresParallelWorkersAndNotIdleTime(t *testing.T) {
+	testbed.NeedRoot(t)
 	run := newPgBench(t, map[string]string{
 		"setup.sql": pgTable + "alter system set parallel_setup_cost = 0; alter system set min_parallel_table_scan_size = 0",
 		"scan.sql":  "select sum(sqrt(a::numeric)) from t",
@@ -227,6 +229,7 @@ func TestPgAsAnOrdinaryUserAndWithoutContrib(t *testing.T) {
 }
 
 func TestPgRunsServersAsWhoeverRanSudo(t *testing.T) {
+	testbed.NeedRoot(t)
 	b := newPgBench(t, map[string]string{"q.sql": `copy (select) to program 'cat; test $(id -un) = daemon'`})
 	b.shell(copyOfDebian+"chown daemon copy; chmod 700 copy", testbed.DebianPostgres(t))
 	const args = "--build mine=build --query q.sql --placement local --rounds 1 --runs 1"
@@ -237,12 +240,8 @@ func TestPgRunsServersAsWhoeverRanSudo(t *testing.T) {
 func TestPgStudies(t *testing.T) {
 	for study, queries := range map[string]int{"numa": 3, "prefetch": 4, "columns": 24, "collect": 1, "readahead": 1, "reset": 2} {
 		t.Run(study, func(t *testing.T) {
-			b := newPgBench(t, nil)
-			// An ordinary user's run has no profiles, which would take most of the time.
-			cmd := testbed.Unprivileged(t, strings.Fields("pg -o out --rows 2000 --placement local --rounds 1 --runs 1 --study "+study)...)
-			cmd.Dir, cmd.Env = b.dir, []string{"TMPDIR=" + b.scratch}
-			testbed.Capture(t, cmd).Succeeded(t)
-			run, arms := b.saved(), map[string]int{}
+			run := newPgBench(t, nil).measureQuickly("--rows 2000 --study " + study + oneRun)
+			arms := map[string]int{}
 			for _, row := range run.Rows {
 				if tuples := row.Metrics[results.Tuples].Value; tuples != 2000 && (row.Params["query"] != "join" || tuples != 2001) {
 					t.Errorf("%s %v went through %v tuples", row.Arm, row.Params, tuples)
@@ -268,6 +267,7 @@ func TestPgStudies(t *testing.T) {
 }
 
 func TestPgRefusesBadInput(t *testing.T) {
+	testbed.NeedRoot(t)
 	b := newPgBench(t, map[string]string{
 		"ok.sql":   "select 1",
 		"bad.sql":  "select 1;\n\nselect 'é',\nnope;",
@@ -315,15 +315,17 @@ func TestPgIsInterruptedWhileItReadsAPipe(t *testing.T) {
 }
 
 // inRoundThree returns files whose query, with --runs 1, runs a shell command in the third round and then spins.
+// It counts its runs outside the cluster, where no restore undoes that.
 func inRoundThree(command string) map[string]string {
-	return map[string]string{"setup.sql": "create sequence runs", "q.sql": `do $$ begin
-		if nextval('runs') = 6 then
+	return map[string]string{"q.sql": `do $$ begin
+		copy (select) to program 'cat >>../runs';
+		if (pg_stat_file('../runs')).size = 6 then
 			copy (select) to program 'cat; ` + command + `';
 			loop end loop;
 		end if; end $$`}
 }
 
-const threeRounds = "--setup setup.sql --query q.sql --placement local --rounds 3 --runs 1"
+const threeRounds = "--query q.sql --placement local --rounds 3 --runs 1"
 
 func (b pgBench) wantTwoRounds() {
 	b.Helper()

@@ -7,48 +7,71 @@ import (
 	"slices"
 	"testing"
 	"time"
-	"unsafe"
 
-	"golang.org/x/sys/unix"
+	"github.com/cacheprof/cacheprof/probes/numa"
+	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
-// isCached asks the kernel about a file's first page.
-func isCached(t *testing.T, path string) bool {
-	file, err := os.Open(path)
+func must(t *testing.T, err error) {
+	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer file.Close()
-	page, err := unix.Mmap(int(file.Fd()), 0, 1, unix.PROT_READ, unix.MAP_SHARED)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = unix.Munmap(page) }()
-	var resident byte
-	if _, _, errno := unix.Syscall(unix.SYS_MINCORE, uintptr(unsafe.Pointer(&page[0])), 1, uintptr(unsafe.Pointer(&resident))); errno != 0 {
-		t.Fatal(errno)
-	}
-	return resident&1 != 0
 }
 
-func TestEvictDropsOnlyTheClustersFiles(t *testing.T) {
+// fakeCluster returns a cluster that a script has filled, without PostgreSQL.
+func fakeCluster(t *testing.T, script string) *Cluster {
+	t.Helper()
 	scratch, err := NewScratch(t.Context(), "")
-	if err != nil {
-		t.Fatal(err)
+	must(t, err)
+	t.Cleanup(func() { must(t, scratch.Close()) })
+	c := scratch.newCluster("")
+	must(t, scratch.shell(t.Context(), `mkdir -p "$1/base/5" "$1/pg_tblspc"; cd "$1";`+script, c.Dir))
+	return c
+}
+
+func TestEvictAndPreloadMoveOnlyTheClustersFiles(t *testing.T) {
+	c := fakeCluster(t, `head -c 1048576 /dev/zero >base/5/16384.1; echo catalog >base/5/1259
+		echo other >../other; ln -s ../../../other base/5/16385`)
+	if !c.scratch.CanEvict() {
+		testbed.Skip(t, "needs TMPDIR on a disk")
 	}
-	defer scratch.Close()
-	c := scratch.next("")
-	own, other := filepath.Join(c.Dir, "base", "table"), filepath.Join(scratch.dir, "other")
-	for _, err := range []error{
-		os.MkdirAll(filepath.Dir(own), 0o700), os.WriteFile(own, make([]byte, 1<<16), 0o600), os.WriteFile(other, make([]byte, 1<<16), 0o600),
-		os.Symlink("../other", filepath.Join(c.Dir, "link")), c.Evict(),
-	} {
-		if err != nil {
-			t.Fatal(err)
+	wantCached := func(share int) {
+		t.Helper()
+		cached, total, err := c.CachedPages()
+		if err != nil || total != 1<<20/os.Getpagesize() || cached != share*total {
+			t.Errorf("%d of %d pages are cached, want %d%%; %v", cached, total, 100*share, err)
 		}
 	}
-	if own, other := isCached(t, own), isCached(t, other); own != scratch.InMemory() || !other {
-		t.Errorf("in the page cache: the cluster's file %v, another %v", own, other)
+	must(t, c.Evict())
+	wantCached(0)
+	if other, err := c.mincore("../other"); err != nil || other[0]&1 == 0 {
+		t.Errorf("a file outside the cluster was evicted; %v", err)
+	}
+	must(t, c.Preload(t.Context(), numa.Binding{}))
+	wantCached(1)
+}
+
+func TestRestoreUndoesEveryChangeAndCopiesNothingElse(t *testing.T) {
+	original := fakeCluster(t, `for name in kept written removed renamed truncated; do echo $name >base/5/$name; done
+		mkdir empty; ln -s base link`)
+	snapshot, err := original.Snapshot(t.Context())
+	must(t, err)
+	c, err := snapshot.Clone(t.Context())
+	must(t, err)
+	kept, err := c.open("base/5/kept") // While it is open, a new file cannot reuse its inode.
+	must(t, err)
+	defer kept.Close()
+
+	must(t, c.scratch.shell(t.Context(), `cd "$1"; rmdir empty; rm link; mkdir -p new/folder; cd base/5
+		echo WRITTEN >written; rm removed; mv renamed other; : >truncated; echo new >new`, c.Dir))
+	c.restored = false
+	must(t, c.Restore(t.Context()))
+
+	must(t, c.scratch.shell(t.Context(), `diff -r "$1" "$2"; test -L "$2/link"`, original.Dir, c.Dir))
+	before, _ := kept.Stat()
+	if after, _ := os.Stat(filepath.Join(c.Dir, "base/5/kept")); !os.SameFile(before, after) {
+		t.Error("an unchanged file was copied again")
 	}
 }
 

@@ -18,21 +18,19 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/cacheprof/cacheprof/internal/safefile"
 )
 
 // A Scratch is a private folder for clusters. It must be closed.
 type Scratch struct {
 	dir      string
-	root     *os.Root // dir, which its owner could swap for a link
+	root     *os.Root // dir, held open because its owner could replace it with a link
 	owner    account
 	clusters int
-	// The janitor removes the folder once it reads a line from the lifeline, or
-	// once nobody holds that any more: neither this process nor any that it started.
-	janitor  *exec.Cmd
-	lifeline *os.File
+	// inUse is the write end of a pipe, held by this process and by every program that it starts.
+	// The clean-up begins when a line is written to it, or when all of them have ended.
+	inUse                           *os.File
+	removeTablespaces, removeFolder *exec.Cmd
 }
 
 // NewScratch makes a folder for the named user, or for a default one, in $TMPDIR
@@ -43,14 +41,14 @@ func NewScratch(ctx context.Context, userName string) (*Scratch, error) {
 	if err != nil {
 		return nil, err
 	}
-	forgetEnvironment()
+	unsetPostgresVariables()
 	parent := cmp.Or(os.Getenv("TMPDIR"), "/var/tmp")
 	s := &Scratch{owner: owner}
 	if s.dir, err = safefile.ScratchFolder(parent, "cacheprof-pg-"); err != nil {
 		return nil, fmt.Errorf("cannot make a scratch folder in %w; set TMPDIR to a folder with room for the data", err)
 	}
 	if s.root, err = os.OpenRoot(s.dir); err == nil {
-		err = s.startJanitor()
+		err = s.startCleanup()
 	}
 	if err != nil {
 		return nil, errors.Join(err, os.Remove(s.dir))
@@ -59,8 +57,9 @@ func NewScratch(ctx context.Context, userName string) (*Scratch, error) {
 		err = s.root.Chown(".", int(c.Uid), int(c.Gid))
 	}
 	if err == nil {
-		if _, err = s.run(ctx, "/bin/sh", "-c", ":"); errors.Is(err, os.ErrPermission) {
-			err = fmt.Errorf("the servers run as %s, who cannot enter %s; set TMPDIR to a folder that they can", owner.name, parent)
+		if err = s.shell(ctx, ":"); errors.Is(err, os.ErrPermission) {
+			err = fmt.Errorf("the servers run as %s, who cannot enter %s; set TMPDIR to a folder that they can",
+				owner.name, parent)
 		}
 	}
 	if err != nil {
@@ -71,7 +70,7 @@ func NewScratch(ctx context.Context, userName string) (*Scratch, error) {
 
 var postgresVariable = regexp.MustCompile(`^PG[A-Z]\w*`)
 
-func forgetEnvironment() {
+func unsetPostgresVariables() {
 	for _, variable := range os.Environ() {
 		if name := postgresVariable.FindString(variable); name != "" {
 			os.Unsetenv(name)
@@ -79,55 +78,68 @@ func forgetEnvironment() {
 	}
 }
 
-func (s *Scratch) startJanitor() error {
-	watched, lifeline, err := os.Pipe()
+// startCleanup starts two shells, each of which waits for a line or the end of its input.
+// The first removes tablespaces. It runs as the owner, because it follows their links.
+// When it ends, the second removes the folder, which the owner may not be allowed to do.
+func (s *Scratch) startCleanup() error {
+	input, inUse, err := os.Pipe()
 	if err != nil {
 		return err
 	}
-	defer watched.Close()
-	s.janitor = exec.Command("/bin/sh", "-c", `trap '' HUP INT TERM; read -r _; rm -rf "$1"`, "cacheprof-janitor", s.dir)
-	s.janitor.Stdin, s.janitor.Env = watched, []string{"PATH=/usr/bin:/bin"}
-	s.janitor.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if err := s.janitor.Start(); err != nil {
-		return errors.Join(err, lifeline.Close())
+	defer input.Close()
+	waitThen := func(script string, credential *syscall.Credential) *exec.Cmd {
+		cmd := exec.Command("/bin/sh", "-c", "trap '' HUP INT TERM; read -r _; "+script, "cacheprof-cleanup", s.dir)
+		cmd.Env = []string{"PATH=/usr/bin:/bin"}
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Credential: credential}
+		return cmd
 	}
-	s.lifeline = lifeline
+	s.removeTablespaces = waitThen(`set -- "$1"/*; `+removeOutsideTablespaces, s.owner.credential)
+	s.removeFolder = waitThen(`rm -rf "$1"`, nil)
+	s.removeTablespaces.Stdin = input
+	if s.removeFolder.Stdin, err = s.removeTablespaces.StdoutPipe(); err == nil {
+		err = s.removeTablespaces.Start()
+	}
+	if err == nil {
+		err = s.removeFolder.Start()
+	}
+	if err != nil {
+		return errors.Join(err, inUse.Close())
+	}
+	s.inUse = inUse
 	return nil
 }
 
 // Close removes the folder. Its servers must have stopped.
 func (s *Scratch) Close() error {
-	_, _ = s.lifeline.WriteString("\n") // If the janitor has gone, Wait says so.
-	s.lifeline.Close()
+	_, _ = s.inUse.WriteString("\n") // If the shell has gone, Wait says so.
+	s.inUse.Close()
 	s.root.Close()
-	if s.janitor.Wait() != nil {
-		return os.RemoveAll(s.dir)
+	err := s.removeTablespaces.Wait()
+	if err != nil {
+		err = fmt.Errorf("removing tablespaces: %w", err)
 	}
-	return nil
+	if s.removeFolder.Wait() != nil {
+		return errors.Join(err, os.RemoveAll(s.dir))
+	}
+	return err
 }
 
-// InMemory reports whether the folder is on a tmpfs, whose files cannot leave the page cache.
-func (s *Scratch) InMemory() bool {
-	var fs unix.Statfs_t
-	return unix.Statfs(s.dir, &fs) == nil && fs.Type == unix.TMPFS_MAGIC
-}
-
-// command prepares a program to run as the owner. It gets the signal when the context or this process ends.
+// command prepares a program to run as the owner. It gets the stop signal when the context or this process ends.
+// The kernel also sends that when the thread that forked ends, so the caller must lock its thread until Wait returns.
 func (s *Scratch) command(ctx context.Context, stop syscall.Signal, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Dir, cmd.ExtraFiles = s.dir, []*os.File{s.lifeline}
+	cmd.Dir, cmd.ExtraFiles = s.dir, []*os.File{s.inUse}
 	// In a session of its own, so that Ctrl-C reaches only this process.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: s.owner.credential, Setsid: true, Pdeathsig: stop}
-	// Not to its group: the server that initdb bootstraps would die at once, and leave its shared memory.
+	// Signal the program and not its group: the server that initdb bootstraps would leave its shared memory.
 	cmd.Cancel = func() error { return cmd.Process.Signal(stop) }
-	// A postmaster gives its children five seconds.
+	// This is longer than the five seconds for which a postmaster waits for its children.
 	cmd.WaitDelay = 10 * time.Second
 	return cmd
 }
 
 // run returns the output of a program that has to succeed.
 func (s *Scratch) run(ctx context.Context, program string, args ...string) (string, error) {
-	// The kernel sends the parent-death signal when the thread that forked ends.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	output, err := s.command(ctx, syscall.SIGTERM, program, args...).CombinedOutput()
@@ -136,4 +148,10 @@ func (s *Scratch) run(ctx context.Context, program string, args ...string) (stri
 		err = fmt.Errorf("%s failed (%w):\n%s", program, err, text)
 	}
 	return text, err
+}
+
+// shell runs a script as the owner, and stops at its first failure.
+func (s *Scratch) shell(ctx context.Context, script string, args ...string) error {
+	_, err := s.run(ctx, "/bin/sh", append([]string{"-ec", script, "cacheprof"}, args...)...)
+	return err
 }

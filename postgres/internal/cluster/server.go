@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/cacheprof/cacheprof/internal/render"
 	"github.com/cacheprof/cacheprof/internal/safefile"
 	"github.com/cacheprof/cacheprof/probes/mem"
 	"github.com/cacheprof/cacheprof/probes/numa"
@@ -33,7 +34,7 @@ const (
 	immediateShutdown = syscall.SIGQUIT // does not
 )
 
-// fixedSettings keep a server private, and its failures in sight.
+// fixedSettings keep a server private, send its log to us, and make a crash end it.
 var fixedSettings = []string{
 	"listen_addresses=", "port=5432",
 	// Relative to the data folder, because a socket's path has room for only 107 bytes.
@@ -41,16 +42,19 @@ var fixedSettings = []string{
 	"logging_collector=off", "log_destination=stderr", "restart_after_crash=off",
 }
 
-// Reserved reports whether a setting could lead a server out of its scratch folder, or out of sight.
+// pathSettings could point a server at files outside its scratch folder.
+var pathSettings = []string{"data_directory", "config_file", "hba_file", "ident_file", "external_pid_file"}
+
+// Reserved reports whether a setting is one that a Config must not hold.
 func Reserved(name string) bool {
-	return slices.Contains([]string{"data_directory", "config_file", "hba_file", "ident_file", "external_pid_file"}, name) ||
-		slices.ContainsFunc(fixedSettings, func(setting string) bool { return strings.HasPrefix(setting, name+"=") })
+	isNamed := func(setting string) bool { return strings.HasPrefix(setting, name+"=") }
+	return slices.Contains(pathSettings, name) || slices.ContainsFunc(fixedSettings, isNamed)
 }
 
 // ErrHugePages marks a server that found too few huge pages to start.
 var ErrHugePages = errors.New("huge_pages=on needs more free huge pages than this host has reserved")
 
-// A Server is a running postmaster. It must be stopped.
+// A Server is a running postmaster. It must be stopped or aborted.
 type Server struct {
 	cluster *Cluster
 	ctx     context.Context // ends the server, and with it any statement under way
@@ -64,6 +68,7 @@ type Server struct {
 
 // Start returns once the server takes connections. The end of ctx stops it at once.
 func (c *Cluster) Start(ctx context.Context, config Config) (*Server, error) {
+	c.restored = false
 	if err := c.write(ctx, ">", defaultsFile, strings.Join(config.Defaults, "\n")+"\n"); err != nil {
 		return nil, err
 	}
@@ -84,15 +89,15 @@ func (c *Cluster) Start(ctx context.Context, config Config) (*Server, error) {
 		return nil, errors.Join(err, log.Close())
 	}
 	if err := s.awaitReady(); err != nil {
-		_ = s.Stop() // It would only tell the same again.
+		_ = s.Stop() // Its error would repeat this one.
 		return nil, err
 	}
 	return s, nil
 }
 
+// supervise starts the postmaster and waits for it to end.
 func (s *Server) supervise(binding numa.Binding, started chan<- error) {
-	// The kernel sends the parent-death signal when the thread that forked ends.
-	runtime.LockOSThread()
+	runtime.LockOSThread() // See Scratch.command.
 	defer runtime.UnlockOSThread()
 	defer close(s.exited)
 	started <- binding.Start(s.cmd)
@@ -102,7 +107,7 @@ func (s *Server) supervise(binding numa.Binding, started chan<- error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, backend := range s.backends {
-		_ = backend.Signal(immediateShutdown) // By its descriptor, so never to a process that took over the PID.
+		_ = backend.Signal(immediateShutdown) // This uses a pidfd, so it cannot reach a process that reused the PID.
 		_ = backend.Release()
 	}
 }
@@ -121,7 +126,8 @@ func (s *Server) awaitReady() error {
 		case <-s.exited:
 			log := s.logTail()
 			if strings.Contains(log, "could not map anonymous shared memory") && strings.Contains(log, "huge pages") {
-				return fmt.Errorf("%w; reserve them with sysctl vm.nr_hugepages=N, which cacheprof leaves to you. The server's log:\n%s", ErrHugePages, log)
+				return fmt.Errorf("%w; reserve them with sysctl vm.nr_hugepages=N, which cacheprof leaves to you. "+
+					"The server's log:\n%s", ErrHugePages, log)
 			}
 			return fmt.Errorf("the server did not start. Its log:\n%s", log)
 		}
@@ -134,15 +140,25 @@ func (s *Server) PID() int { return s.cmd.Process.Pid }
 // Stop shuts the server down, with its data written out. It fails if the server had crashed.
 func (s *Server) Stop() error {
 	defer s.log.Close()
-	_ = s.cmd.Process.Signal(fastShutdown) // It may have gone already.
-	<-s.exited
-	if !s.cmd.ProcessState.Exited() {
-		s.freeSharedMemory()
-	}
+	s.shutDown(fastShutdown)
 	if !s.cmd.ProcessState.Success() {
 		return s.crashed()
 	}
 	return nil
+}
+
+// Abort shuts the server down without a checkpoint. The next start replays its WAL, unless the cluster is restored.
+func (s *Server) Abort() {
+	defer s.log.Close()
+	s.shutDown(immediateShutdown)
+}
+
+func (s *Server) shutDown(signal syscall.Signal) {
+	_ = s.cmd.Process.Signal(signal) // It may have gone already.
+	<-s.exited
+	if !s.cmd.ProcessState.Exited() {
+		s.freeSharedMemory()
+	}
 }
 
 // freeSharedMemory clears up after a postmaster that was killed. The next server
@@ -150,15 +166,17 @@ func (s *Server) Stop() error {
 func (s *Server) freeSharedMemory() {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), time.Minute)
 	defer cancel()
-	for c := s.cluster; ; time.Sleep(50 * time.Millisecond) {
+	c := s.cluster
+	for {
 		output, _ := c.scratch.run(ctx, c.build.program("postgres"), "--single", "-D", c.Dir, "-F", "postgres")
 		if !strings.Contains(output, "still in use") {
 			return
 		}
+		time.Sleep(50 * time.Millisecond)
 	}
 }
 
-// explain replaces the error of a broken connection with the server's own account, if it has crashed.
+// explain replaces the error of a broken connection with the end of the server's log, if it has crashed.
 func (s *Server) explain(err error) error {
 	select {
 	case <-s.exited:
@@ -178,9 +196,13 @@ func (s *Server) logTail() string {
 	if err != nil {
 		return err.Error()
 	}
-	text, _ := io.ReadAll(io.NewSectionReader(s.log, max(info.Size()-maxBytes, 0), maxBytes))
+	start := max(info.Size()-maxBytes, 0)
+	text, _ := io.ReadAll(io.NewSectionReader(s.log, start, maxBytes))
 	lines := strings.Split(strings.TrimSpace(string(text)), "\n")
-	return strings.Join(lines[max(len(lines)-maxLines, 0):], "\n")
+	if start > 0 {
+		lines = lines[1:] // A line without its start may hold a password that can't be recognised.
+	}
+	return render.MaskSecrets(strings.Join(lines[max(len(lines)-maxLines, 0):], "\n"))
 }
 
 // SharedMemory returns the mapping that holds shared buffers, as one of a server's processes sees it.
