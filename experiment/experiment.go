@@ -10,7 +10,6 @@ package experiment
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -86,9 +85,7 @@ func (s *Session) Measure(ctx context.Context, e Experiment) error {
 	s.Warn(load.Warning())
 	if err == nil && !e.ProfileEveryRound && e.Trials[0].Profile != nil && s.CanProfile() {
 		bar.say("profiling", 1)
-		if err := profileRound(ctx, runnable, 0); err != nil && ctx.Err() == nil {
-			s.Warn(fmt.Sprintf("profiles are missing: %v", err))
-		}
+		s.profileAfterwards(ctx, runnable)
 	}
 	err = s.CheckInterrupt(ctx, err)
 	if runnable[0].rounds() == 0 {

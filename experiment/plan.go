@@ -17,8 +17,10 @@ type Plan struct {
 	CPU int
 	// Events are those that the user named, and so must work.
 	Events []events.Event
+	// EventLists are the lists that Events were parsed from. An event's name alone may stand for another.
+	EventLists []string
 	// ProfileEveryRound follows each round with a profiled one, which gives
-	// intervals by code path. Otherwise one profiled round ends the experiment.
+	// intervals by code path. Otherwise a few profiled rounds end the experiment.
 	ProfileEveryRound bool
 	Budget
 }
@@ -32,6 +34,17 @@ func (p Plan) Counted() []events.Event {
 		return events.Defaults()
 	}
 	return p.Events
+}
+
+// CountedLists returns the events to count, as lists for another process to parse.
+func (p Plan) CountedLists() (lists []string) {
+	if len(p.Events) > 0 {
+		return p.EventLists
+	}
+	for _, event := range events.Defaults() {
+		lists = append(lists, event.Name)
+	}
+	return lists
 }
 
 // Check says why the host can measure nothing of the plan. Ask before a long set-up.

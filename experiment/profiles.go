@@ -28,6 +28,20 @@ func (s *Session) CanProfile() bool {
 	return err == nil
 }
 
+// profileAfterwards follows the timed rounds with profiled ones: a quarter as many, within bounds.
+// Fewer than three show hardly any change by code path. A failure costs only the profiles.
+func (s *Session) profileAfterwards(ctx context.Context, cells []*cell) {
+	timed := cells[0].rounds()
+	for number := range min(max(timed/4, 3), 6, timed) {
+		if err := profileRound(ctx, cells, number); err != nil {
+			if ctx.Err() == nil {
+				s.Warn(fmt.Sprintf("profiles are missing: %v", err))
+			}
+			return
+		}
+	}
+}
+
 func profileRound(ctx context.Context, cells []*cell, number int) error {
 	recorded := make([][]*profile.Profile, len(cells))
 	for _, i := range rand.Perm(len(cells)) {

@@ -49,7 +49,7 @@ func addExperimentFlags(cmd *cobra.Command, defaults experiment.Budget) *experim
 }
 
 func (f *experimentFlags) plan(cmd *cobra.Command) (experiment.Plan, error) {
-	plan := experiment.Plan{CPU: f.cpu, ProfileEveryRound: f.profile, Budget: f.budget}
+	plan := experiment.Plan{CPU: f.cpu, EventLists: f.events, ProfileEveryRound: f.profile, Budget: f.budget}
 	changed := cmd.Flags().Changed
 	switch {
 	case changed("rounds") && (plan.Rounds < 1 || plan.Rounds > experiment.MaxRounds):

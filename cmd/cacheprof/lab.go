@@ -75,7 +75,6 @@ each measured row. Without a study it lists them.`,
 		if options.Plan, err = shared.plan(cmd); err != nil {
 			return err
 		}
-		options.EventLists = shared.events
 		if options.Quick && options.Rounds == 0 && !flags.Changed("precision") && !flags.Changed("time-limit") {
 			options.Rounds = quickRounds
 		}

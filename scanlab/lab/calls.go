@@ -57,7 +57,8 @@ func (r *studyRun) countCalls(ctx context.Context, withAgent bool) error {
 			r.session.Warn(fmt.Sprintf("the agent could not count the calls of %s: %v", r.calls.function, err))
 		}
 	}
-	own, err := worker.runFirstArm()
+	ran, err := worker.call(request{Step: stepRunFirst})
+	own := ran.Outcome.Calls
 	var probed map[string]int64
 	source := "by the engine's own count only"
 	if recording != nil {
@@ -83,17 +84,6 @@ func (r *studyRun) countCalls(ctx context.Context, withAgent bool) error {
 		return fmt.Errorf("the agent counted the calls %v, but the engine %v", probed, own)
 	}
 	return nil
-}
-
-// runFirstArm returns the engine's own count of calls, by caller.
-func (c *workerClient) runFirstArm() (calls map[string]int64, err error) {
-	var rep reply
-	for _, step := range []step{stepStart, stepRun, stepFinish} {
-		if rep, err = c.call(request{Step: step}); err != nil {
-			return nil, err
-		}
-	}
-	return rep.Outcome.Calls, nil
 }
 
 // callsByCaller adds up a profile's calls by the function that made them, ignoring inlined frames.

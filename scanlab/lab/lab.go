@@ -18,7 +18,6 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/cacheprof/cacheprof/experiment"
-	"github.com/cacheprof/cacheprof/probes/events"
 	"github.com/cacheprof/cacheprof/probes/numa"
 	"github.com/cacheprof/cacheprof/results"
 	"github.com/cacheprof/cacheprof/scanlab/internal/workload"
@@ -28,9 +27,6 @@ import (
 type Options struct {
 	experiment.Plan
 	Input
-	// EventLists are the lists that Plan.Events was parsed from.
-	// Without them, an event that has a name= term is refused.
-	EventLists []string
 	// LatencyRatio, of remote to local memory, is for projecting the placements that the host lacks.
 	LatencyRatio float64
 	// Profile asks for a profile of each measured row.
@@ -61,21 +57,6 @@ func Run(ctx context.Context, session *experiment.Session, name string, o Option
 	return errors.Join(errs...)
 }
 
-// spellEvents returns the lists from which a worker can parse the events to count.
-func (o Options) spellEvents() ([]string, error) {
-	if len(o.EventLists) > 0 {
-		return o.EventLists, nil
-	}
-	var names []string
-	for _, event := range o.Counted() {
-		if parsed, err := events.Parse(event.Name); err != nil || parsed[0].Encoding() != event.Encoding() {
-			return nil, fmt.Errorf("cannot count the renamed event %s here; leave out its name=", event.Name)
-		}
-		names = append(names, event.Name)
-	}
-	return names, nil
-}
-
 // UsageError is a choice of options that makes no sense.
 type UsageError struct{ error }
 
@@ -94,9 +75,6 @@ func prepare(name string, o Options) ([]*studyRun, error) {
 	found, err := findStudies(name)
 	if err != nil {
 		return nil, UsageError{err}
-	}
-	if o.EventLists, err = o.spellEvents(); err != nil {
-		return nil, err
 	}
 	var runs []*studyRun
 	var known []string // the arms of all the studies

@@ -2,8 +2,10 @@ package lab
 
 import (
 	"os"
+	"os/exec"
 	"runtime"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -52,5 +54,50 @@ func TestAMeterLeavesOutItsOwnReads(t *testing.T) {
 	// The Go runtime adds a few faults of its own. With those of the reads there would be 1,500.
 	if got := m.counts()[0]; got.Value < 950 || got.Value > 1050 {
 		t.Errorf("got %+v, want 1,000 faults", got)
+	}
+}
+
+func TestTimeThatAnotherProcessTookIsNotTheWorks(t *testing.T) {
+	runtime.LockOSThread() // The thread ends with the test, and its affinity with it.
+	var allowed, one unix.CPUSet
+	if err := unix.SchedGetaffinity(0, &allowed); err != nil {
+		t.Fatal(err)
+	}
+	for cpu := 0; one.Count() == 0; cpu++ {
+		if allowed.IsSet(cpu) {
+			one.Set(cpu)
+		}
+	}
+	if err := unix.SchedSetaffinity(0, &one); err != nil {
+		t.Fatal(err)
+	}
+	rival := exec.CommandContext(t.Context(), "sh", "-c", "while :; do :; done")
+	if err := rival.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = rival.Wait() })
+
+	// Go's scheduler can park the thread, and work that waited is rightly charged its wall time.
+	for {
+		var charged time.Duration
+		before := readThreadUsage()
+		_ = addTime(&charged, func() error {
+			for start := readThreadUsage(); readThreadUsage().preemptions == start.preemptions; {
+				_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
+			}
+			return nil
+		})
+		if after := readThreadUsage(); after.waits == before.waits {
+			if used := after.cpu - before.cpu; charged > used {
+				t.Errorf("charged %v for %v on the CPU", charged, used)
+			}
+			break
+		}
+	}
+
+	var slept time.Duration
+	_ = addTime(&slept, func() error { time.Sleep(20 * time.Millisecond); return nil })
+	if slept < 20*time.Millisecond {
+		t.Errorf("work that slept for 20 ms was charged %v", slept)
 	}
 }

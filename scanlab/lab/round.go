@@ -2,6 +2,7 @@ package lab
 
 import (
 	"errors"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -32,8 +33,8 @@ func (r round) measure(counted []events.Event, resident bool) ([]measurement, er
 	var err error
 	if resident && r.Repeatable {
 		residentShares, err = r.residentShares() // which warms the arms up as well
-	} else if !r.SkipWarmUp {
-		_, err = r.passes(r.Start, 1, func(_ int, j workload.Job, slice int) error { return j.Run(slice) })
+	} else {
+		err = r.warmUp()
 	}
 	if err != nil {
 		return nil, err
@@ -53,6 +54,16 @@ func (r round) measure(counted []events.Event, resident bool) ([]measurement, er
 	}
 	return measurements, err
 }
+
+func (r round) warmUp() error {
+	if r.SkipWarmUp {
+		return nil
+	}
+	_, err := r.passes(r.Start, 1, runSlice)
+	return err
+}
+
+func runSlice(_ int, j workload.Job, slice int) error { return j.Run(slice) }
 
 // A sliceFunc runs a slice with the job of the round's ith arm.
 type sliceFunc func(i int, j workload.Job, slice int) error
@@ -177,30 +188,28 @@ func (r round) addSlowLoads(measurements []measurement) error {
 	return nil
 }
 
-// loadStacks runs one arm alone, and returns nothing if it can't time its loads.
-func (r round) loadStacks(arm int) ([]workload.LoadStack, error) {
+// loadStacks returns each arm's timed loads over every slice, or nothing if loads can't be timed.
+func (r round) loadStacks() (stacks [][]workload.LoadStack, err error) {
 	if r.StartTimingLoads == nil {
 		return nil, nil
 	}
-	j, err := r.StartTimingLoads(arm)
+	jobs, err := r.passes(r.StartTimingLoads, len(r.arms), runSlice)
 	if _, ok := errors.AsType[workload.TimerError](err); ok {
 		return nil, nil
-	} else if err != nil {
-		return nil, err
 	}
-	if err := r.beginPass(); err != nil {
-		return nil, err
+	for _, j := range jobs {
+		stacks = append(stacks, j.Loads().Stacks)
 	}
-	err = r.runAlone(j)
-	return j.Loads().Stacks, err
+	return stacks, err
 }
 
-// runAlone makes one whole pass with a single job.
-func (r round) runAlone(j workload.Job) error {
-	for slice := range r.Slices {
-		if err := j.Run(slice); err != nil {
-			return err
-		}
+// runFirst makes one whole pass with the first arm alone.
+func (r round) runFirst() (workload.Outcome, error) {
+	r.arms = r.arms[:1]
+	r.schedule = newSchedule(1, r.Slices, rand.New(rand.NewPCG(0, 0)))
+	jobs, err := r.passes(r.Start, 1, runSlice)
+	if err != nil {
+		return workload.Outcome{}, err
 	}
-	return nil
+	return jobs[0].Finish()
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/google/pprof/profile"
 
-	"github.com/cacheprof/cacheprof/agent"
 	"github.com/cacheprof/cacheprof/experiment"
 	"github.com/cacheprof/cacheprof/probes/numa"
 	"github.com/cacheprof/cacheprof/scanlab/internal/workload"
@@ -82,7 +81,7 @@ func (r *studyRun) experimentTrial(t *trialRun, withProfiles bool) experiment.Tr
 
 func (r *studyRun) startWorker(ctx context.Context, t *trialRun, binding numa.Binding) (*workerClient, error) {
 	a := assignment{
-		Study: r.ID, Input: r.Input, Trial: t.index, Arms: t.chosen, Binding: binding, EventLists: r.EventLists,
+		Study: r.ID, Input: r.Input, Trial: t.index, Arms: t.chosen, Binding: binding, EventLists: r.CountedLists(),
 		Resident: slices.Contains(r.Placements, numa.Remote) || slices.Contains(r.Placements, numa.Interleave),
 	}
 	return startWorker(ctx, a)
@@ -104,45 +103,4 @@ func (r *studyRun) measureRound(ctx context.Context, t *trialRun, round experime
 		t.lastTimes[i] = m.Elapsed
 	}
 	return samples, err
-}
-
-func (r *studyRun) profileRound(ctx context.Context, t *trialRun, round experiment.Round) ([]*profile.Profile, error) {
-	worker, err := r.startWorker(ctx, t, round.Binding)
-	if err != nil {
-		return nil, err
-	}
-	defer worker.close()
-	profiles := make([]*profile.Profile, len(t.chosen))
-	for _, i := range round.Order {
-		comments := []string{
-			"study: " + r.ID,
-			"arm: " + t.arms[t.chosen[i]].Name,
-			"placement: " + string(round.Binding.Placement),
-		}
-		options := agent.RecordOptions{Events: r.Events, Frequency: profileFrequency(t.lastTimes[i]), Comments: comments}
-		result, err := worker.profile(ctx, i, options)
-		if err != nil {
-			return nil, err
-		}
-		if err := t.check(i, result.answer); err != nil {
-			return nil, err
-		}
-		profiles[i] = result.profile
-		r.warnOfProfile(result.warnings)
-	}
-	return profiles, nil
-}
-
-// warnOfProfile passes a recording's warnings on. They do not name the arm, so that one
-// which is true of every profile stands once. Each profile has its own in its comments.
-func (r *studyRun) warnOfProfile(warnings []string) {
-	for _, warning := range warnings {
-		r.session.Warn(r.ID + ": in a profile, " + warning)
-	}
-}
-
-// profileFrequency returns the rate that gives a thousand samples of work that takes that long.
-// Its upper limit keeps the interrupts from distorting a short arm.
-func profileFrequency(work time.Duration) int {
-	return int(min(max(1000/work.Seconds(), 100), 4000))
 }

@@ -3,8 +3,6 @@ package lab
 import (
 	"testing"
 
-	"github.com/cacheprof/cacheprof/experiment"
-	"github.com/cacheprof/cacheprof/probes/events"
 	"github.com/cacheprof/cacheprof/scanlab/internal/workload"
 )
 
@@ -17,20 +15,5 @@ func TestAWrongAnswerFailsTheRound(t *testing.T) {
 	unknown := &trialRun{trial: arms, chosen: []int{0, 1}}
 	if first, same, other := unknown.check(0, "7"), unknown.check(1, "7"), unknown.check(1, "8"); first != nil || same != nil || other == nil {
 		t.Errorf("against the first answer: got %v, %v and %v", first, same, other)
-	}
-}
-
-func TestARenamedEventIsNeverTakenForItsName(t *testing.T) {
-	for list, refused := range map[string]bool{
-		"software/config=2,name=context-switches/": true, "software/config=2,name=x/": true,
-		"software/config=2/u,cs,LLC-load-misses:u": false,
-	} {
-		parsed, err := events.Parse(list)
-		if err != nil {
-			t.Fatal(err)
-		}
-		if _, err := Trials("reset", Options{Plan: experiment.Plan{Events: parsed}}); (err != nil) != refused {
-			t.Errorf("%s: got %v", list, err)
-		}
 	}
 }

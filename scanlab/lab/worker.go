@@ -22,21 +22,17 @@ type request struct {
 	Step step
 	// Build comes with stepBuild.
 	Build *assignment
-	// Arm is an index into the chosen arms, for stepStart and stepTimeLoads.
-	Arm int
 }
 
 type step int
 
 const (
-	stepBuild   step = iota // build the workload under the placement
-	stepMeasure             // run one round of all arms
-
-	// The steps of profiling one arm. The agent samples only stepRun.
-	stepStart
-	stepRun
-	stepFinish
-	stepTimeLoads
+	stepBuild     step = iota // build the workload under the placement
+	stepMeasure               // time one round of all arms
+	stepWarmUp                // before a profiled round
+	stepRunNamed              // run one round of all arms, for the agent to record
+	stepTimeLoads             // time the loads of each arm
+	stepRunFirst              // run the first arm alone, for the agent to count its calls
 )
 
 // An assignment is all that a fresh process needs to run a trial.
@@ -58,7 +54,7 @@ type assignment struct {
 type reply struct {
 	Error        string
 	Measurements []measurement
-	LoadStacks   []workload.LoadStack
+	LoadStacks   [][]workload.LoadStack // by arm
 	Outcome      workload.Outcome
 }
 
@@ -66,8 +62,7 @@ type reply struct {
 type worker struct {
 	assignment
 	round
-	memory *mem.Region  // freed by the end of the process
-	job    workload.Job // of the arm being profiled
+	memory *mem.Region // freed by the end of the process
 }
 
 // Serve makes this process a worker, until its requests end.
@@ -109,16 +104,14 @@ func (w *worker) handle(req request, rep *reply) (err error) {
 		err = w.build(*req.Build)
 	case stepMeasure:
 		rep.Measurements, err = w.measureAndLocate()
-	case stepStart:
-		if w.job, err = w.Start(w.arms[req.Arm]); err == nil {
-			err = w.beginPass()
-		}
-	case stepRun:
-		err = w.runAlone(w.job)
-	case stepFinish:
-		rep.Outcome, err = w.job.Finish()
+	case stepWarmUp:
+		err = w.warmUp()
+	case stepRunNamed:
+		rep.Measurements, err = w.runNamed()
 	case stepTimeLoads:
-		rep.LoadStacks, err = w.loadStacks(w.arms[req.Arm])
+		rep.LoadStacks, err = w.loadStacks()
+	case stepRunFirst:
+		rep.Outcome, err = w.runFirst()
 	}
 	return err
 }

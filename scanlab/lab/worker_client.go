@@ -9,12 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
-
-	"github.com/google/pprof/profile"
-
-	"github.com/cacheprof/cacheprof/agent"
-	"github.com/cacheprof/cacheprof/results"
-	"github.com/cacheprof/cacheprof/scanlab/internal/workload"
 )
 
 // A workerClient is the parent's handle on a worker process.
@@ -29,7 +23,7 @@ type workerClient struct {
 func startWorker(ctx context.Context, a assignment) (*workerClient, error) {
 	// This path is the same program even if the file has been rebuilt since.
 	cmd := exec.CommandContext(ctx, "/proc/self/exe", WorkerCommand)
-	cmd.Args[0] = "cacheprof"
+	cmd.Args[0] = workerName
 	cmd.Stderr = os.Stderr
 	// In a group of its own, so that Ctrl-C reaches only the parent, which decides what to keep.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -66,57 +60,4 @@ func (c *workerClient) call(req request) (rep reply, err error) {
 func (c *workerClient) close() {
 	c.stdin.Close()
 	_ = c.cmd.Wait() // Any failure has already shown in call.
-}
-
-// A profiledArm is the result of recording one arm.
-type profiledArm struct {
-	profile *profile.Profile
-	answer  string
-	// warnings are the agent's reasons to doubt the profile, such as lost samples.
-	warnings []string
-}
-
-// profile records one arm doing the work of one round, as the agent would any other process.
-func (c *workerClient) profile(ctx context.Context, arm int, options agent.RecordOptions) (profiledArm, error) {
-	if _, err := c.call(request{Step: stepStart, Arm: arm}); err != nil {
-		return profiledArm{}, err
-	}
-	options.Paused = true
-	recording, err := agent.Record(ctx, agent.Process(c.cmd.Process.Pid), options)
-	if err != nil {
-		return profiledArm{}, err
-	}
-	out, runErr := c.runRecorded(recording)
-	if runErr == nil {
-		runErr = c.addLoads(arm, recording)
-	}
-	p, outcome, err := recording.Stop(ctx)
-	return profiledArm{p, out.Answer, outcome.Warnings}, errors.Join(runErr, err)
-}
-
-// runRecorded runs the started arm, with the recording enabled for just that time.
-func (c *workerClient) runRecorded(recording *agent.Recording) (out workload.Outcome, err error) {
-	if err := recording.Enable(); err != nil {
-		return out, err
-	}
-	_, err = c.call(request{Step: stepRun})
-	if err := errors.Join(err, recording.Disable()); err != nil {
-		return out, err
-	}
-	rep, err := c.call(request{Step: stepFinish})
-	return rep.Outcome, err
-}
-
-// addLoads runs the arm again with timed loads, and adds their stacks to the recording.
-func (c *workerClient) addLoads(arm int, recording *agent.Recording) error {
-	rep, err := c.call(request{Step: stepTimeLoads, Arm: arm})
-	var samples []agent.Sample
-	for _, stack := range rep.LoadStacks {
-		samples = append(samples, agent.Sample{PCs: stack.PCs, Values: []int64{stack.Timed, stack.Slow}})
-	}
-	if samples == nil {
-		return err
-	}
-	types := []agent.ValueType{{Name: "timed-loads", Unit: "count"}, {Name: results.SlowLoads, Unit: "count"}}
-	return recording.Add(c.cmd.Process.Pid, types, samples)
 }

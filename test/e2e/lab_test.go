@@ -90,12 +90,17 @@ func TestLabNUMA(t *testing.T) {
 		}
 		p := rowProfile(t, run, row)
 		for _, sampleType := range []string{"cpu-clock", "timed-loads"} {
-			if share := shareUnder(t, p, sampleType, "runAlone"); share == 0 || !brief && share < 0.8 {
+			if share := shareUnder(t, p, sampleType, "round.passes"); share == 0 || !brief && share < 0.8 {
 				t.Errorf("%s: only %.2f of %s is the scan", row.Arm, share, sampleType)
 			}
 		}
 	}
 
+	// The arms share one recording, so a sample under another arm's code would be a wrong split.
+	tuned := rowProfile(t, run, run.Rows[5])
+	if own, others := shareUnder(t, tuned, "cpu-clock", "tuned"), shareUnder(t, tuned, "cpu-clock", "executor_run"); own == 0 || others > 0 {
+		t.Errorf("%.2f of tuned's time is under its own code, and %.2f under the baseline's", own, others)
+	}
 	p := rowProfile(t, run, run.Rows[0])
 	for _, work := range []string{"visib", "deform", "aggregate"} {
 		if share := shareUnder(t, p, "cpu-clock", work); share == 0 || share > 0.95 {
