@@ -1,5 +1,5 @@
-// Nothing contends for these pins and locks, and nor does anything in a server that runs one
-// query. What counts is their cost: cache misses, and atomics that hold up the loads around them.
+// These pins and locks never wait, as in a server that runs one query. They are here for their
+// cost: cache misses, and atomic instructions that delay the loads around them.
 #include "buffer.h"
 
 void index_buffers(struct table table)

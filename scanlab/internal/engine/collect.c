@@ -1,4 +1,4 @@
-// The page loop, which the server calls heapgetpage.
+// The loop that lists a page's visible tuples, as the server's heapgetpage does.
 #include "heapscan.h"
 
 ALWAYS_INLINE bool is_visible(struct heap_scan *heap, int item, uint32_t pointer, bool all_visible)
@@ -9,7 +9,7 @@ ALWAYS_INLINE bool is_visible(struct heap_scan *heap, int item, uint32_t pointer
 }
 
 // Items are checked in order, which on a freshly filled page is by falling address.
-ALWAYS_INLINE void collect_in_order(struct heap_scan *heap, bool early)
+ALWAYS_INLINE void collect_in_order(struct heap_scan *heap, bool prefetch_headers)
 {
 	const uint8_t *page = heap->page;
 	bool all_visible = page_all_visible(page);
@@ -20,7 +20,7 @@ ALWAYS_INLINE void collect_in_order(struct heap_scan *heap, bool early)
 	for (int item = 0; item < items; item++) {
 		uint32_t pointer = page_item(page, item);
 
-		if (early && !all_visible && item + distance < items)
+		if (prefetch_headers && !all_visible && item + distance < items)
 			prefetch(item_tuple(page, page_item(page, item + distance)) + TUPLE_INFOMASK);
 		if (item_is_normal(pointer) && is_visible(heap, item, pointer, all_visible))
 			heap->visible[found++] = item;
@@ -39,6 +39,7 @@ ENGINE OUT_OF_LINE void collect_early(struct heap_scan *heap)
 	collect_in_order(heap, true);
 }
 
+// The items of a page that have a tuple.
 struct normal_items {
 	int count;
 	struct {
@@ -47,7 +48,7 @@ struct normal_items {
 	} list[MAX_ITEMS];
 };
 
-ALWAYS_INLINE void note_if_normal(struct normal_items *normal, const uint8_t *page, int item)
+ALWAYS_INLINE void append_if_normal(struct normal_items *normal, const uint8_t *page, int item)
 {
 	uint32_t pointer = page_item(page, item);
 
@@ -75,10 +76,10 @@ ALWAYS_INLINE void collect_reversed(struct heap_scan *heap, bool unrolled)
 	if (unrolled) {
 		UNROLL
 		for (int item = 0; item < items; item++)
-			note_if_normal(&normal, page, item);
+			append_if_normal(&normal, page, item);
 	} else {
 		for (int item = 0; item < items; item++)
-			note_if_normal(&normal, page, item);
+			append_if_normal(&normal, page, item);
 	}
 
 	int first = normal.count;

@@ -1,8 +1,9 @@
-// The page loop again, with the server's conflict check, in the steps by which PostgreSQL 17
-// took that check out of it. Every step is this one loop, with other arguments.
+// The loop of collect.c, with the server's check for serializable conflicts. The variants are the
+// steps by which PostgreSQL 17 moved that check out of the loop. They differ only in their flags.
 #include "heapscan.h"
 
-ALWAYS_INLINE void collect_checking(struct heap_scan *heap, bool all_visible, bool check)
+ALWAYS_INLINE void collect_with_flags(struct heap_scan *heap, bool all_visible,
+                                      bool check_conflicts)
 {
 	const uint8_t *page = heap->page;
 	int items = page_item_count(page);
@@ -17,7 +18,7 @@ ALWAYS_INLINE void collect_checking(struct heap_scan *heap, bool all_visible, bo
 		struct heap_tuple tuple = heap_tuple_at(heap, item, pointer);
 		bool visible = all_visible || tuple_is_visible(heap, &tuple);
 
-		if (check)
+		if (check_conflicts)
 			check_conflict_out(&heap->snapshot, &tuple, visible);
 		if (visible)
 			heap->visible[found++] = item;
@@ -28,50 +29,51 @@ ALWAYS_INLINE void collect_checking(struct heap_scan *heap, bool all_visible, bo
 
 ENGINE OUT_OF_LINE void collect_call_per_tuple(struct heap_scan *heap)
 {
-	collect_checking(heap, page_all_visible(heap->page), true);
+	collect_with_flags(heap, page_all_visible(heap->page), true);
 }
 
-// Wrong for a serializable transaction, but it bounds what the check costs.
+// Wrong for a serializable transaction. It shows the most that removing the check could gain.
 ENGINE OUT_OF_LINE void collect_no_check(struct heap_scan *heap)
 {
-	collect_checking(heap, page_all_visible(heap->page), false);
+	collect_with_flags(heap, page_all_visible(heap->page), false);
 }
 
 // Inlining doesn't help here: the flags are variables, so the compiler keeps a single loop.
 ENGINE OUT_OF_LINE void collect_hoisted(struct heap_scan *heap)
 {
-	collect_checking(heap, page_all_visible(heap->page), conflict_check_needed(&heap->snapshot));
+	collect_with_flags(heap, page_all_visible(heap->page), conflict_check_needed(&heap->snapshot));
 }
 
 // The same branches as in collect_specialised, but each passes the variables on.
 ENGINE OUT_OF_LINE void collect_variable_flags(struct heap_scan *heap)
 {
 	bool all_visible = page_all_visible(heap->page);
-	bool check = conflict_check_needed(&heap->snapshot);
+	bool check_conflicts = conflict_check_needed(&heap->snapshot);
 
-	if (all_visible && !check)
-		collect_checking(heap, all_visible, check);
+	if (all_visible && !check_conflicts)
+		collect_with_flags(heap, all_visible, check_conflicts);
 	else if (all_visible)
-		collect_checking(heap, all_visible, check);
-	else if (!check)
-		collect_checking(heap, all_visible, check);
+		collect_with_flags(heap, all_visible, check_conflicts);
+	else if (!check_conflicts)
+		collect_with_flags(heap, all_visible, check_conflicts);
 	else
-		collect_checking(heap, all_visible, check);
+		collect_with_flags(heap, all_visible, check_conflicts);
 }
 
-ALWAYS_INLINE void collect_by_constants(struct heap_scan *heap, bool hinted)
+// Constant flags make the compiler emit a separate loop for each of the four cases.
+ALWAYS_INLINE void collect_by_constants(struct heap_scan *heap, bool hint_likely)
 {
 	bool all_visible = page_all_visible(heap->page);
-	bool check = conflict_check_needed(&heap->snapshot);
+	bool check_conflicts = conflict_check_needed(&heap->snapshot);
 
-	if (hinted ? likely(all_visible && !check) : all_visible && !check)
-		collect_checking(heap, true, false);
+	if (hint_likely ? likely(all_visible && !check_conflicts) : all_visible && !check_conflicts)
+		collect_with_flags(heap, true, false);
 	else if (all_visible)
-		collect_checking(heap, true, true);
-	else if (!check)
-		collect_checking(heap, false, false);
+		collect_with_flags(heap, true, true);
+	else if (!check_conflicts)
+		collect_with_flags(heap, false, false);
 	else
-		collect_checking(heap, false, true);
+		collect_with_flags(heap, false, true);
 }
 
 ENGINE OUT_OF_LINE void collect_specialised(struct heap_scan *heap)

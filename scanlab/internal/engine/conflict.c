@@ -11,7 +11,8 @@ ENGINE OUT_OF_LINE void check_conflict_out(struct snapshot *snapshot,
 	if (!conflict_check_needed(snapshot))
 		return;
 
-	// A tuple conflicts with whoever wrote what the scan can't see: its deletion, or itself.
+	// The conflict is with a concurrent transaction that deleted a visible tuple, or that
+	// inserted an invisible one.
 	if (load32(tuple->header + (visible ? TUPLE_XMAX : TUPLE_XMIN)) >= snapshot->horizon)
 		snapshot->conflicts++;
 }

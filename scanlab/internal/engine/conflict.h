@@ -1,5 +1,5 @@
-// What the server asks of every tuple that a scan reads, and usually for nothing. The functions
-// are in a translation unit of their own, as in the server, so no caller can see that.
+// The server's checks for serializable conflicts and old snapshots, which usually do nothing.
+// As in the server, the conflict check has its own translation unit, so no compiler removes it.
 #pragma once
 
 #include "visibility.h"

@@ -14,8 +14,8 @@ enum vectors widest_vectors(void)
 void time_loads(const uint8_t *memory, size_t bytes, const uint32_t *offsets, uint64_t *ticks,
                 int count, bool flushed)
 {
-	for (size_t at = 0; !flushed && at < bytes; at += CACHE_LINE)
-		(void)*(const volatile uint8_t *)(memory + at);
+	for (size_t offset = 0; !flushed && offset < bytes; offset += CACHE_LINE)
+		(void)*(const volatile uint8_t *)(memory + offset);
 	for (int i = 0; flushed && i < count; i++)
 		flush_line(memory + offsets[i]);
 	for (int i = 0; i < count; i++)

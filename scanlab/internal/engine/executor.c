@@ -42,6 +42,7 @@ static OUT_OF_LINE void advance_aggregates(struct aggregate_node *node, struct s
 	context_reset(&node->per_tuple);
 }
 
+// Counts the tuples without aggregating, and reads scan->between after each.
 static OUT_OF_LINE void skip_tuples(struct scan *scan, struct scan_node *child)
 {
 	while (child->next(child) != NULL) {

@@ -5,7 +5,7 @@ ENGINE OUT_OF_LINE datum integer_equal(struct call *call)
 	return call->args[0].value == call->args[1].value;
 }
 
-// Where the server would decompress or fetch a value, the scan notes that it cannot.
+// Fails for a compressed or out-of-line value, and counts it, so that Go refuses the answer.
 static OUT_OF_LINE bool detoast_text(struct call *call, int arg, struct text *text)
 {
 	const uint8_t *value = (const uint8_t *)call->args[arg].value;

@@ -48,6 +48,7 @@ static OUT_OF_LINE bool next_page(struct heap_scan *heap)
 	return true;
 }
 
+// Divides the next page's cache lines among this page's tuples.
 ALWAYS_INLINE void begin_lookahead(struct heap_scan *heap)
 {
 	int tuples = heap->end - heap->next;

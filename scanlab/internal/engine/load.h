@@ -6,17 +6,20 @@
 
 #include "backend.h"
 
-// timed.c has its own of these. Its copies of the functions are static, and so can keep their
-// names.
+// timed.c defines these three differently.
+//
+//   ENGINE         the linkage of an engine function; static there, so both copies can share a name
+//   NOTE_LOAD(p)   announces a load from p, which that copy may time
+//   UNROLL         unrolls the next loop
 #ifndef ENGINE
 #define ENGINE
 #define NOTE_LOAD(p) ((void)(p))
 #define UNROLL _Pragma("GCC unroll 8")
 #endif
 
-// The server's calls cross translation units or go through pointers. OUT_OF_LINE keeps ours as
-// opaque to the compiler, and each function under its own name in a profile. Each starts a
-// cache line, so that variants with the same code have the same speed.
+// OUT_OF_LINE stops the compiler from optimising across a call, as it can't in the server, whose
+// calls cross translation units or go through pointers. It also gives the function its own frame
+// in a profile, and aligns it to a cache line, so that the same code has the same speed.
 #if __has_attribute(noipa)
 #define OUT_OF_LINE __attribute__((noipa, aligned(64)))
 #else

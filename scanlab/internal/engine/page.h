@@ -1,4 +1,5 @@
-// PostgreSQL's heap page: a header, line pointers going up, and tuples coming down.
+// PostgreSQL's heap page. After the header comes an array of line pointers, one for each item.
+// Tuples fill the page from its end, so later items usually have lower addresses.
 //
 // Nothing here checks bounds. The engine is given only pages that package heap built or
 // checked, and looks inside only the tuples that are visible.
@@ -104,8 +105,9 @@ ALWAYS_INLINE size_t align_up(size_t offset, size_t align)
 	return (offset + align - 1) & -align;
 }
 
-// A varlena starts with a one-byte header (odd, and never aligned), a four-byte header
-// (even), or the byte 1 of a pointer into the TOAST table. Padding is zeros.
+// A varlena is a value of variable length. It starts with a one-byte header (odd, and never
+// padded), a four-byte header (even), or the byte 1 of a pointer into the TOAST table.
+// Padding is zeros.
 enum { VARLENA_EXTERNAL = 1, VARLENA_EXTERNAL_BYTES = 18 };
 
 ALWAYS_INLINE size_t varlena_start(const uint8_t *data, size_t offset, size_t align)

@@ -2,6 +2,7 @@
 #include "stream.h"
 #include "tuned.h"
 
+// Works out the offsets that are the same in every tuple without NULLs, like attcacheoff.
 static void cache_offsets(struct column *columns, int count)
 {
 	size_t offset = 0;
@@ -10,7 +11,7 @@ static void cache_offsets(struct column *columns, int count)
 	for (struct column *column = columns; column < columns + count; column++) {
 		size_t aligned = align_up(offset, column->align);
 
-		// A varlena is padded or not as its header is long or short.
+		// A varlena is padded only if it has a four-byte header, so then its offset varies.
 		if (column->length == VARLENA && aligned != offset)
 			fixed = false;
 		column->cached_offset = fixed ? (int32_t)aligned : -1;

@@ -78,9 +78,9 @@ struct scan {
 	size_t between_bytes;
 
 	uint64_t tuples;    // visible
-	uint64_t undecided; // by hint bits
+	uint64_t undecided; // tuples whose hint bits don't settle their visibility
 	uint64_t toasted;   // values that the filter could not compare
-	uint64_t streamed;  // what stream read, so that it has to read it
+	uint64_t streamed;  // the sum of stream's loads, kept so that the compiler can't drop them
 
 	struct context memory;
 	void *plan; // the variant's own state
@@ -88,7 +88,9 @@ struct scan {
 
 enum vectors widest_vectors(void);
 
-// Once Go has filled in the query, scan_plan prepares the variant, using nothing in load.h. Then
-// each scan_pages adds the blocks from first up to end to the totals.
+// Prepares the variant, once Go has filled in the query. It must not use load.h's loads, because
+// the timed copy has no sampler yet.
 ENGINE void scan_plan(struct scan *scan);
+
+// Adds the blocks from first up to end to the totals.
 ENGINE void scan_pages(struct scan *scan, struct table table, uint32_t first, uint32_t end);

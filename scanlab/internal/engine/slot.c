@@ -15,7 +15,7 @@ static OUT_OF_LINE void deform_tuple(struct slot *slot, int count)
 	bool has_nulls = tuple_has_nulls(tuple);
 	int stored = tuple_column_count(tuple);
 	size_t offset = slot->offset;
-	bool shifted = slot->shifted;
+	bool after_null = slot->after_null;
 	int i;
 
 	for (i = slot->deformed; i < count && i < stored; i++) {
@@ -24,11 +24,11 @@ static OUT_OF_LINE void deform_tuple(struct slot *slot, int count)
 		if (has_nulls && tuple_is_null(tuple, i)) {
 			slot->values[i] = 0;
 			slot->nulls[i] = true;
-			shifted = true;
+			after_null = true;
 			continue;
 		}
 
-		if (!shifted && column->cached_offset >= 0)
+		if (!after_null && column->cached_offset >= 0)
 			offset = column->cached_offset;
 		else if (column->length == VARLENA)
 			offset = varlena_start(data, offset, column->align);
@@ -41,7 +41,7 @@ static OUT_OF_LINE void deform_tuple(struct slot *slot, int count)
 	}
 	slot->deformed = i;
 	slot->offset = offset;
-	slot->shifted = shifted;
+	slot->after_null = after_null;
 }
 
 ENGINE OUT_OF_LINE void slot_fetch_columns(struct slot *slot, int count)
@@ -61,7 +61,7 @@ ENGINE OUT_OF_LINE void slot_store(struct slot *slot, const struct heap_tuple *t
 	slot->tuple = tuple;
 	slot->deformed = 0;
 	slot->offset = 0;
-	slot->shifted = false;
+	slot->after_null = false;
 }
 
 ENGINE void slot_init(struct slot *slot, struct scan *scan)

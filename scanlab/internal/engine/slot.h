@@ -13,12 +13,12 @@ struct slot {
 	datum *values;
 	bool *nulls;
 
-	// Deforming resumes from here.
-	int deformed;
-	size_t offset;
-	bool shifted; // a NULL came before, so cached offsets don't hold
+	// To deform a tuple is to split it into columns. That resumes from here.
+	int deformed;    // columns so far
+	size_t offset;   // where the last of them ends
+	bool after_null; // a NULL came before, so cached offsets don't hold
 
-	// In the server each kind of slot brings its own.
+	// Called through a pointer, since the server has one for each kind of slot.
 	void (*deform)(struct slot *slot, int count);
 };
 

@@ -4,7 +4,7 @@
 // several streams at once keep more misses in flight than one does.
 enum { STREAMS = 8 };
 
-ALWAYS_INLINE uint64_t read_together(const uint8_t *const pages[], int count)
+ALWAYS_INLINE uint64_t read_interleaved(const uint8_t *const pages[], int count)
 {
 	uint64_t sum = 0;
 
@@ -18,18 +18,18 @@ ALWAYS_INLINE uint64_t read_together(const uint8_t *const pages[], int count)
 
 ENGINE OUT_OF_LINE uint64_t stream_pages(const struct table *table, uint32_t first, uint32_t end)
 {
-	uint32_t length = (end - first) / STREAMS;
+	uint32_t pages_per_stream = (end - first) / STREAMS;
 	const uint8_t *pages[STREAMS];
 	uint64_t sum = 0;
 
-	for (uint32_t block = first; block < first + length; block++) {
+	for (uint32_t block = first; block < first + pages_per_stream; block++) {
 		for (int i = 0; i < STREAMS; i++)
-			pages[i] = table_page(table, block + i * length);
-		sum += read_together(pages, STREAMS);
+			pages[i] = table_page(table, block + i * pages_per_stream);
+		sum += read_interleaved(pages, STREAMS);
 	}
-	for (uint32_t block = first + STREAMS * length; block < end; block++) {
+	for (uint32_t block = first + STREAMS * pages_per_stream; block < end; block++) {
 		pages[0] = table_page(table, block);
-		sum += read_together(pages, 1);
+		sum += read_interleaved(pages, 1);
 	}
 	return sum;
 }

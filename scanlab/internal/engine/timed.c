@@ -46,6 +46,7 @@ static uint64_t schedule_sample(struct sampler *sampler)
 	return gap;
 }
 
+// Finds or adds a stack, by linear probing.
 static struct load_stack *find_stack(struct sampler *sampler, const uintptr_t *pcs)
 {
 	uint64_t hash = 0;
@@ -62,6 +63,7 @@ static struct load_stack *find_stack(struct sampler *sampler, const uintptr_t *p
 	}
 }
 
+// Times a load, and charges it to the stack that the frame pointers give.
 static OUT_OF_LINE void sample_load(const uint8_t *p)
 {
 	uint64_t ticks = time_load(p);

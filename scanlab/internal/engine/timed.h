@@ -3,7 +3,7 @@
 
 #include "scan.h"
 
-// The engine has no recursion, and far fewer paths to a load than this.
+// The table of stacks can't fill: the engine has no recursion, and far fewer paths to a load.
 enum { MAX_STACK_DEPTH = 16, MAX_STACKS = 1024 };
 
 struct load_stack {
@@ -27,8 +27,8 @@ ALWAYS_INLINE uint64_t time_load(const uint8_t *p)
 	return fenced_ticks() - start;
 }
 
-// Times a load at each offset, after flushing them all from the caches or else reading all the
-// bytes. Anything that came between the two would give the kernel time to move the thread.
+// Times a load at each offset. First it flushes those lines from the caches, or else reads all the
+// bytes to cache them. Both are in one call, so that the thread is unlikely to change CPU between.
 void time_loads(const uint8_t *memory, size_t bytes, const uint32_t *offsets, uint64_t *ticks,
                 int count, bool flushed);
 

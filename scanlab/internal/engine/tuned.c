@@ -11,6 +11,7 @@ static OUT_OF_LINE void tuned_count_items(struct scan *scan, const uint8_t *page
 		const uint8_t *four = page + PAGE_ITEMS + 4 * item;
 
 		NOTE_LOAD(four);
+		// A true comparison is -1 in its lane.
 		normal -= (*(const pointers *)four & (int32_t)LP_FLAGS) == (int32_t)LP_NORMAL;
 	}
 
@@ -23,11 +24,11 @@ static OUT_OF_LINE void tuned_count_items(struct scan *scan, const uint8_t *page
 		scan->aggregates[i].count += tuples;
 }
 
-// Takes all the items: in groups where it can, if they are known to have the shape.
-static OUT_OF_LINE void tuned_scan_items(struct tuned *tuned, struct items *items, bool shaped)
+// Scans all the items. If they are known to have the current shape, it uses groups where it can.
+static OUT_OF_LINE void tuned_scan_items(struct tuned *tuned, struct items *items, bool has_shape)
 {
 	while (items->count > 0) {
-		if (shaped && items->count >= GROUP)
+		if (has_shape && items->count >= GROUP)
 			tuned->loops.groups(tuned, items);
 		else
 			look_ahead(&tuned->ahead);
@@ -35,27 +36,29 @@ static OUT_OF_LINE void tuned_scan_items(struct tuned *tuned, struct items *item
 	}
 }
 
-// Moves the tuples of the current shape from items to same, without a branch that depends on
-// them. The rest of the normal ones are left in others, which items may already point to.
+// Partitions the items that have tuples, without a branch that depends on them. Those of the shape
+// go to same, and are returned. The rest go to others, and become the items, which may be in others
+// already. Each pointer is stored in both lists, and only the right list's count advances.
 static OUT_OF_LINE struct items tuned_select_shape(const struct shape *shape, struct items *items,
                                                    uint32_t same[MAX_ITEMS],
                                                    uint32_t others[MAX_ITEMS])
 {
 	struct items all = *items;
 	uint64_t header = shape->header, mask = shape->header_mask;
-	size_t selected = 0, left = 0;
+	size_t selected = 0, remaining = 0;
 
 	for (int i = 0; i < all.count; i++) {
 		uint32_t pointer = items_at(&all, i);
 		size_t normal = item_is_normal(pointer);
-		size_t shaped =
+		// For an item without a tuple, this reads the page's header, and the result is unused.
+		size_t has_shape =
 		    (load64(item_tuple(all.page, pointer & -normal) + SHAPE_WORD) & mask) == header;
 
-		same[selected] = others[left] = pointer;
-		selected += normal & shaped;
-		left += normal & ~shaped;
+		same[selected] = others[remaining] = pointer;
+		selected += normal & has_shape;
+		remaining += normal & ~has_shape;
 	}
-	*items = (struct items){all.page, (const uint8_t *)others, left};
+	*items = (struct items){all.page, (const uint8_t *)others, remaining};
 	return (struct items){all.page, (const uint8_t *)same, selected};
 }
 
@@ -63,66 +66,69 @@ ALWAYS_INLINE void scan_by_shape(struct tuned *tuned, struct items items)
 {
 	uint32_t same[MAX_ITEMS], others[MAX_ITEMS];
 
-	shape_adopt(tuned, &tuned->shape, items, NULL);
-	if (tuned->shape.grouped && items.count >= GROUP)
+	shape_choose(tuned, &tuned->shape, items, NULL);
+	if (tuned->shape.vectorizable && items.count >= GROUP)
 		tuned->loops.groups(tuned, &items);
 
-	// One column that is NULL here and there makes two shapes, which need no sorting.
-	if (shape_pairs(&tuned->shape) && items.count >= GROUP) {
-		struct items stopper = {items.page, items.pointers + 4 * (items.count - GROUP), GROUP};
+	// One column that is NULL here and there makes two shapes, which need no partitioning.
+	if (shape_can_pair(&tuned->shape) && items.count >= GROUP) {
+		struct items failed_group = {items.page, items.pointers + 4 * (items.count - GROUP), GROUP};
 
-		shape_adopt(tuned, &tuned->second, stopper, &tuned->shape);
-		if (shape_pairs(&tuned->second))
+		shape_choose(tuned, &tuned->second, failed_group, &tuned->shape);
+		if (shape_can_pair(&tuned->second))
 			tuned->loops.pairs(tuned, &items);
 	}
 
-	// Sorting by shape stops paying when the shapes turn out to be rare.
-	for (int rare = 0; rare < 2 && tuned->shape.grouped && items.count >= GROUP;) {
+	// Partition the rest by shape. Give up after two shapes that don't fill a group.
+	for (int rare_shapes = 0;
+	     rare_shapes < 2 && tuned->shape.vectorizable && items.count >= GROUP;) {
 		struct items selected = tuned_select_shape(&tuned->shape, &items, same, others);
 
-		rare += selected.count < GROUP;
+		rare_shapes += selected.count < GROUP;
 		tuned_scan_items(tuned, &selected, true);
 		if (items.count >= GROUP)
-			shape_adopt(tuned, &tuned->shape, items, NULL);
+			shape_choose(tuned, &tuned->shape, items, NULL);
 	}
 	if (items.count > 0)
 		tuned_scan_items(tuned, &items, false);
 }
 
-// Where little of a page is needed, only that much of a later one is prefetched. This page's
-// header stands in for the later one's, since neighbours are usually about as full.
+// If the scan needs only the line pointers, or the page is mostly empty, only those parts of a
+// later page are prefetched. That assumes that it is as full as this one, since its header is not
+// cached.
 ALWAYS_INLINE void scan_page(struct tuned *tuned, const struct table *table, uint32_t block,
                              uint32_t end)
 {
 	const uint8_t *page = table_page(table, block);
-	const uint8_t *later = page_ahead(table, block, end, PAGES_AHEAD);
+	const uint8_t *later_page = page_ahead(table, block, end, PAGES_AHEAD);
 	int items = page_item_count(page);
 	int lower = PAGE_ITEMS + 4 * items, upper = load16(page + PAGE_UPPER);
 
 	if (items == 0 || (tuned->columns_read == 0 && page_all_visible(page))) {
-		prefetch_bytes(later, 0, lower);
+		prefetch_bytes(later_page, 0, lower);
 		tuned_count_items(tuned->scan, page, items);
 		return;
 	}
 
 	plan_lookahead(&tuned->ahead, table, block, end, (items + GROUP - 1) / GROUP);
 	if (upper - lower > PAGE_BYTES * 3 / 4) {
-		prefetch_bytes(later, 0, lower);
-		prefetch_bytes(later, upper, PAGE_BYTES);
+		prefetch_bytes(later_page, 0, lower);
+		prefetch_bytes(later_page, upper, PAGE_BYTES);
 		tuned->ahead.step = 0;
 	}
 	scan_by_shape(tuned, (struct items){page, page + PAGE_ITEMS, items});
 }
 
-// A lane's sums are exact for 2^32 values.
-enum { MAX_KEPT = 1 << 30 };
+// A lane's sums are exact for up to 2^32 values, so they are flushed well before that.
+enum { MAX_UNFLUSHED = 1 << 30 };
 
 ENGINE OUT_OF_LINE void tuned_scan(struct tuned *tuned, const struct table *table, uint32_t first,
                                    uint32_t end)
 {
 	for (uint32_t block = first; block < end; block++) {
 		scan_page(tuned, table, block, end);
-		if (block + 1 == end || tuned->shape.kept + tuned->second.kept > MAX_KEPT) {
+		if (block + 1 == end ||
+		    tuned->shape.passed_count + tuned->second.passed_count > MAX_UNFLUSHED) {
 			shape_flush(&tuned->shape);
 			shape_flush(&tuned->second);
 		}

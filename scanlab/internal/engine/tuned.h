@@ -1,9 +1,9 @@
-// The fastest scan that we can write. It has no slot, interpreter or call per tuple.
+// The tuned variant: a vectorised scan, with no slot, interpreter or call per tuple.
 //
-// Most tuples of a table have one shape: the same header, so the same verdict on visibility
-// and their columns at the same offsets. Those are taken in groups, a tuple to a vector lane
-// (tuned_groups.h), and so is a mix of two shapes. A page of more is sorted by shape first, and
-// what is left over is taken alone (tuned_rows.c).
+// A tuple's shape is the header bits that decide its visibility and the offsets of its columns.
+// Most tuples of a table have the same shape. They are scanned in groups of GROUP, one tuple to a
+// vector lane (tuned_groups.h). So is a mix of two shapes, called a pair. A page with more shapes
+// is partitioned by shape first. What is left over is scanned row by row (tuned_rows.c).
 #pragma once
 
 #include "scan.h"
@@ -20,8 +20,9 @@ struct field {
 	uint64_t mask;
 };
 
-// The running sum of a field. Flipping the sign bit makes every value unsigned. Then a sum
-// that wraps and a sum of the upper halves give the whole sum between them, with no carries.
+// The running sum of a field, in each lane. Vector additions have no carry, so it is kept in two
+// parts: the sum modulo 2^64, and the sum of the values' upper 32 bits. shape_flush works out the
+// exact sum from those. Each value has its sign bit flipped first, to make it unsigned.
 struct field_sum {
 	uint64_t wrapped[GROUP], upper[GROUP];
 	struct field field;
@@ -29,29 +30,35 @@ struct field_sum {
 	struct aggregate *aggregate;
 };
 
-// What the filter does to the tuples of a shape.
-enum keep { KEEP_NONE, KEEP_ALL, KEEP_EQUAL, KEEP_TEXT };
+// Which tuples of a shape pass the filter.
+enum keep {
+	KEEP_NONE,
+	KEEP_ALL,
+	KEEP_EQUAL, // those whose integer equals the key
+	KEEP_TEXT,  // those whose text equals the key
+};
 
 struct shape {
 	uint64_t header, header_mask; // a tuple has the shape if its SHAPE_WORD matches
-	bool grouped;                 // whether the query can take such tuples in groups
+	bool vectorizable;            // whether the query can scan such tuples in groups
 
 	enum keep keep;
 	struct field filter; // for KEEP_TEXT, only the offset of the first varlena
 	uint64_t key;        // for KEEP_EQUAL
-	size_t reach;        // the offset of the last word that a group reads
-	int hops;            // for KEEP_TEXT, the varlenas to step over
+	size_t last_word;    // the offset of the last word that a group reads
+	int varlenas_before; // for KEEP_TEXT, the varlenas to step over
 
 	struct field_sum *sums, *sums_end;
 	struct aggregate **counted; // every aggregate whose input is not NULL
 	int counted_count;
-	uint64_t kept; // tuples not yet added to the aggregates
+	uint64_t passed_count; // tuples that passed the filter since the last shape_flush
 };
 
-// Whether the shape's loads are safe on a tuple of another. To hop over its texts is not.
-ALWAYS_INLINE bool shape_pairs(const struct shape *shape)
+// Whether the shape's loads are safe on a tuple of another shape. Following varlena lengths
+// is not, since other bytes would be read as lengths.
+ALWAYS_INLINE bool shape_can_pair(const struct shape *shape)
 {
-	return shape->grouped && shape->keep != KEEP_TEXT;
+	return shape->vectorizable && shape->keep != KEEP_TEXT;
 }
 
 // Line pointers of a page: its own, or a selection of them.
@@ -67,8 +74,9 @@ ALWAYS_INLINE uint32_t items_at(const struct items *items, int i)
 
 struct tuned;
 
-// The loops of one instruction set. Each takes groups off the end of GROUP or more items, and so up
-// the page, for as long as it can.
+// The vector loops of one instruction set. Each needs GROUP or more items. It scans groups from the
+// last item backwards, which is by rising address, and removes them from items. It stops at the
+// first group that has another shape.
 struct loops {
 	void (*groups)(struct tuned *tuned, struct items *items); // of the shape
 	void (*pairs)(struct tuned *tuned, struct items *items);  // of the shape or the second
@@ -89,14 +97,14 @@ ENGINE void tuned_scan(struct tuned *tuned, const struct table *table, uint32_t 
 
 ENGINE struct loops tuned_loops(enum vectors vectors);
 
-// Takes up to GROUP tuples off the end of the items, one by one.
+// Scans the last GROUP items, or all if there are fewer, one by one, and removes them from items.
 ENGINE void tuned_scan_rows(struct tuned *tuned, struct items *items);
 
 ENGINE void shape_init(struct shape *shape, struct scan *scan);
 
-// Changes to the shape of the first live tuple that is not of the shape unlike, which may be NULL.
-ENGINE void shape_adopt(const struct tuned *tuned, struct shape *shape, struct items items,
-                        const struct shape *unlike);
+// Sets shape to that of the first visible tuple, passing over those of the excluded shape, if any.
+ENGINE void shape_choose(const struct tuned *tuned, struct shape *shape, struct items items,
+                         const struct shape *excluded);
 
-// Moves what the groups have gathered to the aggregates.
+// Adds the shape's count and sums to the aggregates, and zeroes them.
 ENGINE void shape_flush(struct shape *shape);

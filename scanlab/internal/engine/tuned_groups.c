@@ -1,12 +1,12 @@
-// tuned's way with tuples in groups.
+// The scalar parts of tuned's group scan, and a copy of its vector loops for each instruction set.
 #include "tuned.h"
 #include "tuned_text.h"
 
 // The GROUP words from index GROUP - n on select a group's first n lanes.
 static const uint64_t first_lanes[2 * GROUP] = {-1, -1, -1, -1, -1, -1, -1, -1};
 
-// Where GROUP tuples are. An offset is the low half of a line pointer as it stands, with the
-// LP_NORMAL bit, and the base makes up for that.
+// The addresses of GROUP tuples. To save masking, an offset is the low 16 bits of a line pointer,
+// which include the LP_NORMAL bit. So base is the page's address minus LP_NORMAL.
 struct group {
 	uintptr_t base;
 	size_t offsets[GROUP];
@@ -16,28 +16,34 @@ ALWAYS_INLINE const uint8_t *group_at(const struct group *group, int tuple, size
 {
 	uintptr_t base = group->base + offset;
 
-	// Left to itself, the compiler spends an instruction and a register on each tuple's address.
+	// The empty asm stops the compiler from computing each tuple's address apart, which would cost
+	// an instruction and a register for each.
 	__asm__("" : "+r"(base));
 	return (const uint8_t *)(base + group->offsets[tuple]);
 }
 
 // Finds the GROUP items from item on, and says whether they are all tuples that start more than
-// reach bytes before the end of the page.
-ALWAYS_INLINE bool group_find(struct group *group, struct items items, int item, size_t reach)
+// last_word bytes before the end of the page.
+ALWAYS_INLINE bool group_find(struct group *group, struct items items, int item, size_t last_word)
 {
 	typedef uint64_t four_pointers __attribute__((vector_size(16), aligned(4), may_alias));
 	const uint8_t *pointers = items.pointers + 4 * (size_t)item;
 	const four_pointers *halves = (const four_pointers *)pointers;
-	uint64_t twice = 1 | 1ull << 32;
+	// Multiplying by this repeats a value for both line pointers in a 64-bit word.
+	uint64_t both_halves = 1 | 1ull << 32;
 
 	NOTE_LOAD(pointers);
 	NOTE_LOAD(pointers + sizeof *halves);
 
-	four_pointers wrong = (halves[0] ^ LP_NORMAL * twice) | (halves[1] ^ LP_NORMAL * twice);
+	four_pointers bad_bits =
+	    (halves[0] ^ LP_NORMAL * both_halves) | (halves[1] ^ LP_NORMAL * both_halves);
 
-	if (reach > 0)
-		wrong |= ((halves[0] + reach * twice) | (halves[1] + reach * twice)) & PAGE_BYTES * twice;
-	if ((wrong[0] | wrong[1]) & (LP_FLAGS | PAGE_BYTES) * twice)
+	// An offset that goes past the page's end sets the bit PAGE_BYTES.
+	if (last_word > 0)
+		bad_bits |=
+		    ((halves[0] + last_word * both_halves) | (halves[1] + last_word * both_halves)) &
+		    PAGE_BYTES * both_halves;
+	if ((bad_bits[0] | bad_bits[1]) & (LP_FLAGS | PAGE_BYTES) * both_halves)
 		return false;
 
 	group->base = (uintptr_t)items.page - LP_NORMAL;
@@ -68,9 +74,10 @@ static OUT_OF_LINE enum keep match_texts(const struct tuned *tuned, const struct
 	for (int i = 0; i < GROUP; i++)
 		values[i] = group_at(group, i, tuned->shape.filter.offset);
 
-	// The tuples hop side by side, so that their chains of loads overlap. A hop over a TOAST
-	// pointer's header goes nowhere, which shows at the end.
-	for (int hops = tuned->shape.hops; hops > 0; hops--) {
+	// Step over a varlena in all the tuples at once, so that their dependent loads overlap. A TOAST
+	// pointer's header gives a step of 0, so the last loop below finds it and gives up.
+	for (int varlenas_before = tuned->shape.varlenas_before; varlenas_before > 0;
+	     varlenas_before--) {
 		size_t all_short = 1;
 
 		UNROLL

@@ -21,7 +21,7 @@ ALWAYS_INLINE TARGET VECTOR WITH_VECTORS(aggregate_group)(struct shape *shape,
                                                           const struct group *group,
                                                           const uint64_t lanes[GROUP], bool compare)
 {
-	VECTOR keep[GROUP / LANES], kept = {0};
+	VECTOR keep[GROUP / LANES], passed_count = {0};
 
 	UNROLL
 	for (int first = 0; first < GROUP; first += LANES) {
@@ -31,7 +31,7 @@ ALWAYS_INLINE TARGET VECTOR WITH_VECTORS(aggregate_group)(struct shape *shape,
 			passed &= (VECTOR)((WITH_VECTORS(gather)(group, first, shape->filter.offset) &
 			                    shape->filter.mask) == shape->key);
 		keep[first / LANES] = passed;
-		kept += passed;
+		passed_count += passed;
 	}
 
 	for (struct field_sum *sum = shape->sums; sum < shape->sums_end; sum++) {
@@ -48,13 +48,13 @@ ALWAYS_INLINE TARGET VECTOR WITH_VECTORS(aggregate_group)(struct shape *shape,
 		*(VECTOR *)sum->wrapped = wrapped;
 		*(VECTOR *)sum->upper = upper;
 	}
-	return kept;
+	return passed_count;
 }
 
-// Takes the first count tuples of the group at item, unless it has to be taken row by row.
-ALWAYS_INLINE TARGET bool WITH_VECTORS(take_group)(struct tuned *tuned, struct items items,
+// Scans the first count tuples of the group at item, or returns false if it needs the row scan.
+ALWAYS_INLINE TARGET bool WITH_VECTORS(scan_group)(struct tuned *tuned, struct items items,
                                                    int item, int count, enum keep keep,
-                                                   VECTOR *kept)
+                                                   VECTOR *passed_count)
 {
 	struct group group;
 	uint64_t matches[GROUP];
@@ -70,29 +70,31 @@ ALWAYS_INLINE TARGET bool WITH_VECTORS(take_group)(struct tuned *tuned, struct i
 		lanes = matches;
 	}
 	if (keep != KEEP_NONE)
-		*kept -= WITH_VECTORS(aggregate_group)(&tuned->shape, &group, lanes, keep == KEEP_EQUAL);
+		*passed_count -=
+		    WITH_VECTORS(aggregate_group)(&tuned->shape, &group, lanes, keep == KEEP_EQUAL);
 	return true;
 }
 
-ALWAYS_INLINE TARGET void WITH_VECTORS(take_groups)(struct tuned *tuned, struct items *all,
+ALWAYS_INLINE TARGET void WITH_VECTORS(scan_groups)(struct tuned *tuned, struct items *all,
                                                     enum keep keep)
 {
-	VECTOR kept = {0};
+	VECTOR passed_count = {0};
 	struct items items = *all;
-	int left = items.count;
+	int remaining = items.count;
 
-	while (left >= GROUP &&
-	       WITH_VECTORS(take_group)(tuned, items, left - GROUP, GROUP, keep, &kept))
-		left -= GROUP;
+	while (remaining >= GROUP &&
+	       WITH_VECTORS(scan_group)(tuned, items, remaining - GROUP, GROUP, keep, &passed_count))
+		remaining -= GROUP;
 
-	// The last group is filled up with items already taken.
-	if (left > 0 && left < GROUP && WITH_VECTORS(take_group)(tuned, items, 0, left, keep, &kept))
-		left = 0;
+	// The last group overlaps items that are already scanned, whose lanes are masked out.
+	if (remaining > 0 && remaining < GROUP &&
+	    WITH_VECTORS(scan_group)(tuned, items, 0, remaining, keep, &passed_count))
+		remaining = 0;
 
 	for (int lane = 0; lane < LANES; lane++)
-		tuned->shape.kept += kept[lane];
-	tuned->scan->tuples += items.count - left;
-	all->count = left;
+		tuned->shape.passed_count += passed_count[lane];
+	tuned->scan->tuples += items.count - remaining;
+	all->count = remaining;
 }
 
 static OUT_OF_LINE TARGET void WITH_VECTORS(tuned_scan_groups)(struct tuned *tuned,
@@ -100,16 +102,16 @@ static OUT_OF_LINE TARGET void WITH_VECTORS(tuned_scan_groups)(struct tuned *tun
 {
 	switch (tuned->shape.keep) {
 	case KEEP_NONE:
-		WITH_VECTORS(take_groups)(tuned, items, KEEP_NONE);
+		WITH_VECTORS(scan_groups)(tuned, items, KEEP_NONE);
 		break;
 	case KEEP_ALL:
-		WITH_VECTORS(take_groups)(tuned, items, KEEP_ALL);
+		WITH_VECTORS(scan_groups)(tuned, items, KEEP_ALL);
 		break;
 	case KEEP_EQUAL:
-		WITH_VECTORS(take_groups)(tuned, items, KEEP_EQUAL);
+		WITH_VECTORS(scan_groups)(tuned, items, KEEP_EQUAL);
 		break;
 	default:
-		WITH_VECTORS(take_groups)(tuned, items, KEEP_TEXT);
+		WITH_VECTORS(scan_groups)(tuned, items, KEEP_TEXT);
 		break;
 	}
 }
@@ -142,8 +144,9 @@ static OUT_OF_LINE TARGET void WITH_VECTORS(tuned_scan_pairs)(struct tuned *tune
                                                               struct items *all)
 {
 	struct shape *const pair[2] = {&tuned->shape, &tuned->second};
-	size_t reach = pair[0]->reach > pair[1]->reach ? pair[0]->reach : pair[1]->reach;
-	VECTOR kept[2] = {{0}, {0}};
+	size_t last_word =
+	    pair[0]->last_word > pair[1]->last_word ? pair[0]->last_word : pair[1]->last_word;
+	VECTOR passed_count[2] = {{0}, {0}};
 	struct items items = *all;
 
 	for (; items.count >= GROUP; items.count -= GROUP) {
@@ -151,19 +154,19 @@ static OUT_OF_LINE TARGET void WITH_VECTORS(tuned_scan_pairs)(struct tuned *tune
 		uint64_t lanes[2][GROUP];
 
 		look_ahead(&tuned->ahead);
-		if (!group_find(&group, items, items.count - GROUP, reach) ||
+		if (!group_find(&group, items, items.count - GROUP, last_word) ||
 		    !WITH_VECTORS(group_has_pair)(&group, pair, lanes))
 			break;
 		UNROLL
 		for (int i = 0; i < 2; i++) {
 			if (pair[i]->keep != KEEP_NONE)
-				kept[i] -= WITH_VECTORS(aggregate_group)(pair[i], &group, lanes[i],
-				                                         pair[i]->keep == KEEP_EQUAL);
+				passed_count[i] -= WITH_VECTORS(aggregate_group)(pair[i], &group, lanes[i],
+				                                                 pair[i]->keep == KEEP_EQUAL);
 		}
 	}
 	for (int lane = 0; lane < LANES; lane++) {
-		pair[0]->kept += kept[0][lane];
-		pair[1]->kept += kept[1][lane];
+		pair[0]->passed_count += passed_count[0][lane];
+		pair[1]->passed_count += passed_count[1][lane];
 	}
 	tuned->scan->tuples += all->count - items.count;
 	all->count = items.count;

@@ -1,7 +1,8 @@
 // tuned's lookahead, which spreads a page's worth of prefetches over the work on a page.
 //
-// One core reads fastest from several streams at once (see stream.c). So each of the next
-// PAGES_AHEAD pages gets a part: the furthest its first, the nearest its last.
+// One core reads fastest from several streams at once (see stream.c). So a page is cut into
+// PAGES_AHEAD parts, and one part of each of the next PAGES_AHEAD pages is prefetched: the first
+// part of the furthest page, down to the last part of the nearest.
 #pragma once
 
 #include "buffer.h"
@@ -13,8 +14,9 @@ enum {
 
 struct lookahead {
 	const uint8_t *parts[PAGES_AHEAD];
-	long done;      // bytes of each part
-	long due, step; // likewise, by now and after each further step of the work
+	long done; // bytes of each part that have been prefetched
+	long due;  // bytes of each part that should have been by now
+	long step; // what each call of look_ahead adds to due
 };
 
 // The page that far ahead, or the last one before end.
@@ -35,7 +37,8 @@ ALWAYS_INLINE void plan_lookahead(struct lookahead *ahead, const struct table *t
 
 ALWAYS_INLINE void look_ahead(struct lookahead *ahead)
 {
-	long done = ahead->done, due = ahead->due += ahead->step;
+	long done = ahead->done;
+	long due = ahead->due += ahead->step;
 
 	for (; done < due; done += CACHE_LINE) {
 		UNROLL

@@ -1,13 +1,13 @@
-// tuned's way with any tuple at all.
+// tuned's row scan, which handles the tuples that its vector loops can't.
 #include "tuned.h"
 #include "tuned_text.h"
 #include "visibility.h"
 
-// A walk along a tuple's columns.
+// A position among a tuple's columns.
 struct cursor {
 	const uint8_t *tuple, *data;
 	bool has_nulls;
-	int stored;
+	int stored;    // columns in the tuple
 	int column;    // the next one
 	size_t offset; // where the one before it ends
 };
@@ -18,11 +18,12 @@ ALWAYS_INLINE struct cursor cursor_on(const uint8_t *tuple)
 	                       .stored = tuple_column_count(tuple)};
 }
 
-ALWAYS_INLINE bool cursor_is_null(const struct cursor *at, const struct column *columns, int wanted)
+ALWAYS_INLINE bool cursor_is_null(const struct cursor *cursor, const struct column *columns,
+                                  int wanted)
 {
-	if (unlikely(wanted >= at->stored))
+	if (unlikely(wanted >= cursor->stored))
 		return columns[wanted].missing == NULL;
-	return at->has_nulls && tuple_is_null(at->tuple, wanted);
+	return cursor->has_nulls && tuple_is_null(cursor->tuple, wanted);
 }
 
 ALWAYS_INLINE size_t value_start(const struct column *column, const uint8_t *data, size_t offset)
@@ -33,38 +34,38 @@ ALWAYS_INLINE size_t value_start(const struct column *column, const uint8_t *dat
 }
 
 // The value of a column that is not NULL, at or after the cursor.
-ALWAYS_INLINE const uint8_t *cursor_seek(struct cursor *at, const struct column *columns,
+ALWAYS_INLINE const uint8_t *cursor_seek(struct cursor *cursor, const struct column *columns,
                                          int wanted)
 {
-	if (unlikely(wanted >= at->stored))
+	if (unlikely(wanted >= cursor->stored))
 		return columns[wanted].missing;
-	if (!at->has_nulls && columns[wanted].cached_offset >= 0)
-		return at->data + columns[wanted].cached_offset;
+	if (!cursor->has_nulls && columns[wanted].cached_offset >= 0)
+		return cursor->data + columns[wanted].cached_offset;
 
-	for (; at->column < wanted; at->column++) {
-		const struct column *column = &columns[at->column];
+	for (; cursor->column < wanted; cursor->column++) {
+		const struct column *column = &columns[cursor->column];
 
-		if (at->has_nulls && tuple_is_null(at->tuple, at->column))
+		if (cursor->has_nulls && tuple_is_null(cursor->tuple, cursor->column))
 			continue;
-		at->offset = value_start(column, at->data, at->offset);
-		at->offset += column->length == VARLENA ? varlena_size(at->data + at->offset)
-		                                        : (size_t)column->length;
+		cursor->offset = value_start(column, cursor->data, cursor->offset);
+		cursor->offset += column->length == VARLENA ? varlena_size(cursor->data + cursor->offset)
+		                                            : (size_t)column->length;
 	}
-	return at->data + value_start(&columns[wanted], at->data, at->offset);
+	return cursor->data + value_start(&columns[wanted], cursor->data, cursor->offset);
 }
 
-ALWAYS_INLINE bool row_passes(struct scan *scan, struct cursor at, struct text key)
+ALWAYS_INLINE bool row_passes(struct scan *scan, struct cursor cursor, struct text key)
 {
 	const struct filter *filter = &scan->filter;
 
 	if (filter->kind == FILTER_NONE || filter->kind == FILTER_FALSE)
 		return filter->kind == FILTER_NONE;
-	if (cursor_is_null(&at, scan->columns, filter->column))
+	if (cursor_is_null(&cursor, scan->columns, filter->column))
 		return filter->kind == FILTER_IS_NULL;
 	if (filter->kind == FILTER_IS_NULL || filter->kind == FILTER_IS_NOT_NULL)
 		return filter->kind == FILTER_IS_NOT_NULL;
 
-	const uint8_t *value = cursor_seek(&at, scan->columns, filter->column);
+	const uint8_t *value = cursor_seek(&cursor, scan->columns, filter->column);
 
 	if (filter->kind == FILTER_INTEGER)
 		return load_integer(value, scan->columns[filter->column].length) == filter->integer;
@@ -75,18 +76,18 @@ ALWAYS_INLINE bool row_passes(struct scan *scan, struct cursor at, struct text k
 	return text_matches(varlena_text(value), key, filter->kind == FILTER_PADDED_TEXT);
 }
 
-ALWAYS_INLINE void aggregate_row(struct scan *scan, struct cursor at)
+ALWAYS_INLINE void aggregate_row(struct scan *scan, struct cursor cursor)
 {
 	for (int i = 0; i < scan->aggregate_count; i++) {
 		struct aggregate *aggregate = &scan->aggregates[i];
 		int column = aggregate->column;
 
-		if (aggregate->kind != COUNT_ROWS && cursor_is_null(&at, scan->columns, column))
+		if (aggregate->kind != COUNT_ROWS && cursor_is_null(&cursor, scan->columns, column))
 			continue;
 		aggregate->count++;
 		if (aggregate->kind == SUM_VALUES)
-			aggregate->sum +=
-			    load_integer(cursor_seek(&at, scan->columns, column), scan->columns[column].length);
+			aggregate->sum += load_integer(cursor_seek(&cursor, scan->columns, column),
+			                               scan->columns[column].length);
 	}
 }
 
@@ -113,9 +114,9 @@ ENGINE OUT_OF_LINE void tuned_scan_rows(struct tuned *tuned, struct items *items
 		}
 		scan->tuples++;
 
-		struct cursor at = cursor_on(tuple);
+		struct cursor cursor = cursor_on(tuple);
 
-		if (row_passes(scan, at, tuned->key))
-			aggregate_row(scan, at);
+		if (row_passes(scan, cursor, tuned->key))
+			aggregate_row(scan, cursor);
 	}
 }

@@ -1,3 +1,4 @@
+// Works out how tuned's vector loops can run the query on the tuples of one shape.
 #include "tuned.h"
 #include "visibility.h"
 
@@ -32,10 +33,11 @@ static int shape_offset(const struct column *columns, const uint8_t *tuple, int 
 	return align_up(offset, columns[wanted].align);
 }
 
+// Returns an integer column's word and mask, and notes that the shape reads that word.
 static struct field shape_field(struct shape *shape, int offset, int length)
 {
-	if ((size_t)(offset & -8) > shape->reach)
-		shape->reach = offset & -8;
+	if ((size_t)(offset & -8) > shape->last_word)
+		shape->last_word = offset & -8;
 	return (struct field){offset & -8, UINT64_MAX >> (64 - 8 * length) << 8 * (offset % 8)};
 }
 
@@ -45,13 +47,13 @@ static bool shape_plan_text(struct shape *shape, const struct column *columns, c
 {
 	size_t offset = tuple_data(tuple) - tuple;
 
-	shape->hops = 0;
+	shape->varlenas_before = 0;
 	for (int i = 0; i < wanted; i++) {
 		if (tuple_has_nulls(tuple) && tuple_is_null(tuple, i))
 			continue;
 		if (columns[i].length == VARLENA)
-			shape->hops++;
-		else if (shape->hops == 0)
+			shape->varlenas_before++;
+		else if (shape->varlenas_before == 0)
 			offset = align_up(offset, columns[i].align) + columns[i].length;
 		else
 			return false;
@@ -61,6 +63,7 @@ static bool shape_plan_text(struct shape *shape, const struct column *columns, c
 	return true;
 }
 
+// Like the other shape_plan functions, it returns false if the shape needs the row scan.
 static bool shape_plan_filter(struct shape *shape, const struct scan *scan, const uint8_t *tuple)
 {
 	const struct filter *filter = &scan->filter;
@@ -131,7 +134,7 @@ static uint64_t shape_mask(const uint8_t *tuple, int columns_read, bool all_visi
 }
 
 static const uint8_t *first_live_tuple(const struct items *items, bool all_visible,
-                                       const struct shape *unlike)
+                                       const struct shape *excluded)
 {
 	for (int item = 0; item < items->count; item++) {
 		uint32_t pointer = items_at(items, item);
@@ -141,7 +144,7 @@ static const uint8_t *first_live_tuple(const struct items *items, bool all_visib
 
 		const uint8_t *tuple = item_tuple(items->page, pointer);
 
-		if (unlike && (load64(tuple + SHAPE_WORD) & unlike->header_mask) == unlike->header)
+		if (excluded && (load64(tuple + SHAPE_WORD) & excluded->header_mask) == excluded->header)
 			continue;
 		if (all_visible || (load16(tuple + TUPLE_INFOMASK) & PLAINLY_VISIBLE) == PLAINLY_VISIBLE)
 			return tuple;
@@ -155,15 +158,15 @@ ENGINE void shape_init(struct shape *shape, struct scan *scan)
 	shape->counted = context_alloc(&scan->memory, scan->aggregate_count * sizeof *shape->counted);
 }
 
-ENGINE OUT_OF_LINE void shape_adopt(const struct tuned *tuned, struct shape *shape,
-                                    struct items items, const struct shape *unlike)
+ENGINE OUT_OF_LINE void shape_choose(const struct tuned *tuned, struct shape *shape,
+                                     struct items items, const struct shape *excluded)
 {
 	bool all_visible = page_all_visible(items.page);
-	const uint8_t *tuple = first_live_tuple(&items, all_visible, unlike);
+	const uint8_t *tuple = first_live_tuple(&items, all_visible, excluded);
 
 	if (tuple == NULL) {
-		// The last shape may have taken visibility for granted.
-		shape->grouped = false;
+		// The old shape can't stay: if its page was all-visible, it does not check visibility.
+		shape->vectorizable = false;
 		shape->header_mask = 0;
 		return;
 	}
@@ -177,23 +180,24 @@ ENGINE OUT_OF_LINE void shape_adopt(const struct tuned *tuned, struct shape *sha
 	shape_flush(shape);
 	shape->header = header;
 	shape->header_mask = mask;
-	shape->reach = 0;
-	shape->grouped = tuple_column_count(tuple) >= tuned->columns_read &&
-	                 (!tuple_has_nulls(tuple) || tuned->columns_read <= SHAPE_NULL_BITS) &&
-	                 shape_plan_filter(shape, tuned->scan, tuple) &&
-	                 shape_plan_aggregates(shape, tuned->scan, tuple);
+	shape->last_word = 0;
+	shape->vectorizable = tuple_column_count(tuple) >= tuned->columns_read &&
+	                      (!tuple_has_nulls(tuple) || tuned->columns_read <= SHAPE_NULL_BITS) &&
+	                      shape_plan_filter(shape, tuned->scan, tuple) &&
+	                      shape_plan_aggregates(shape, tuned->scan, tuple);
 }
 
 ENGINE OUT_OF_LINE void shape_flush(struct shape *shape)
 {
-	if (shape->kept == 0)
+	if (shape->passed_count == 0)
 		return;
 
 	for (int i = 0; i < shape->counted_count; i++)
-		shape->counted[i]->count += shape->kept;
+		shape->counted[i]->count += shape->passed_count;
 
 	for (struct field_sum *sum = shape->sums; sum < shape->sums_end; sum++) {
-		__int128 total = -(__int128)sum->sign * shape->kept;
+		// Flipping the sign bit added that bit's value to each addend.
+		__int128 total = -(__int128)sum->sign * shape->passed_count;
 
 		for (int lane = 0; lane < GROUP; lane++) {
 			uint64_t lower = sum->wrapped[lane] - (sum->upper[lane] << 32);
@@ -203,5 +207,5 @@ ENGINE OUT_OF_LINE void shape_flush(struct shape *shape)
 		}
 		sum->aggregate->sum += total >> __builtin_ctzll(sum->field.mask);
 	}
-	shape->kept = 0;
+	shape->passed_count = 0;
 }

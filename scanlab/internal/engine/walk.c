@@ -13,7 +13,7 @@ ALWAYS_INLINE uint64_t simulate_work(uint64_t zero)
 	return zero;
 }
 
-// Every address waits for the load before it, through a value that is always zero. So the CPU
+// Every address depends on the load before it, through a value that is always zero. So the CPU
 // can't overlap two misses by running ahead, and only a prefetch hides one.
 ALWAYS_INLINE uint64_t walk(const uint8_t *memory, const uint32_t *offsets, int count, int lines,
                             int distance)
