@@ -28,7 +28,7 @@ select '\', ';';
 /*+ hint */ \timing off \x off
 select 'hinted';
 create table c (n serial, s text);
-copy c (s) from stdin (format csv);` + "\na;\n\\. \n\"b\r\nc\"\n\\.\n" + "copy c (s) from stdout;\r\nd\r\n\\.\r\n"
+copy c (s) from stdin (format csv);` + "\na;\n \\.\n\"b\r\nc\"\n\\.\n" + "copy c (s) from stdout;\r\nd\r\n\\.\r\n"
 
 // randomStatements are seldom valid SQL, but psql splits them all the same.
 func randomStatements(random *rand.Rand, n int) string {
@@ -132,7 +132,7 @@ func TestStatementsAreThoseThatPsqlSends(t *testing.T) {
 				testbed.Capture(t, psql).Succeeded(t)
 			}
 		}
-		if got := server.SQL(t, "select json_agg(s order by n) from c"); got != want || want != `["a;", "\\. ", "b\r\nc", "d"]` {
+		if got := server.SQL(t, "select json_agg(s order by n) from c"); got != want || want != `["a;", " \\.", "b\r\nc", "d"]` {
 			t.Errorf("%s: our rows are %s, and psql's %s", prefix, got, want)
 		}
 	}

@@ -80,20 +80,21 @@ func TestFilesReadTheSameHoweverSaved(t *testing.T) {
 
 func TestFaultsAreNamedWithTheirLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"select 1;\nselect\n'a;\n\n":     "f.sql:3: the ' that opens",
-		"\ndo $x$ begin end $y$":         "f.sql:2: the $x$ that opens",
-		"/* /* */ select 1":              "f.sql:1: the comment",
-		"select 1;\n\\i other.sql":       `f.sql:2: \i is a command of psql`,
-		"\\set aid random(1, 9)\n":       `f.sql:1: \set is a command`,
-		"select 1\n\\gexec":              `f.sql:2: \gexec is a command`,
-		"select 1\n\\timing\nselect 2":   `f.sql:2: \timing stands within`,
-		"copy t from stdin; select 1;\n": "f.sql:1: COPY FROM stdin must end its line",
-		"\\echo 'a\\b' \\i other.sql":    `f.sql:1: \i is a command`,
-		"\\echo `make data`":             `f.sql:1: \echo has a shell command`,
-		"select 1 \\; select 2":          `f.sql:1: \; is a command`,
-		"/* nothing */;":                 "f.sql has no SQL statement",
-		"-- nothing\n;":                  "f.sql has no SQL statement",
-		"s\x00e\x00":                     "f.sql has NUL bytes",
+		"select 1;\nselect\n'a;\n\n":            "f.sql:3: the ' that opens",
+		"\ndo $x$ begin end $y$":                "f.sql:2: the $x$ that opens",
+		"/* /* */ select 1":                     "f.sql:1: the comment",
+		"select 1;\n\\i other.sql":              `f.sql:2: \i is a command of psql`,
+		"\\set aid random(1, 9)\n":              `f.sql:1: \set is a command`,
+		"select 1\n\\gexec":                     `f.sql:2: \gexec is a command`,
+		"select 1\n\\timing\nselect 2":          `f.sql:2: \timing stands within`,
+		"copy t from stdin; select 1;\n":        "f.sql:1: COPY FROM stdin must end its line",
+		"\\echo 'a\\b' \\i other.sql":           `f.sql:1: \i is a command`,
+		"\\echo `make data`":                    `f.sql:1: \echo has a shell command`,
+		"select 1 \\; select 2":                 `f.sql:1: \; is a command`,
+		"copy t from stdin;\n1\n\\. \nselect 1": `f.sql:3: there are blanks after \.`,
+		"/* nothing */;":                        "f.sql has no SQL statement",
+		"-- nothing\n;":                         "f.sql has no SQL statement",
+		"s\x00e\x00":                            "f.sql has NUL bytes",
 	} {
 		if _, err := Parse("f.sql", text); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", text, err, want)

@@ -165,8 +165,13 @@ func (s *splitter) copyData() (string, error) {
 	start := s.offset
 	for {
 		line, end := s.peekLine(), s.offset
+		isLast := line == "" || strings.TrimRight(line, "\r\n") == `\.`
+		if !isLast && strings.TrimRight(line, " \t\r\n") == `\.` {
+			// psql would load the rest of the file as rows.
+			return "", errors.New(`there are blanks after \.; remove them to end the rows, or quote it if it is a value`)
+		}
 		s.advance(len(line))
-		if line == "" || strings.TrimRight(line, "\r\n") == `\.` {
+		if isLast {
 			return s.text[start:end], nil
 		}
 	}

@@ -11,7 +11,8 @@ import (
 // ParseColumns reads the body of a CREATE TABLE, with or without its
 // parentheses, or the whole statement, or the table that psql's \d prints.
 func ParseColumns(ddl string) ([]Column, error) {
-	p, err := newParser(fromDescribe(ddl))
+	ddl, hasChildren := fromDescribe(ddl)
+	p, err := newParser(ddl)
 	if err != nil {
 		return nil, err
 	}
@@ -43,7 +44,6 @@ func ParseColumns(ddl string) ([]Column, error) {
 	if len(columns) == 0 && !bracketed {
 		return nil, errors.New(`no columns; write them as in CREATE TABLE, such as "a int8 not null, b text"`)
 	}
-	hasChildren := describedChildren.MatchString(ddl)
 	for i := range columns {
 		columns[i].HasChildren = hasChildren
 	}
@@ -180,16 +180,17 @@ func (p *parser) atDefinition() bool {
 // Parts of what psql's \d prints.
 var (
 	describeHeader = regexp.MustCompile(
-		`(?im)^[ \t\x{feff}]*Column\s*\|\s*Type\s*\|\s*Collation\s*\|\s*Nullable\s*\|\s*Default.*\n[-+ \r]*\n`)
+		`(?im)^[ \t\x{feff}]*Column\s*\|\s*Type\s*\|\s*Collation\s*\|\s*Nullable\s*\|\s*Default.*\n[-+ ]*\n`)
 	describedChildren = regexp.MustCompile(`(?im)^\s*(number of )?child tables:`)
 )
 
 // fromDescribe rewrites the output of psql's \d as column definitions, and
 // returns any other text as it is.
-func fromDescribe(s string) string {
+func fromDescribe(original string) (ddl string, hasChildren bool) {
+	s := strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ").Replace(original)
 	header := describeHeader.FindStringIndex(s)
 	if header == nil {
-		return s
+		return original, false
 	}
 	var definitions []string
 	for line := range strings.Lines(s[header[1]:]) {
@@ -214,7 +215,7 @@ func fromDescribe(s string) string {
 		}
 		definitions = append(definitions, definition)
 	}
-	return strings.Join(definitions, ",")
+	return strings.Join(definitions, ","), describedChildren.MatchString(s)
 }
 
 func quoteName(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }

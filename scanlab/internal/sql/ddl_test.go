@@ -55,7 +55,7 @@ Indexes:
 
 func TestParseColumns(t *testing.T) {
 	for ddl, want := range definitions {
-		for _, text := range []string{ddl, strings.ReplaceAll(ddl, "\n", "\r\n")} {
+		for _, text := range []string{ddl, strings.ReplaceAll(ddl, "\n", "\r\n"), strings.ReplaceAll(ddl, "\n", "\r"), strings.ReplaceAll(ddl, " ", "\u00a0")} {
 			if columns, err := ParseColumns(text); err != nil || describe(columns) != want {
 				t.Errorf("%q\n got %s, %v\nwant %s", text, describe(columns), err, want)
 			}
