@@ -66,7 +66,8 @@ const (
 // visibility must agree with the engine's visibility_by_hints, because the
 // engine reads the data of the tuples that it calls visible.
 func (t Tuple) visibility() Visibility {
-	infomask, xmin, xmax := t.infomask(), le.Uint32(t[tupleXmin:]), le.Uint32(t[tupleXmax:])
+	infomask := t.infomask()
+	xmin, xmax := le.Uint32(t[tupleXmin:]), le.Uint32(t[tupleXmax:])
 	inserted := infomask&XminCommitted != 0
 	locked := infomask&XmaxLockOnly != 0 || infomask&(XmaxIsMulti|XmaxExclusive|XmaxKeyShare) == XmaxExclusive
 	switch {
@@ -142,7 +143,7 @@ var (
 func (t Tuple) locate(column *sql.Type, offset int) (start, end int, err error) {
 	start, length := alignUp(offset, column.Align), column.Length
 	if length == sql.Varlena && offset < len(t) && t[offset]&1 == 1 {
-		start = offset
+		start = offset // A one-byte header has no padding.
 	}
 	if start >= len(t) {
 		return 0, 0, errPastEnd

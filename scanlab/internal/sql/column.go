@@ -1,5 +1,5 @@
 // Package sql reads table definitions and queries as people type or paste
-// them, and says in plain Go what a query means.
+// them. Its Evaluate is the reference against which the engine is tested.
 package sql
 
 import "fmt"
@@ -11,7 +11,7 @@ const (
 	maxNameBytes  = 63
 )
 
-// Varlena is the Length of a type whose values carry their own.
+// Varlena is the Length of a variable-length type, whose values start with their length.
 const Varlena = -1
 
 // Kind is what a query can do with a type.
@@ -78,7 +78,9 @@ func checkColumns(columns []Column) error {
 		if seen[column.Name] {
 			return fmt.Errorf("column %q is given twice", column.Name)
 		}
-		seen[column.Name] = column.Name != ""
+		if column.Name != "" {
+			seen[column.Name] = true
+		}
 	}
 	return nil
 }

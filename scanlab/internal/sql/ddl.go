@@ -166,7 +166,8 @@ func (p *parser) skipClause() error {
 	return nil
 }
 
-// atDefinition reports whether a name and a type come next, which a forgotten comma would hide in the clause before.
+// atDefinition reports whether a name and a type come next. That is a column after a forgotten comma,
+// which skipClause must not skip.
 func (p *parser) atDefinition() bool {
 	ahead := *p
 	if ahead.at("with", "without", "national", "tablespace") || !ahead.next().isName() {

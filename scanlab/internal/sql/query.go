@@ -3,6 +3,7 @@ package sql
 import (
 	"errors"
 	"fmt"
+	"math"
 	"math/big"
 	"regexp"
 	"slices"
@@ -52,7 +53,8 @@ func (q Query) Reads(column int) bool {
 		slices.ContainsFunc(q.Aggregates, func(a Aggregate) bool { return a.Column == column })
 }
 
-const grammar = "SELECT count(*), count(COLUMN) or sum(COLUMN), ... FROM NAME [WHERE COLUMN = LITERAL | COLUMN IS [NOT] NULL]"
+const grammar = "SELECT count(*), count(COLUMN) or sum(COLUMN), ... FROM NAME " +
+	"[WHERE COLUMN = LITERAL | COLUMN IS [NOT] NULL]"
 
 // clauseStarts are the words that can't be an alias without AS.
 var clauseStarts = []string{
@@ -146,6 +148,7 @@ func (p *queryParser) aggregate() (err error) {
 		return p.unsupported("count(...) or sum(...)")
 	}
 	p.accept("all")
+	// count(1) is count(*).
 	if !aggregate.Sum && (p.at("*") || integerPattern.MatchString(p.peek().source)) {
 		p.next()
 	} else if aggregate.Column, err = p.column(); err != nil {
@@ -154,15 +157,16 @@ func (p *queryParser) aggregate() (err error) {
 	if !p.accept(")") {
 		return p.unsupported(`")"`)
 	}
-	if aggregate.Sum && p.Columns[aggregate.Column].Kind != Integer {
-		return fmt.Errorf("sum takes smallint, integer and bigint, not %s", p.Columns[aggregate.Column].Label(aggregate.Column))
+	if i := aggregate.Column; aggregate.Sum && p.Columns[i].Kind != Integer {
+		return fmt.Errorf("sum takes smallint, integer and bigint, not %s", p.Columns[i].Label(i))
 	}
 	p.Aggregates = append(p.Aggregates, aggregate)
 	return p.alias()
 }
 
 func (p *queryParser) column() (int, error) {
-	if !p.peek().isName() || p.at("distinct", "not", "case", "null", "true", "false") || len(p.tokens) > 1 && p.tokens[1].is("(") {
+	isCall := len(p.tokens) > 1 && p.tokens[1].is("(")
+	if !p.peek().isName() || isCall || p.at("distinct", "not", "case", "null", "true", "false") {
 		return 0, p.unsupported("a column")
 	}
 	parts, err := p.qualifiedName("a column")
@@ -254,6 +258,7 @@ func (p *queryParser) literal() error {
 // maxDigits bounds the time to read a number, which grows with the square of its length.
 const maxDigits = 1000
 
+// integerPattern captures a sign, and then decimal digits or else a number with a base prefix.
 var integerPattern = regexp.MustCompile(`^([-+]?)(?:0*(\d(?:_?\d)*)|(0[xXoObB][_[:xdigit:]]+))$`)
 
 func (p *queryParser) integerLiteral(length int, label string) error {
@@ -266,12 +271,14 @@ func (p *queryParser) integerLiteral(length int, label string) error {
 		return fmt.Errorf("the number %s... has more than %d digits", t, maxDigits)
 	}
 	// The pattern drops leading zeros, which would mean octal to Go.
-	n, ok := new(big.Int).SetString(integerPattern.ReplaceAllString(sign+strings.TrimSpace(t.value), "$1$2$3"), 0)
+	digits := integerPattern.ReplaceAllString(sign+strings.TrimSpace(t.value), "$1$2$3")
+	n, ok := new(big.Int).SetString(digits, 0)
 	if t.kind != number && t.kind != text || !ok {
 		return p.unsupported("an integer, to compare with " + label + ",")
 	}
 	p.next()
-	if unused := 64 - 8*length; n.IsInt64() && n.Int64()<<unused>>unused == n.Int64() {
+	largest := int64(math.MaxInt64) >> (64 - 8*length)
+	if n.IsInt64() && -largest-1 <= n.Int64() && n.Int64() <= largest {
 		p.Filter.Literal.Int = n.Int64()
 	} else {
 		p.Filter.Test = Never

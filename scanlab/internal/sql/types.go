@@ -56,7 +56,8 @@ var typeKeywords = []struct {
 	{"float8", []string{"double precision", "float"}},
 	{"numeric", []string{"decimal", "dec"}},
 	{"varbit", []string{"bit varying"}},
-	{"varchar", []string{"character varying", "char varying", "nchar varying", "national character varying", "national char varying"}},
+	{"varchar", []string{"character varying", "char varying", "nchar varying",
+		"national character varying", "national char varying"}},
 	{"bpchar", []string{"character", "char", "nchar", "national character", "national char"}},
 }
 
