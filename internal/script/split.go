@@ -129,18 +129,15 @@ func (s *splitter) endStatement() (err error) {
 
 var (
 	setQuoting   = regexp.MustCompile(`^set (?:session )?"?standard_conforming_strings"? (?:=|to) ['"]?(\w+)`)
+	offSpelling  = regexp.MustCompile(`^(?:0|of|f|n)`) // The server takes any unambiguous prefix of off, false and no.
 	resetQuoting = regexp.MustCompile(`^(?:reset|discard) (?:all|"?standard_conforming_strings"?)$`)
 )
 
 // followQuoting notes a statement that changes standard_conforming_strings. The server reports
 // that setting to psql, but a file is split before there is a server.
 func (s *splitter) followQuoting(statement string) {
-	isOff := func(value string) bool {
-		return value == "0" || value == "of" || value == "off" ||
-			strings.HasPrefix("false", value) || strings.HasPrefix("no", value)
-	}
 	switch set := setQuoting.FindStringSubmatch(statement); {
-	case set != nil && isOff(set[1]):
+	case set != nil && offSpelling.MatchString(set[1]):
 		s.quoting = Backslash
 	case set != nil || resetQuoting.MatchString(statement):
 		s.quoting = Standard
