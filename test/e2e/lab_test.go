@@ -182,6 +182,7 @@ func TestLabUsage(t *testing.T) {
 	}
 }
 
+// known waits until its pages have been looked up, which happens only in compare's untimed run: the one whose output is a pipe.
 func TestGuestLabMeasuresEveryPlacement(t *testing.T) {
 	for _, arch := range testbed.Arches {
 		t.Run(string(arch), func(t *testing.T) {
@@ -192,7 +193,7 @@ func TestGuestLabMeasuresEveryPlacement(t *testing.T) {
 				cacheprof lab numa --cpu 1 --rows 50000 --rounds 1 --variant baseline --placement node:0 -o /out/profiled
 				echo 50 >/proc/sys/kernel/perf_event_max_sample_rate
 				cacheprof lab numa --cpu 1 --rows 1000 --rounds 1 --variant baseline --placement local -o /out/throttled
-				cacheprof compare --cpu 1 --rounds 1 -S none -o /out/compare 'known touch 32'`).Succeeded(t).Out
+				cacheprof compare --cpu 1 --rounds 1 -o /out/compare '[ ! -p /dev/fd/1 ] || known touch 32'`).Succeeded(t).Out
 
 			lab := savedRun(t, filepath.Join(out, "lab"))
 			for _, row := range slices.Concat(lab.Rows, savedRun(t, filepath.Join(out, "compare")).Rows) {
