@@ -36,12 +36,6 @@ func (c Contents) CheckQuery(query sql.Query) error {
 	return cmp.Or(c.files.catalog.checkTable(query), c.checkAddedColumns(query), c.files.catalog.checkFilter(query))
 }
 
-// CheckDefaults is CheckQuery.
-func (c Contents) CheckDefaults(query sql.Query) error { return c.CheckQuery(query) }
-
-// Warnings returns none, because CheckQuery refuses what is in doubt.
-func (Contents) Warnings(sql.Query) []string { return nil }
-
 // checkAddedColumns refuses to read a column in tuples that are older than it. They have
 // the default of the day that it was added, which only the catalog remembers.
 func (c Contents) checkAddedColumns(query sql.Query) error {
