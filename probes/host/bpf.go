@@ -8,8 +8,12 @@ import (
 	"github.com/cacheprof/cacheprof/probes/internal/sysfs"
 )
 
-// CheckBPF says why this process cannot load a profiling program, if it cannot.
+// CheckBPF says why this process cannot load a profiling program, or must not, as it could hang the host.
+// Whatever profiles must call it first.
 func CheckBPF() error {
+	if problem := deadlock(sysfs.Host); problem != nil && !saidToBePatched() {
+		return problem
+	}
 	if problem := perfevent.Lockdown(sysfs.Host); problem != nil {
 		return problem
 	}

@@ -35,6 +35,7 @@ func Checks() []Check {
 		privileges(tree).as("privileges"),
 		paranoid(tree).as("perf_event_paranoid"),
 		lockdown(tree).as("lockdown"),
+		kernel(tree).as("kernel"),
 		bpf(CheckBPF()).as("bpf"),
 		btf(tree).as("btf"),
 		pmu(tree).as("pmu"),

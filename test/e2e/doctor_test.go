@@ -37,8 +37,9 @@ func wantFinding(t *testing.T, checks map[string]finding, id, status, words stri
 }
 
 func TestDoctorCoversEveryCause(t *testing.T) {
+	testbed.NeedRoot(t)
 	checks := findings(t, testbed.Run(t, "doctor", "--json").Succeeded(t).Stdout)
-	const ids = "privileges perf_event_paranoid lockdown bpf btf pmu recipe nmi-watchdog file-limit memlock " +
+	const ids = "privileges perf_event_paranoid lockdown kernel bpf btf pmu recipe nmi-watchdog file-limit memlock " +
 		"topology huge-pages numa-balancing governor turbo smt load"
 	for id := range strings.FieldsSeq(ids) {
 		if status := checks[id].Status; status == "" || status == "skip" {

@@ -177,6 +177,24 @@ func TestGuestProbesAMD64(t *testing.T) {
 		}
 	})
 
+	// The guest's kernel has the fix, and only claims to be an older one.
+	v.do("echo '#1 SMP Debian 6.1.27-1' >/tmp/version && mount --bind /tmp/version /proc/sys/kernel/version")
+	const deadlock = "Linux 6.1.27 can deadlock"
+	v.refused("deadlock and record", "cacheprof record", deadlock)
+	v.refused("deadlock and compare", "cacheprof compare --profile", deadlock)
+	v.step("deadlock and doctor", "cacheprof doctor --json", func(t *testing.T, r testbed.Result) {
+		wantFinding(t, findings(t, r.Stdout), "kernel", "fail", deadlock)
+	})
+	v.step("deadlock and the lab", "cacheprof lab numa --quick --rounds 3 --placement local -o lab",
+		func(t *testing.T, r testbed.Result) {
+			if !strings.Contains(r.Succeeded(t).Stdout, "reorder") || !strings.Contains(r.Stdout+r.Stderr, "6.1.27") {
+				t.Errorf("got %+v, want the table, and why there are no profiles", r)
+			}
+		})
+	v.step("deadlock overridden", "CACHEPROF_KERNEL_IS_PATCHED=1 cacheprof record -- true",
+		func(t *testing.T, r testbed.Result) { r.Succeeded(t) })
+	v.do("umount /proc/sys/kernel/version")
+
 	v.do("mount -t securityfs none /sys/kernel/security && echo confidentiality >/sys/kernel/security/lockdown")
 	v.step("lockdown", "cacheprof doctor --json", func(t *testing.T, r testbed.Result) {
 		wantFinding(t, findings(t, r.Stdout), "lockdown", "fail", "kernel lockdown forbids profiling")
