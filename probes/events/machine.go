@@ -58,10 +58,24 @@ func (m machine) resolve(name string) perfevent.Event {
 			e.Witness = new(m.resolve(llcMisses))
 		}
 	} else {
-		e = m.generic(generic[name])
+		e = m.architected(name)
 		e.Partner, e.Certain = genericPartner(name), slices.Contains(certain, name)
 	}
 	e.Name, e.Kind = name, name
+	return e
+}
+
+// architected returns an event that needs no recipe. That is the kernel's generic one, except for
+// TLB misses on Arm: the kernel counts first-level refills there, and page walks everywhere else.
+func (m machine) architected(name string) perfevent.Event {
+	if name != tlbMisses || !slices.ContainsFunc(m.cores, pmu.isArm) {
+		return m.generic(generic[name])
+	}
+	e := perfevent.Event{Hardware: true, Basis: "Arm's common event DTLB_WALK"}
+	e, err := m.encode(e, m.cores, func(pmu) encoding { return encoding{terms: "event=0x34"} })
+	if err != nil {
+		return e.Lacking(err)
+	}
 	return e
 }
 

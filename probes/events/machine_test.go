@@ -63,17 +63,19 @@ func amd(family, model int) machine {
 }
 
 // arm has the events that are listed, as name=number.
-func arm(part int, listed string) machine {
+func arm(part int, listed string) machine { return armBy(0x41, part, listed) }
+
+func armBy(implementer, part int, listed string) machine {
 	pmu := files{"type": "8", "cpus": "0-63", "format/event": "config:0-15", "format/long": "config1:0"}
 	for event := range strings.FieldsSeq(listed) {
 		name, number, _ := strings.Cut(event, "=")
 		pmu["events/"+name] = "event=" + number
 	}
-	info := fmt.Sprintf("processor\t: 0\nCPU implementer\t: 0x41\nCPU architecture: 8\nCPU part\t: %#x\n", part)
+	info := fmt.Sprintf("processor\t: 0\nCPU implementer\t: %#x\nCPU architecture: 8\nCPU part\t: %#x\n", implementer, part)
 	return machineOf(info, map[string]files{"armv8_pmuv3_0": pmu})
 }
 
-const neoverseEvents = "cpu_cycles=0x0011 remote_access=0x0031 ll_cache_rd=0x0036 ll_cache_miss_rd=0x0037"
+const neoverseEvents = "cpu_cycles=0x0011 remote_access=0x0031 dtlb_walk=0x0034 ll_cache_rd=0x0036 ll_cache_miss_rd=0x0037"
 
 func power(name, pvr, driver string, lastBit int) machine {
 	info := fmt.Sprintf("processor\t: 0\ncpu\t\t: %s, altivec supported\nrevision\t: 2.0 (pvr %s 0200)\n", name, pvr)

@@ -118,12 +118,14 @@ func (p pmu) termNames() []string {
 	return names
 }
 
+func (p pmu) isArm() bool { return strings.HasPrefix(p.name, "armv") }
+
 // armCommonEvents is how many events Arm's architecture numbers, and its PMUs list if they have them.
 const armCommonEvents = 0x40
 
 // lacks reports whether an Arm core says that it does not have an event, which would open and count 0.
 func (p pmu) lacks(code perfevent.Code) bool {
-	if !strings.HasPrefix(p.name, "armv") || code.Config >= armCommonEvents {
+	if !p.isArm() || code.Config >= armCommonEvents {
 		return false
 	}
 	return !slices.ContainsFunc(p.tree.Match(p.path("events", "*")), func(file string) bool {

@@ -3,7 +3,7 @@ package events
 // To add a portable event, give it a row here, its encodings in recipes.go, and
 // work that must cause it in selftest's claims. The tests then ask for its row in the docs.
 
-// The portable names that perf has no sound meaning for.
+// The portable names that perf lacks, or that it gives different meanings on different CPUs.
 const (
 	llcLoads   = "LLC-loads"
 	llcMisses  = "LLC-load-misses"
@@ -12,12 +12,13 @@ const (
 	prefetches = "sw-prefetches"
 	swFills    = "sw-prefetch-fills"
 	hwFills    = "hw-prefetch-fills"
+	tlbMisses  = "dTLB-load-misses"
 )
 
 // portableEvent is a name that means the same on every CPU.
 type portableEvent struct {
 	name    string
-	sound   bool   // the kernel's generic event of this name is right everywhere, so recipes have no say
+	sound   bool   // the architecture defines it, so it needs no recipe
 	standIn string // the generic event to use, unchecked, on a CPU without a recipe
 	partner string // the other side of its ratio
 	certain bool   // the trial's work causes it on every CPU
@@ -31,7 +32,7 @@ var portable = []portableEvent{
 	{name: llcMisses, standIn: "LLC-load-misses", partner: llcLoads, certain: true},
 	{name: localDRAM, standIn: "node-loads"},
 	{name: remoteDRAM, standIn: "node-load-misses", partner: localDRAM, remote: true},
-	{name: "dTLB-load-misses", sound: true},
+	{name: tlbMisses, sound: true},
 	{name: prefetches, certain: true},
 	{name: swFills},
 	{name: hwFills},

@@ -26,6 +26,12 @@ var armNames = map[string]string{
 	"arm-41-D40": "Arm Neoverse V1",
 	"arm-41-D49": "Arm Neoverse N2",
 	"arm-41-D4F": "Arm Neoverse V2",
+	"arm-41-D83": "Arm Neoverse V3AE",
+	"arm-41-D84": "Arm Neoverse V3",
+	"arm-41-D8E": "Arm Neoverse N3",
+	"arm-6D-D49": "Microsoft Cobalt 100",
+	"arm-C0-AC3": "AmpereOne",
+	"arm-C0-AC4": "AmpereOne",
 }
 
 // CPU reads proc/cpuinfo.
