@@ -21,14 +21,14 @@ func newSelftestCommand() *cobra.Command {
 		Short: "Check each event against known work, and measure memory from node to node",
 		Long: `Selftest runs work whose answer is known: a loop, page faults, and pointer chases
 in each cache and in local and remote memory. It says of each event whether it
-counts what its name claims, and exits 1 if one does not. Then it prints the
-latency and bandwidth from each node to each node, and the latency ratio for
-the lab's projections.`,
+counts what its name claims, and whether a profile's samples add up to that
+count. It exits 1 if one fails. Then it prints the latency and bandwidth from
+each node to each node, and the latency ratio for the lab's projections.`,
 		Example: `  sudo cacheprof selftest
   sudo cacheprof selftest --json | jq .latency_ratio.value`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			report, err := selftest.Run(cmd.Context(), cpu)
+			report, err := selftest.Run(cmd.Context(), cpu, selfRecorder(cmd.Context()))
 			if len(report.Checks) == 0 {
 				return err
 			}

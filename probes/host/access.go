@@ -50,11 +50,15 @@ func lockdown(tree sysfs.Tree) Check {
 	return okf("does not restrict profiling")
 }
 
-func bpf(err error) Check {
+func bpf(record Recorder) Check {
+	err := CheckBPF()
+	if err == nil {
+		err = CheckSampling(record, known("cpu-clock"))
+	}
 	if err != nil {
 		return failure(Fail, err, "use Linux 5.15 or later with CONFIG_BPF_SYSCALL and CONFIG_BPF_EVENTS")
 	}
-	return okf("programs load, so profiles can be recorded")
+	return okf("a test recording had samples, with their stacks")
 }
 
 func btf(tree sysfs.Tree) Check {

@@ -29,14 +29,14 @@ const (
 )
 
 // Checks says what this host can measure, and how to fix the rest. It changes nothing.
-func Checks() []Check {
+func Checks(record Recorder) []Check {
 	tree := sysfs.Host
 	return []Check{
 		privileges(tree).as("privileges"),
 		paranoid(tree).as("perf_event_paranoid"),
 		lockdown(tree).as("lockdown"),
 		kernel(tree).as("kernel"),
-		bpf(CheckBPF()).as("bpf"),
+		bpf(record).as("bpf"),
 		btf(tree).as("btf"),
 		pmu(tree).as("pmu"),
 		recipe().as("recipe"),

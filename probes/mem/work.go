@@ -59,6 +59,14 @@ func (c Chain) Prefetch() {
 	C.work_prefetch(start(c.memory), C.size_t(len(c.memory)), C.size_t(c.stride))
 }
 
+// Store writes once beside each link, and loads none. A large prime step keeps prefetchers out.
+func (c Chain) Store() {
+	const step, besideLink = 7919, 8
+	for i := range c.Links {
+		c.memory[i*step%c.Links*c.stride+besideLink] = 1
+	}
+}
+
 // Stream loads from every line in order, as hardware prefetchers like it.
 func Stream(memory []byte) { C.work_stream(unsafe.Pointer(&memory[0]), C.size_t(len(memory))) }
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/cacheprof/cacheprof/probes/counters"
 	"github.com/cacheprof/cacheprof/probes/events"
 	"github.com/cacheprof/cacheprof/probes/host"
 	"github.com/cacheprof/cacheprof/probes/internal/perfevent"
@@ -16,34 +15,42 @@ import (
 type claim struct {
 	work
 	low, high float64
+	// minor marks work that an event may count and still be of use, once the user knows.
+	minor bool
 }
 
 // claims gives each event work that must cause it and, where there is such, work that must not.
 // The bounds are wide: they tell a miss from a hit, and leave room for prefetchers and interrupts.
 func (b bench) claims(event string) []claim {
-	each := func(w work) claim { return claim{w, 0.7, 1.3} }
-	none := func(w work) claim { return claim{w, 0, 0.1} }
+	between := func(low, high float64, w work) claim { return claim{work: w, low: low, high: high} }
+	each := func(w work) claim { return between(0.7, 1.3, w) }
+	none := func(w work) claim { return between(0, 0.1, w) }
+	// An event for loads should also leave out stores and prefetches. AMD's and Arm's may not.
+	loadsOnly := func(claims ...claim) []claim {
+		return append(claims, claim{work: b.stores(), high: 0.1, minor: true}, claim{work: b.prefetch(), high: 0.1, minor: true})
+	}
+	l1, l2, l3 := b.cached("L1"), b.cached("L2"), b.cached("L3")
 	local, remote := b.dram(numa.Local), b.dram(numa.Remote)
 	return map[string][]claim{
-		"task-clock":        {{spin, 0.9, 1.2}},
-		"cpu-clock":         {{spin, 0.9, 1.2}},
-		"page-faults":       {{b.faults(), 1, 1.05}},
-		"cycles":            {{spin, 0.2, 7}},
-		"instructions":      {{loop, 0.99, 1.03}},
-		"LLC-loads":         {none(b.cached("L1")), none(b.cached("L2")), {b.cached("L3"), 0.4, 1.3}, each(local)},
-		"LLC-load-misses":   {none(b.cached("L1")), none(b.cached("L2")), {b.cached("L3"), 0, 0.3}, each(local)},
-		"local-dram-loads":  {none(b.cached("L1")), each(local), none(remote)},
+		"task-clock":        {between(0.9, 1.2, spin)},
+		"cpu-clock":         {between(0.9, 1.2, spin)},
+		"page-faults":       {between(1, 1.05, b.faults())},
+		"cycles":            {between(0.2, 7, spin)},
+		"instructions":      {between(0.99, 1.03, loop)},
+		"LLC-loads":         loadsOnly(none(l1), none(l2), between(0.4, 1.3, l3), each(local)),
+		"LLC-load-misses":   loadsOnly(none(l1), none(l2), between(0, 0.3, l3), each(local)),
+		"local-dram-loads":  loadsOnly(none(l1), each(local), none(remote)),
 		"remote-dram-loads": {none(local), each(remote)},
-		"dTLB-load-misses":  {none(b.cached("L1")), {b.coldPages(), 0.5, 2}},
+		"dTLB-load-misses":  {none(l1), between(0.5, 2, b.coldPages())},
 		"sw-prefetches":     {none(local), each(b.prefetch())},
-		"sw-prefetch-fills": {none(local), {b.prefetch(), 0.5, 1.3}},
-		"hw-prefetch-fills": {none(b.cached("L1")), {b.stream(), 0.3, 2}},
+		"sw-prefetch-fills": {none(local), between(0.5, 1.3, b.prefetch())},
+		"hw-prefetch-fills": {none(l1), between(0.3, 2, b.stream())},
 	}[event]
 }
 
 const distrust = "do not rely on it here; -e takes a raw event from the CPU's manual in its place"
 
-func checkEvent(e events.Event, claims []claim) host.Check {
+func checkEvent(e events.Event, claims []claim, record host.Recorder) host.Check {
 	var c host.Check
 	switch err := e.Check(); {
 	case errors.Is(err, perfevent.ErrDead):
@@ -51,9 +58,9 @@ func checkEvent(e events.Event, claims []claim) host.Check {
 	case err != nil:
 		c = host.Check{Status: host.Skip, Detail: err.Error()}
 	default:
-		c = judge(claims, func(do func()) (float64, error) { return count(e, do) })
-		if err := e.CheckSampling(); err != nil && c.Status == host.OK {
-			c.Status, c.Detail, c.Fix = host.Warn, c.Detail+"; "+err.Error(), "use it with stat, not record"
+		c = judge(claims, func(do func()) (float64, error) { return host.Count(e, do) })
+		if (c.Status == host.OK || c.Status == host.Warn) && (e.Hardware() || e.Name == "cpu-clock") {
+			c = withSampling(c, e, record)
 		}
 		if note := perfevent.Unseal(e).Note(); note != "" {
 			c.Detail += " (" + note + ")"
@@ -63,13 +70,34 @@ func checkEvent(e events.Event, claims []claim) host.Check {
 	return c
 }
 
+// withSampling adds to the check of an event that counts well whether record can use it too.
+// An event that record would refuse is a warning. One that would give a wrong profile is a failure.
+func withSampling(c host.Check, e events.Event, record host.Recorder) host.Check {
+	const statOnly = "use it with stat, not record"
+	if err := host.CheckBPF(); err != nil {
+		return host.Check{Status: host.Warn, Detail: c.Detail + "; not sampled", Fix: err.Error()}
+	}
+	if err := e.CheckSampling(); err != nil {
+		return host.Check{Status: host.Warn, Detail: c.Detail + "; " + err.Error(), Fix: statOnly}
+	}
+	switch err := host.CheckSampling(record, e); {
+	case err == nil:
+		c.Detail += "; sampled through BPF"
+	case errors.Is(err, host.ErrTooRare):
+		c.Detail += "; " + err.Error()
+	default:
+		return host.Check{Status: host.Fail, Detail: c.Detail + "; " + err.Error(), Fix: statOnly}
+	}
+	return c
+}
+
 // counter counts one event over a function.
 type counter func(do func()) (float64, error)
 
 func judge(claims []claim, count counter) host.Check {
 	var (
-		found, untried []string
-		caused         bool
+		found, extra, untried []string
+		caused                bool
 	)
 	for _, c := range claims {
 		rate, err := c.try(count)
@@ -78,6 +106,8 @@ func judge(claims []claim, count counter) host.Check {
 			untried = append(untried, err.Error())
 		case err != nil:
 			return host.Check{Status: host.Fail, Detail: err.Error(), Fix: distrust}
+		case !c.holds(rate) && c.minor:
+			extra = append(extra, fmt.Sprintf("%.2f per %s", rate, c.unit))
 		case !c.holds(rate):
 			detail := fmt.Sprintf("%.2f per %s, where %g to %g is right", rate, c.unit, c.low, c.high)
 			return host.Check{Status: host.Fail, Detail: detail, Fix: distrust}
@@ -88,7 +118,15 @@ func judge(claims []claim, count counter) host.Check {
 	if !caused {
 		return host.Check{Status: host.Skip, Detail: "nothing here can cause it: " + strings.Join(untried, "; ")}
 	}
-	return host.Check{Status: host.OK, Detail: strings.Join(found, ", ")}
+	detail := strings.Join(found, ", ")
+	if len(extra) > 0 {
+		return host.Check{
+			Status: host.Warn,
+			Detail: detail + ", but also " + strings.Join(extra, " and "),
+			Fix:    "do not compare code that differs in these by this event",
+		}
+	}
+	return host.Check{Status: host.OK, Detail: detail}
 }
 
 func (c claim) holds(rate float64) bool { return c.low <= rate && rate <= c.high }
@@ -111,24 +149,4 @@ func (c claim) try(count counter) (rate float64, err error) {
 		}
 	}
 	return rate, nil
-}
-
-func count(e events.Event, do func()) (float64, error) {
-	set, err := counters.Open([]events.Event{e}, counters.ThisThread())
-	if err != nil {
-		return 0, err
-	}
-	defer set.Close()
-	err = set.Enable()
-	do()
-	disableErr := set.Disable()
-	reading, readErr := set.Read()
-	if err := errors.Join(err, disableErr, readErr); err != nil {
-		return 0, err
-	}
-	c := reading.Counts()[0]
-	if c.Unavailable != "" {
-		return 0, errors.New(c.Unavailable)
-	}
-	return c.Value, nil
 }

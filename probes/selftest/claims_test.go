@@ -28,6 +28,8 @@ func TestVerdicts(t *testing.T) {
 		{"hits alone, as on POWER", "LLC-loads", rates{l3: 1}, false, host.Fail, "0.00 per load from local DRAM"},
 		{"L1 misses, as on Arm", "LLC-load-misses", rates{l2: 1, l3: 1, local: 1}, false, host.Fail, l2},
 		{"L2 misses, as on Zen", "LLC-load-misses", rates{l3: 1, local: 1}, false, host.Fail, l3},
+		{"stores too", "LLC-load-misses", rates{local: 1, "store to DRAM": 1}, false, host.Warn, "also 1.00 per store"},
+		{"prefetches too", "LLC-loads", rates{l3: 1, local: 1, "prefetch": 1}, false, host.Warn, "also 1.00 per prefetch"},
 		{"any DRAM", "local-dram-loads", rates{local: 1, remote: 1}, false, host.Fail, remote},
 		{"right", "remote-dram-loads", rates{remote: 1}, false, host.OK, remote},
 		{"a zero that proves nothing", "remote-dram-loads", nil, true, host.Skip, "nothing here can cause it"},

@@ -6,8 +6,7 @@ import (
 	"errors"
 	"slices"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/cacheprof/cacheprof/probes/host"
 	"github.com/cacheprof/cacheprof/probes/mem"
 	"github.com/cacheprof/cacheprof/probes/numa"
 	"github.com/cacheprof/cacheprof/probes/topology"
@@ -32,19 +31,9 @@ func fastest(prepare, do func()) float64 {
 	times := make([]float64, 4)
 	for i := range times {
 		prepare()
-		times[i] = cpuTime(do)
+		times[i] = float64(host.CPUTime(do))
 	}
 	return slices.Min(times)
-}
-
-// cpuTime returns the nanoseconds for which do ran. Unlike the wall clock, it leaves out other processes' turns.
-func cpuTime(do func()) float64 {
-	var start, end unix.Timespec
-	// Every kernel has this clock.
-	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &start)
-	do()
-	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &end)
-	return float64(end.Nano() - start.Nano())
 }
 
 func (b bench) measureCaches() []Cache {

@@ -40,19 +40,19 @@ func unavailable(reason error) Figure { return Figure{Source: "unavailable", Rea
 
 // Run tests the events on one CPU, which it chooses if cpu is -1. If the context
 // ends first, it returns the findings so far with the error.
-func Run(ctx context.Context, cpu int) (report Report, err error) {
+func Run(ctx context.Context, cpu int, record host.Recorder) (report Report, err error) {
 	report.LatencyRatio = unavailable(errors.New("the test was cut short"))
 	// The work moves from CPU to CPU, so it gets a thread that ends with it.
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		err = report.fill(ctx, cpu)
+		err = report.fill(ctx, cpu, record)
 	}()
 	<-done
 	return report, err
 }
 
-func (r *Report) fill(ctx context.Context, cpu int) error {
+func (r *Report) fill(ctx context.Context, cpu int, record host.Recorder) error {
 	if cpu == -1 {
 		local, err := numa.Resolve(numa.Local, cpu)
 		if err != nil {
@@ -74,10 +74,11 @@ func (r *Report) fill(ctx context.Context, cpu int) error {
 		return err
 	}
 	for _, e := range append(clocksAndFaults, events.Portable()...) {
+		check := checkEvent(e, b.claims(e.Name), record)
 		if ctx.Err() != nil {
-			return context.Cause(ctx)
+			return context.Cause(ctx) // An interrupted recording says nothing about the event.
 		}
-		r.Checks = append(r.Checks, checkEvent(e, b.claims(e.Name)))
+		r.Checks = append(r.Checks, check)
 	}
 	for _, p := range []numa.Placement{numa.Local, numa.Remote, numa.Interleave} {
 		r.Checks = append(r.Checks, checkPlacement(p, cpu))

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cacheprof/cacheprof/probes/host"
 	"github.com/cacheprof/cacheprof/probes/mem"
 	"github.com/cacheprof/cacheprof/probes/numa"
 )
@@ -66,7 +67,7 @@ var loop = work{"instruction of a loop", func(measure func(func())) (float64, er
 }}
 
 var spin = work{"ns of CPU time", func(measure func(func())) (ns float64, _ error) {
-	measure(func() { ns = cpuTime(func() { mem.Loop(turns) }) })
+	measure(func() { ns = float64(host.CPUTime(func() { mem.Loop(turns) })) })
 	return ns, nil
 }}
 
@@ -116,6 +117,8 @@ func (b bench) dram(p numa.Placement) work {
 }
 
 func (b bench) prefetch() work { return b.flushed("prefetch", numa.Default, mem.Chain.Prefetch) }
+
+func (b bench) stores() work { return b.flushed("store to DRAM", numa.Default, mem.Chain.Store) }
 
 func (b bench) stream() work {
 	return b.inMemory("line read in order", numa.Default, flushedBytes, func(r *mem.Region, measure func(func())) (int, error) {

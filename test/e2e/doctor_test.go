@@ -47,7 +47,7 @@ func TestDoctorCoversEveryCause(t *testing.T) {
 		}
 	}
 	wantFinding(t, checks, "privileges", "ok", "")
-	wantFinding(t, checks, "bpf", "ok", "")
+	wantFinding(t, checks, "bpf", "ok", "test recording")
 }
 
 func TestDoctorFitsOneScreen(t *testing.T) {

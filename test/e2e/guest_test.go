@@ -211,7 +211,7 @@ func TestGuestProbesARM64(t *testing.T) {
 		},
 		func(t *testing.T, checks map[string]finding) {
 			wantFinding(t, checks, "task-clock", "ok", "")
-			wantFinding(t, checks, "cycles", "ok", "")
+			wantFinding(t, checks, "cycles", "ok", "sampled through BPF")
 			wantFinding(t, checks, "instructions", "ok", "per instruction")
 			wantFinding(t, checks, "LLC-loads", "skip", "does not implement")
 		})

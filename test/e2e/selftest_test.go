@@ -39,6 +39,7 @@ func measuredMemory(t *testing.T, output string) (m selftestMemory) {
 }
 
 func TestSelftest(t *testing.T) {
+	testbed.NeedRoot(t)
 	// Its status is the host's affair: a PMU may be there and wrong.
 	result := testbed.Run(t, "selftest", "--json")
 	checks := findings(t, result.Stdout)
@@ -46,6 +47,7 @@ func TestSelftest(t *testing.T) {
 		t.Errorf("status %d after %s", result.Status, result.Stdout)
 	}
 	wantFinding(t, checks, "page-faults", "ok", "per page")
+	wantFinding(t, checks, "cpu-clock", "ok", "sampled through BPF")
 	for _, id := range []string{"cycles", "instructions", "LLC-loads", "LLC-load-misses", "remote-dram-loads", "placement-local"} {
 		if checks[id].Status == "" {
 			t.Errorf("nothing is said of %s", id)
