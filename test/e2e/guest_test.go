@@ -15,29 +15,29 @@ import (
 
 // These tests take doctor, selftest and stat to machines with several nodes and a PMU.
 
-// visit is one boot of a guest, in which each step is a shell command with its own checks.
-type visit struct {
+// guestSteps is the script for one boot of a guest. Each step is a shell command with its own checks.
+type guestSteps struct {
 	script strings.Builder
-	steps  []visitStep
+	steps  []guestStep
 }
 
-type visitStep struct {
+type guestStep struct {
 	name  string
 	check func(*testing.T, testbed.Result)
 }
 
 // do runs a command that has to succeed.
-func (v *visit) do(command string) { fmt.Fprintf(&v.script, "%s || exit\n", command) }
+func (g *guestSteps) do(command string) { fmt.Fprintf(&g.script, "%s || exit\n", command) }
 
-func (v *visit) step(name, command string, check func(*testing.T, testbed.Result)) {
-	fmt.Fprintf(&v.script, "(%s) >/out/%d.out 2>/out/%[2]d.err; echo -n $? >/out/%[2]d.status\n", command, len(v.steps))
-	v.steps = append(v.steps, visitStep{name, check})
+func (g *guestSteps) step(name, command string, check func(*testing.T, testbed.Result)) {
+	fmt.Fprintf(&g.script, "(%s) >/out/%d.out 2>/out/%[2]d.err; echo -n $? >/out/%[2]d.status\n", command, len(g.steps))
+	g.steps = append(g.steps, guestStep{name, check})
 }
 
 // stat runs the command line, in which STAT stands for stat with JSON output.
-func (v *visit) stat(name, command string, check func(*testing.T, statReport)) {
+func (g *guestSteps) stat(name, command string, check func(*testing.T, statReport)) {
 	command = strings.Replace(command, "STAT", "cacheprof stat --json -o $report", 1)
-	v.step(name, fmt.Sprintf("report=/tmp/%d.json; %s && cat $report", len(v.steps), command), func(t *testing.T, r testbed.Result) {
+	g.step(name, fmt.Sprintf("report=/tmp/%d.json; %s && cat $report", len(g.steps), command), func(t *testing.T, r testbed.Result) {
 		var run struct{ Rows []statReport }
 		if err := json.Unmarshal([]byte(r.Succeeded(t).Stdout), &run); err != nil || len(run.Rows) != 1 {
 			t.Fatalf("%v in %q", err, r.Stdout)
@@ -48,19 +48,19 @@ func (v *visit) stat(name, command string, check func(*testing.T, statReport)) {
 }
 
 // refused checks that stat, with these flags, fails for a reason before its command starts.
-func (v *visit) refused(name, stat, reason string) {
-	v.step(name, stat+" -- echo started", func(t *testing.T, r testbed.Result) {
+func (g *guestSteps) refused(name, stat, reason string) {
+	g.step(name, stat+" -- echo started", func(t *testing.T, r testbed.Result) {
 		if r.Status != 1 || r.Stdout != "" || !strings.Contains(r.Stderr, reason) {
 			t.Errorf("got %+v, want status 1 and %q", r, reason)
 		}
 	})
 }
 
-func (v *visit) run(t *testing.T, guest testbed.Guest) {
+func (g *guestSteps) run(t *testing.T, guest testbed.Guest) {
 	t.Parallel()
 	guest.Files = []string{testbed.Cacheprof(t, guest.Arch), testbed.CC(t, guest.Arch, "testdata/known.c")}
-	out := guest.Run(t, v.script.String()).Succeeded(t).Out
-	for i, step := range v.steps {
+	out := guest.Run(t, g.script.String()).Succeeded(t).Out
+	for i, step := range g.steps {
 		t.Run(step.name, func(t *testing.T) {
 			read := func(kind string) string {
 				text, err := os.ReadFile(filepath.Join(out, fmt.Sprintf("%d.%s", i, kind)))
@@ -70,7 +70,7 @@ func (v *visit) run(t *testing.T, guest testbed.Guest) {
 				return string(text)
 			}
 			status, _ := strconv.Atoi(read("status"))
-			step.check(t, testbed.Result{Stdout: read("out"), Stderr: read("err"), Status: status})
+			step.check(t, testbed.Result{Stdout: read("out"), Stderr: read("err"), Status: status, Out: out})
 		})
 	}
 }
@@ -102,8 +102,8 @@ func (r statReport) wantUnavailable(t *testing.T, event, reason string) {
 }
 
 // placed checks that a command's memory lies on these nodes in equal parts.
-func (v *visit) placed(flags string, mib, pageSize int, nodes ...int) {
-	v.stat(flags, fmt.Sprintf("STAT -e page-faults %s -- known touch %d", flags, mib), func(t *testing.T, r statReport) {
+func (g *guestSteps) placed(flags string, mib, pageSize int, nodes ...int) {
+	g.stat(flags, fmt.Sprintf("STAT -e page-faults %s -- known touch %d", flags, mib), func(t *testing.T, r statReport) {
 		pages := float64(mib << 20 / pageSize)
 		for _, node := range nodes {
 			if want := pages / float64(len(nodes)); r.Pages[node] < want*7/8 {
@@ -115,16 +115,16 @@ func (v *visit) placed(flags string, mib, pageSize int, nodes ...int) {
 }
 
 // twoNodes is what holds on every architecture. It leaves the verdicts of doctor and selftest on the PMU to the caller.
-func twoNodes(pageSize int, doctor, selftest func(*testing.T, map[string]finding)) *visit {
-	v := &visit{}
-	v.step("doctor", "cacheprof doctor --json", func(t *testing.T, r testbed.Result) {
+func twoNodes(pageSize int, doctor, selftest func(*testing.T, map[string]finding)) *guestSteps {
+	g := &guestSteps{}
+	g.step("doctor", "cacheprof doctor --json", func(t *testing.T, r testbed.Result) {
 		checks := findings(t, r.Succeeded(t).Stdout)
 		wantFinding(t, checks, "bpf", "ok", "")
 		wantFinding(t, checks, "topology", "ok", "remote is node 1")
 		wantFinding(t, checks, "numa-balancing", "warn", "kernel.numa_balancing=0")
 		doctor(t, checks)
 	})
-	v.step("selftest", "cacheprof selftest --json", func(t *testing.T, r testbed.Result) {
+	g.step("selftest", "cacheprof selftest --json", func(t *testing.T, r testbed.Result) {
 		checks := findings(t, r.Stdout)
 		wantFinding(t, checks, "page-faults", "ok", "")
 		wantFinding(t, checks, "placement-local", "ok", "on node 0")
@@ -138,39 +138,39 @@ func twoNodes(pageSize int, doctor, selftest func(*testing.T, map[string]finding
 		}
 		selftest(t, checks)
 	})
-	v.placed("--placement local", 16, pageSize, 0)
-	v.placed("--placement remote", 16, pageSize, 1)
-	v.placed("--placement interleave", 16, pageSize, 0, 1)
-	return v
+	g.placed("--placement local", 16, pageSize, 0)
+	g.placed("--placement remote", 16, pageSize, 1)
+	g.placed("--placement interleave", 16, pageSize, 0, 1)
+	return g
 }
 
 func TestGuestProbesAMD64(t *testing.T) {
-	v := twoNodes(4<<10,
+	g := twoNodes(4<<10,
 		func(t *testing.T, checks map[string]finding) { wantFinding(t, checks, "pmu", "warn", "no PMU") },
 		func(t *testing.T, checks map[string]finding) { wantFinding(t, checks, "LLC-loads", "skip", "no PMU") })
-	v.refused("no PMU", "cacheprof stat -e cycles", "the hypervisor exposes no PMU")
+	g.refused("no PMU", "cacheprof stat -e cycles", "the hypervisor exposes no PMU")
 
-	v.do("taskset 1 dd if=/dev/zero of=/tmp/cached bs=1M count=16")
-	v.stat("page cache", "STAT --placement remote --cpu 0 -- known map /tmp/cached", func(t *testing.T, r statReport) {
+	g.do("taskset 1 dd if=/dev/zero of=/tmp/cached bs=1M count=16")
+	g.stat("page cache", "STAT --placement remote --cpu 0 -- known map /tmp/cached", func(t *testing.T, r statReport) {
 		if r.Pages[0] < 4096*7/8 || !strings.Contains(r.stderr, "page cache") {
 			t.Errorf("got pages %v and %q", r.Pages, r.stderr)
 		}
 	})
 
 	const confined = "echo 0 >/sys/fs/cgroup/confined/cgroup.procs; "
-	v.do("cd /sys/fs/cgroup && echo +cpuset >cgroup.subtree_control && mkdir confined && echo 0 >confined/cpuset.mems && cd /tmp")
-	v.refused("cpuset", confined+"cacheprof stat --placement remote", "cpuset forbids node 1")
+	g.do("cd /sys/fs/cgroup && echo +cpuset >cgroup.subtree_control && mkdir confined && echo 0 >confined/cpuset.mems && cd /tmp")
+	g.refused("cpuset", confined+"cacheprof stat --placement remote", "cpuset forbids node 1")
 
-	v.refused("paranoid 3", "known nobody cacheprof stat -e page-faults", "perf_event_paranoid is 3")
-	v.do("sysctl kernel.perf_event_paranoid=2")
-	v.stat("paranoid 2", "known nobody STAT -e page-faults -- known touch 32", func(t *testing.T, r statReport) {
+	g.refused("paranoid 3", "known nobody cacheprof stat -e page-faults", "perf_event_paranoid is 3")
+	g.do("sysctl kernel.perf_event_paranoid=2")
+	g.stat("paranoid 2", "known nobody STAT -e page-faults -- known touch 32", func(t *testing.T, r statReport) {
 		r.wantCount(t, "page-faults", 8192, 0.05)
 		if note := r.Metrics["page-faults"].Note; !strings.Contains(note, "user code only") {
 			t.Errorf("the note is %q", note)
 		}
 	})
-	v.refused("paranoid 2 and a kernel event", "known nobody cacheprof stat -e context-switches", "only root")
-	v.step("too few files", "ulimit -n 16; cacheprof stat -a --duration 1ms -e task-clock,cpu-clock,faults,"+
+	g.refused("paranoid 2 and a kernel event", "known nobody cacheprof stat -e context-switches", "only root")
+	g.step("too few files", "ulimit -n 16; cacheprof stat -a --duration 1ms -e task-clock,cpu-clock,faults,"+
 		"minor-faults,major-faults,cs,migrations,alignment-faults", func(t *testing.T, r testbed.Result) {
 		if r.Status != 1 || !strings.Contains(r.Stderr, "ulimit") {
 			t.Errorf("got %+v", r)
@@ -178,53 +178,58 @@ func TestGuestProbesAMD64(t *testing.T) {
 	})
 
 	// The guest's kernel has the fix, and only claims to be an older one.
-	v.do("echo '#1 SMP Debian 6.1.27-1' >/tmp/version && mount --bind /tmp/version /proc/sys/kernel/version")
+	g.do("echo '#1 SMP Debian 6.1.27-1' >/tmp/version && mount --bind /tmp/version /proc/sys/kernel/version")
 	const deadlock = "Linux 6.1.27 can deadlock"
-	v.refused("deadlock and record", "cacheprof record", deadlock)
-	v.refused("deadlock and compare", "cacheprof compare --profile", deadlock)
-	v.step("deadlock and doctor", "cacheprof doctor --json", func(t *testing.T, r testbed.Result) {
+	g.refused("deadlock and record", "cacheprof record", deadlock)
+	g.refused("deadlock and compare", "cacheprof compare --profile", deadlock)
+	g.step("deadlock and doctor", "cacheprof doctor --json", func(t *testing.T, r testbed.Result) {
 		wantFinding(t, findings(t, r.Stdout), "kernel", "fail", deadlock)
 	})
-	v.step("deadlock and the lab", "cacheprof lab numa --quick --rounds 3 --placement local -o lab",
+	g.step("deadlock and the lab", "cacheprof lab numa --rows 10000 --rounds 2 --variant baseline,reorder --placement local",
 		func(t *testing.T, r testbed.Result) {
 			if !strings.Contains(r.Succeeded(t).Stdout, "reorder") || !strings.Contains(r.Stdout+r.Stderr, "6.1.27") {
 				t.Errorf("got %+v, want the table, and why there are no profiles", r)
 			}
 		})
-	v.step("deadlock overridden", "CACHEPROF_KERNEL_IS_PATCHED=1 cacheprof record -- true",
+	g.step("deadlock overridden", "CACHEPROF_KERNEL_IS_PATCHED=1 cacheprof record -- true",
 		func(t *testing.T, r testbed.Result) { r.Succeeded(t) })
-	v.do("umount /proc/sys/kernel/version")
+	g.do("umount /proc/sys/kernel/version")
 
-	v.do("mount -t securityfs none /sys/kernel/security && echo confidentiality >/sys/kernel/security/lockdown")
-	v.step("lockdown", "cacheprof doctor --json", func(t *testing.T, r testbed.Result) {
+	g.do("mount -t securityfs none /sys/kernel/security && echo confidentiality >/sys/kernel/security/lockdown")
+	g.step("lockdown", "cacheprof doctor --json", func(t *testing.T, r testbed.Result) {
 		wantFinding(t, findings(t, r.Stdout), "lockdown", "fail", "kernel lockdown forbids profiling")
 	})
-	v.refused("lockdown and record", "cacheprof record", "kernel lockdown forbids profiling")
-	v.run(t, testbed.Guest{Arch: testbed.AMD64})
+	g.refused("lockdown and record", "cacheprof record", "kernel lockdown forbids profiling")
+	g.run(t, testbed.Guest{Arch: testbed.AMD64})
 }
 
 func TestGuestProbesARM64(t *testing.T) {
-	v := twoNodes(4<<10,
+	g := twoNodes(4<<10,
 		func(t *testing.T, checks map[string]finding) {
 			wantFinding(t, checks, "pmu", "ok", "")
 			wantFinding(t, checks, "recipe", "warn", "Neoverse N1")
 		},
 		func(t *testing.T, checks map[string]finding) {
 			wantFinding(t, checks, "task-clock", "ok", "")
-			wantFinding(t, checks, "cycles", "ok", "sampled through BPF")
-			wantFinding(t, checks, "instructions", "ok", "per instruction")
+			// QEMU 7.2 sets its timer for an overflow one event early, and so drops a varying share of the
+			// interrupts. Only an event that counts well is sampled, and that may then rightly fail.
+			for _, event := range []string{"cycles", "instructions"} {
+				if c := checks[event]; c.Status != "fail" || !strings.Contains(c.Detail, "% of the count") {
+					wantFinding(t, checks, event, "ok", "sampled through BPF")
+				}
+			}
 			wantFinding(t, checks, "LLC-loads", "skip", "does not implement")
 		})
 
 	// The emulator counts the instructions of all its CPUs as one.
-	v.do("echo 0 >/sys/devices/system/cpu/cpu1/online")
+	g.do("echo 0 >/sys/devices/system/cpu/cpu1/online")
 	const loop, instructions = " -- known loop 200000000", 2e8
-	v.stat("a loop", "STAT"+loop, func(t *testing.T, r statReport) {
+	g.stat("a loop", "STAT"+loop, func(t *testing.T, r statReport) {
 		r.wantCount(t, "instructions", instructions, 0.02)
 		r.wantCount(t, "ipc", 1, 0.02)
 		r.wantUnavailable(t, "LLC-loads", "does not implement")
 	})
-	v.stat("raw spellings", "STAT -e r8:u,inst_retired:u,armv8_pmuv3/event=0x08/u"+loop, func(t *testing.T, r statReport) {
+	g.stat("raw spellings", "STAT -e r8:u,inst_retired:u,armv8_pmuv3/event=0x08/u"+loop, func(t *testing.T, r statReport) {
 		for _, event := range []string{"r8:u", "inst_retired:u", "armv8_pmuv3/event=0x08/u"} {
 			r.wantCount(t, event, instructions, 0.002)
 		}
@@ -235,7 +240,7 @@ func TestGuestProbesARM64(t *testing.T) {
 	for i := range 12 {
 		twelve = append(twelve, fmt.Sprintf("cpu/event=8,name=i%d/u", i))
 	}
-	v.stat("multiplexed", "STAT -e "+strings.Join(twelve, ",")+loop, func(t *testing.T, r statReport) {
+	g.stat("multiplexed", "STAT -e "+strings.Join(twelve, ",")+loop, func(t *testing.T, r statReport) {
 		for i := range twelve {
 			event := fmt.Sprintf("i%d", i)
 			r.wantCount(t, event, instructions, 0.05)
@@ -244,25 +249,25 @@ func TestGuestProbesARM64(t *testing.T) {
 			}
 		}
 	})
-	v.stat("a group that just fits", "known hog 6 STAT -e cycles,instructions"+loop, func(t *testing.T, r statReport) {
+	g.stat("a group that just fits", "known hog 6 STAT -e cycles,instructions"+loop, func(t *testing.T, r statReport) {
 		r.wantCount(t, "instructions", instructions, 0.05)
 		if m := r.Metrics["instructions"]; m.Running > 0.6 || !strings.Contains(m.Note, "for lack of free counters") {
 			t.Errorf("got %+v", m)
 		}
 	})
-	v.stat("no free counter", "known hog 7 STAT -- true", func(t *testing.T, r statReport) {
+	g.stat("no free counter", "known hog 7 STAT -- true", func(t *testing.T, r statReport) {
 		r.wantUnavailable(t, "cycles", "never got a free counter")
 	})
 
-	v.refused("an event that the core does not list", "cacheprof stat -e r36", "does not implement event 0x36")
-	v.stat("a dead event that it cannot list", "STAT -e r60 -- true", func(t *testing.T, r statReport) {
+	g.refused("an event that the core does not list", "cacheprof stat -e r36", "does not implement event 0x36")
+	g.stat("a dead event that it cannot list", "STAT -e r60 -- true", func(t *testing.T, r statReport) {
 		r.wantUnavailable(t, "r60", "never counted")
 	})
-	v.run(t, testbed.Guest{Arch: testbed.ARM64, ICount: true})
+	g.run(t, testbed.Guest{Arch: testbed.ARM64, ICount: true})
 }
 
 func TestGuestProbesPPC64LE(t *testing.T) {
-	v := twoNodes(64<<10,
+	g := twoNodes(64<<10,
 		func(t *testing.T, checks map[string]finding) {
 			wantFinding(t, checks, "pmu", "warn", "never fires")
 			wantFinding(t, checks, "recipe", "warn", "POWER9")
@@ -272,14 +277,14 @@ func TestGuestProbesPPC64LE(t *testing.T) {
 				wantFinding(t, checks, event, "fail", "never counts")
 			}
 		})
-	v.stat("a loop", "STAT -- known loop 40000000", func(t *testing.T, r statReport) {
+	g.stat("a loop", "STAT -- known loop 40000000", func(t *testing.T, r statReport) {
 		r.wantCount(t, "instructions", 4e7, 0.5) // the emulated kernel's share varies
 		r.wantUnavailable(t, "LLC-loads", "never counts")
 		r.wantUnavailable(t, "LLC-load-misses", "never counts")
 	})
-	v.refused("a dead event", "cacheprof stat -e remote-dram-loads", "never counts")
-	v.refused("an event that never fires", "cacheprof record -e cycles", "never fires")
-	v.run(t, testbed.Guest{Arch: testbed.PPC64LE})
+	g.refused("a dead event", "cacheprof stat -e remote-dram-loads", "never counts")
+	g.refused("an event that never fires", "cacheprof record -e cycles", "never fires")
+	g.run(t, testbed.Guest{Arch: testbed.PPC64LE})
 }
 
 // Nodes 0 and 1 are clusters of one socket, and 2 and 3 of the other. Node 2 has no
@@ -298,17 +303,17 @@ func TestGuestProbesUnevenNodes(t *testing.T) {
 		machine = append(machine, "-numa", option)
 	}
 
-	v := &visit{}
-	v.placed("--placement remote --cpu 0", 16, 4<<10, 3)
-	v.placed("--placement remote --cpu 2", 16, 4<<10, 0)
-	v.placed("--placement node:65", 4, 4<<10, 65)
-	v.refused("local without memory", "cacheprof stat --placement local --cpu 2", "node 2 has no memory")
-	v.refused("a node without memory", "cacheprof stat --placement node:2", "node 2 has no memory")
-	v.step("a node too small", "cacheprof lab numa --quick --placement node:65", func(t *testing.T, r testbed.Result) {
+	g := &guestSteps{}
+	g.placed("--placement remote --cpu 0", 16, 4<<10, 3)
+	g.placed("--placement remote --cpu 2", 16, 4<<10, 0)
+	g.placed("--placement node:65", 4, 4<<10, 65)
+	g.refused("local without memory", "cacheprof stat --placement local --cpu 2", "node 2 has no memory")
+	g.refused("a node without memory", "cacheprof stat --placement node:2", "node 2 has no memory")
+	g.step("a node too small", "cacheprof lab numa --quick --placement node:65", func(t *testing.T, r testbed.Result) {
 		if !strings.Contains(r.Stdout+r.Stderr, "node 65 has room for") {
 			t.Errorf("got %+v", r)
 		}
 	})
-	v.refused("no such node", "cacheprof stat --placement node:68", "this host has nodes 0-67")
-	v.run(t, testbed.Guest{Arch: testbed.AMD64, Topology: testbed.OneNode, MemoryMiB: 2048, QEMU: machine})
+	g.refused("no such node", "cacheprof stat --placement node:68", "this host has nodes 0-67")
+	g.run(t, testbed.Guest{Arch: testbed.AMD64, Topology: testbed.OneNode, MemoryMiB: 2048, QEMU: machine})
 }
