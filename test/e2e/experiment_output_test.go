@@ -135,7 +135,24 @@ func TestNoOutputReplacesAnInput(t *testing.T) {
 		refused record -o prog --count ./prog:main -- true
 		refused record -o data -- sh -c 'dd if=data'
 		refused record -o data -- cat <data
+		refused stat -o prog -- ./prog
 		refused record -o next -- cat next.old
 		diff -r . ../copy`)
+	result.Succeeded(t)
+}
+
+func TestRecordAndStatShowNoPassword(t *testing.T) {
+	testbed.NeedRoot(t)
+	t.Parallel()
+	result, _ := inScratchFolder(t, `exec 3>&2 >log 2>&1
+		set -- env PGPASSWORD="it's hunter1" sh -c 'case $PGPASSWORD in *1) ;; *) exit 1; esac' \
+			postgres://me:hunter2@db --password hunter3 "alter role r password 'hunter4'"
+		cacheprof record -- "$@"
+		cacheprof stat --json -o results.json -- "$@"
+		gzip -dc cacheprof.pb.gz
+		cacheprof flame cacheprof.pb.gz -o flame.html
+		for format in email html csv benchstat; do cacheprof report . --format $format; done
+		grep -aq 'postgres://me:.*@db' log
+		if grep -ral hunter . >&3; then exit 1; fi`)
 	result.Succeeded(t)
 }
