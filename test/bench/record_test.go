@@ -23,9 +23,18 @@ var (
 type workload func() (pid int, work func())
 
 func BenchmarkDeepC(b *testing.B) {
-	program := testbed.CC(b, testbed.Native, "testdata/deep.c")
-	compare(b, func() (int, func()) {
-		target := exec.CommandContext(b.Context(), program, strconv.Itoa(*length*500))
+	compare(b, cProgram(b, "testdata/deep.c", *length*500))
+}
+
+func BenchmarkContextSwitches(b *testing.B) {
+	compare(b, cProgram(b, "testdata/switches.c", *length*45_000))
+}
+
+// cProgram is a workload that takes its size as an argument, and starts at the end of its input.
+func cProgram(b *testing.B, source string, size int) workload {
+	program := testbed.CC(b, testbed.Native, source)
+	return func() (int, func()) {
+		target := exec.CommandContext(b.Context(), program, strconv.Itoa(size))
 		gate, err := target.StdinPipe()
 		must(b, err)
 		must(b, target.Start())
@@ -33,7 +42,7 @@ func BenchmarkDeepC(b *testing.B) {
 			gate.Close()
 			must(b, target.Wait())
 		}
-	})
+	}
 }
 
 func BenchmarkPostgreSQL(b *testing.B) {
@@ -50,6 +59,8 @@ func BenchmarkPostgreSQL(b *testing.B) {
 // compare runs rounds of the work alone and under each profiler, in random order. It reports the
 // medians as a sub-benchmark for each profiler.
 func compare(b *testing.B, prepare workload) {
+	testbed.NeedRoot(b)
+	testbed.Need(b, "perf")
 	profilers := profilers(b)
 	figures := make([]map[string][]float64, len(profilers))
 	for i := range figures {
