@@ -186,6 +186,11 @@ func (c *collector) NewCPU(cpu int) {
 	c.events.addCPU(cpu)
 }
 
+// Hotplug implements bpf.Handler.
+func (c *collector) Hotplug(cpu int) {
+	c.events.loseCPU(cpu)
+}
+
 // add is Recording.Add.
 func (c *collector) add(pid int, types []ValueType, samples []Sample) {
 	var comm [16]byte

@@ -52,7 +52,6 @@ type eventSource struct {
 	tracker   *spaces.Tracker
 	sampler   *bpf.Sampler
 	events    []*sampledEvent
-	warnings  []string // on the choice of frequency
 
 	// These belong to whoever holds the collector's lock.
 	counters  []*counter          // in the sampler's numbering
@@ -65,7 +64,8 @@ type eventSource struct {
 	governor *governor
 	cpus     []int // that have the timers and hardware counters
 	enabled  bool
-	err      error // of a change made while samples were read
+	warnings []string // that hold for every interval
+	err      error    // of a change made while samples were read
 }
 
 // A sampledEvent is an event on all CPUs.
@@ -191,8 +191,7 @@ func (s *eventSource) open(cpus targetCPUs) error {
 		}
 	}
 	if !slices.ContainsFunc(s.events, (*sampledEvent).interrupts) {
-		s.cpus = cpus.possible
-		return nil
+		cpus.allowed = cpus.possible
 	}
 	for _, cpu := range cpus.allowed {
 		if err := s.openCPU(cpu); err != nil {
@@ -239,6 +238,15 @@ func (s *eventSource) addCPU(cpu int) {
 	if s.err == nil && !slices.Contains(s.cpus, cpu) {
 		s.err = s.openCPU(cpu)
 	}
+}
+
+// loseCPU gives up a CPU that has come online, for which the tracker has no records of mappings.
+func (s *eventSource) loseCPU(cpu int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.err = errors.Join(s.err, s.selection.WatchCPUs())
+	s.warnings = append(s.warnings, fmt.Sprintf("CPU %d has been offline, and was not sampled after it came back; "+
+		"the target's time on it is under [lost]", cpu))
 }
 
 func (s *eventSource) sampleTypes() (types []ValueType) {

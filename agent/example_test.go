@@ -11,8 +11,9 @@ import (
 	"github.com/cacheprof/cacheprof/probes/numa"
 )
 
-// This records a command's page faults and its calls of write, as root. The profile's Write method
-// would save it for "cacheprof top" and "go tool pprof".
+// This records a command's page faults and its calls of write, as root. It prints
+// "page-faults and 100 calls until exit status 0". The profile's Write method would save it for
+// "cacheprof top" and "go tool pprof".
 func Example() {
 	ctx := context.Background()
 	faults, err := events.Parse("page-faults")
@@ -35,7 +36,6 @@ func Example() {
 		calls += sample.Value[1]
 	}
 	fmt.Println(profile.SampleType[0].Type, "and", calls, profile.SampleType[1].Type, "until exit status", outcome.Status)
-	// Output: page-faults and 100 calls until exit status 0
 }
 
 // This counts a command's CPU time and the default hardware events. Those that the host lacks say why.
@@ -51,5 +51,4 @@ func ExampleCount() {
 		log.Fatal(err)
 	}
 	fmt.Println(counts[0].Event, counts[0].Value > 0)
-	// Output: task-clock true
 }

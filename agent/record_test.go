@@ -134,3 +134,23 @@ func TestADoneContextCostsOnlySourceLines(t *testing.T) {
 		t.Errorf("warnings %q, and the profile:\n%s", outcome.Warnings, p)
 	}
 }
+
+// The examples need root, and go test cannot skip one that states its output.
+func TestExamples(t *testing.T) {
+	testbed.NeedRoot(t)
+	output, err := os.Create(filepath.Join(t.TempDir(), "output"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer output.Close()
+	stdout := os.Stdout
+	os.Stdout = output
+	Example()
+	ExampleCount()
+	os.Stdout = stdout
+
+	const want = "page-faults and 100 calls until exit status 0\ntask-clock true\n"
+	if got, _ := os.ReadFile(output.Name()); string(got) != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -3,7 +3,7 @@
 
 #include "kernel.h"
 
-enum record_kind { RECORD_SAMPLE, RECORD_CALL_SITE, RECORD_NEW_CPU };
+enum record_kind { RECORD_SAMPLE, RECORD_CALL_SITE, RECORD_NEW_CPU, RECORD_HOTPLUG };
 
 // Every record starts with a header.
 struct header {

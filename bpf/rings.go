@@ -138,7 +138,10 @@ type Header struct {
 type Handler interface {
 	Sample(*Sample)
 	CallSite(Header, Site)
+	// NewCPU says that the target has run on a CPU that is not sampled. See Target.WatchCPUs.
 	NewCPU(cpu int)
+	// Hotplug says that a CPU is coming online. Any events that it had before are dead.
+	Hotplug(cpu int)
 }
 
 // Drain passes on the records that the rings hold now, in order of time.
@@ -193,6 +196,7 @@ const (
 	recordSample = iota
 	recordCallSite
 	recordNewCPU
+	recordHotplug
 )
 
 func (r *Rings) deliver(raw []byte, handler Handler) {
@@ -206,6 +210,8 @@ func (r *Rings) deliver(raw []byte, handler Handler) {
 		handler.CallSite(header, view(raw).Site.decode())
 	case recordNewCPU:
 		handler.NewCPU(header.CPU)
+	case recordHotplug:
+		handler.Hotplug(header.CPU)
 	}
 }
 

@@ -26,6 +26,7 @@ type sampleFunc func(*Sample)
 func (f sampleFunc) Sample(s *Sample)    { f(s) }
 func (sampleFunc) CallSite(Header, Site) {}
 func (sampleFunc) NewCPU(int)            {}
+func (sampleFunc) Hotplug(int)           {}
 
 // sampleFaults samples every page fault on the CPU to which it pins this thread, with the thread for its target.
 func sampleFaults(t testing.TB, btfPath string, interval time.Duration) (*Target, *Sampler) {

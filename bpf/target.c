@@ -10,7 +10,12 @@ volatile bool enabled;
 u64 unfollowed_tasks; // for which members had no room
 u64 unsampled_time;   // in nanoseconds, that the target ran on CPUs without a timer
 
-enum cpu_state { CPU_UNUSED, CPU_REPORTED, CPU_SAMPLED };
+enum cpu_state {
+	CPU_UNUSED,   // by the target, so far
+	CPU_REPORTED, // to the agent, which is about to sample it
+	CPU_SAMPLED,
+	CPU_HOTPLUGGED, // it has come online since the start, and will not be sampled
+};
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -93,5 +98,24 @@ int on_runtime(u64 *args)
 		if (!send(&header, sizeof(header), true))
 			*state = CPU_UNUSED;
 	}
+	return 0;
+}
+
+// The kernel switches a CPU's events off for good when it goes offline, and tells nobody.
+SEC("raw_tp/cpuhp_enter")
+int on_hotplug(u64 *args)
+{
+	u32 cpu = args[0];
+	s32 goal = args[1], step = args[2];
+	u32 *state = bpf_map_lookup_elem(&cpu_states, &cpu);
+	bool coming_online = step < goal;
+
+	if (!state || !coming_online || *state == CPU_HOTPLUGGED)
+		return 0;
+	struct header header;
+	fill_header(&header, RECORD_HOTPLUG);
+	header.cpu = cpu;
+	if (send(&header, sizeof(header), true))
+		*state = CPU_HOTPLUGGED;
 	return 0;
 }

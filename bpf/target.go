@@ -26,9 +26,10 @@ type Target struct {
 	// Rings carry the records of all its programs.
 	Rings *Rings
 
-	loader  *loader
-	objects targetObjects
-	links   links
+	loader   *loader
+	objects  targetObjects
+	links    links
+	watching bool
 }
 
 // NewTarget returns a target of which nothing has been chosen yet.
@@ -79,15 +80,17 @@ func newTarget(filter Filter, btfPath string) (_ *Target, err error) {
 	t.loader.maps["chosen"] = t.objects.Chosen
 	t.loader.maps["members"] = t.objects.Members
 	t.loader.maps["cgroup"] = t.objects.Cgroup
-	if filter != ByThread {
-		return t, nil
+	hooks := map[string]*ebpf.Program{"cpuhp_enter": t.objects.OnHotplug}
+	if filter == ByThread {
+		hooks["task_newtask"] = t.objects.OnNewTask
+		hooks["sched_process_exec"] = t.objects.OnExec
+		hooks["sched_process_exit"] = t.objects.OnExit
+		hooks["sched_process_free"] = t.objects.OnFree
 	}
-	return t, t.links.attachTracepoints(map[string]*ebpf.Program{
-		"task_newtask":       t.objects.OnNewTask,
-		"sched_process_exec": t.objects.OnExec,
-		"sched_process_exit": t.objects.OnExit,
-		"sched_process_free": t.objects.OnFree,
-	})
+	if err := t.links.attachTracepoints(hooks); err != nil {
+		return nil, err
+	}
+	return t, nil
 }
 
 // EndLoading frees the kernel's types, which would otherwise be most of the work of each garbage
@@ -114,6 +117,10 @@ func (t *Target) ChooseCgroup(cgroup *os.File) error {
 // WatchCPUs sends a NewCPU record when the target first runs on a CPU that has not been marked as
 // sampled. That adds a little to every context switch on the host.
 func (t *Target) WatchCPUs() error {
+	if t.watching {
+		return nil
+	}
+	t.watching = true
 	return t.links.attachTracepoints(map[string]*ebpf.Program{"sched_stat_runtime": t.objects.OnRuntime})
 }
 

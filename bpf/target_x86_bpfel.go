@@ -24,6 +24,7 @@ const (
 	targetProgOnExec         = "on_exec"
 	targetProgOnExit         = "on_exit"
 	targetProgOnFree         = "on_free"
+	targetProgOnHotplug      = "on_hotplug"
 	targetProgOnNewTask      = "on_new_task"
 	targetProgOnRuntime      = "on_runtime"
 	targetVarEnabled         = "enabled"
@@ -81,6 +82,7 @@ type targetProgramSpecs struct {
 	OnExec    *ebpf.ProgramSpec `ebpf:"on_exec"`
 	OnExit    *ebpf.ProgramSpec `ebpf:"on_exit"`
 	OnFree    *ebpf.ProgramSpec `ebpf:"on_free"`
+	OnHotplug *ebpf.ProgramSpec `ebpf:"on_hotplug"`
 	OnNewTask *ebpf.ProgramSpec `ebpf:"on_new_task"`
 	OnRuntime *ebpf.ProgramSpec `ebpf:"on_runtime"`
 }
@@ -168,6 +170,7 @@ type targetPrograms struct {
 	OnExec    *ebpf.Program `ebpf:"on_exec"`
 	OnExit    *ebpf.Program `ebpf:"on_exit"`
 	OnFree    *ebpf.Program `ebpf:"on_free"`
+	OnHotplug *ebpf.Program `ebpf:"on_hotplug"`
 	OnNewTask *ebpf.Program `ebpf:"on_new_task"`
 	OnRuntime *ebpf.Program `ebpf:"on_runtime"`
 }
@@ -177,6 +180,7 @@ func (p *targetPrograms) Close() error {
 		p.OnExec,
 		p.OnExit,
 		p.OnFree,
+		p.OnHotplug,
 		p.OnNewTask,
 		p.OnRuntime,
 	)

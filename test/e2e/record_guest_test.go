@@ -47,7 +47,8 @@ func TestGuestRecord(t *testing.T) {
 			cacheprof stat -a --control fd:3,4 2>/out/hotplug.log &
 			echo ping >&3 && read ack <&4
 			for state in 0 1; do echo $state >/sys/devices/system/cpu/cpu1/online; paths nap 100; done
-			echo stop >&3 && wait $!`,
+			echo stop >&3 && wait $!
+			record replugged -F 100 -- sh -c 'cd /sys/devices/system/cpu/cpu1; echo 0 >online; echo 1 >online; taskset 2 paths nap 300 spin 500'`,
 		// The emulator counts instructions exactly only with one CPU online.
 		testbed.ARM64: `wide host -a
 			echo 0 >/sys/devices/system/cpu/cpu1/online
@@ -79,6 +80,9 @@ func TestGuestRecord(t *testing.T) {
 			case testbed.AMD64:
 				if said := log("hotplug"); !strings.Contains(said, "CPU 1 went offline") || strings.Contains(said+log("host"), "CPU 0 went") {
 					t.Errorf("only CPU 1 went offline, but:\n%s%s", said, log("host"))
+				}
+				if lost := read("replugged", "cpu-clock").under("[lost]").total(); lost < 450e6 || !strings.Contains(log("replugged"), "CPU 1 has been offline") {
+					t.Errorf("of 500 ms on a CPU without events, %.0f ns are lost:\n%s", lost, log("replugged"))
 				}
 				idle := read("host", "cpu-clock")
 				idle.under("do_idle").wantShare(idle, 0.01, 1)

@@ -73,6 +73,7 @@ func TestNamesOfChangedBinaries(t *testing.T) {
 }
 
 func TestNamesInOtherNamespaces(t *testing.T) {
+	testbed.Need(t, "unshare", "mount", "objcopy")
 	// The program and its debug file exist only on a mount that dies with the
 	// namespace, and our own has another program at the same path.
 	stacks := recordShell(t, `

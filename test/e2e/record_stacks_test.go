@@ -140,6 +140,7 @@ func TestStacksOfGoWithC(t *testing.T) {
 }
 
 func TestStacksOfPostgres(t *testing.T) {
+	testbed.NeedRoot(t)
 	for name, prefix := range map[string]func(testing.TB) string{"Debian": testbed.DebianPostgres, "conda-forge": testbed.CondaPostgres} {
 		t.Run(name, func(t *testing.T) {
 			server := testbed.Postgres(t, prefix(t))
