@@ -81,9 +81,7 @@ type counter struct {
 	event *sampledEvent
 	lost  bpf.Loss // as of the last flush
 
-	// A hardware counter stands still while it is throttled.
-	throttledSince uint64  // or 0
-	throttledRate  float64 // events a nanosecond in the target, if that was running
+	throttling throttling
 }
 
 // newEventSource opens the events, disabled. A frequency of 0 is the default, with a cap on the total.
@@ -275,29 +273,20 @@ func (s *eventSource) switchEvents(enabled bool) error {
 // observe takes note of a sample, and returns its event.
 func (s *eventSource) observe(sample *bpf.Sample) *sampledEvent {
 	c := s.counters[sample.Counter]
-	if c.throttledSince != 0 && sample.Duration > 0 { // this is the overflow that was one too many
-		c.throttledRate = float64(sample.Weight) / float64(sample.Duration)
-	}
+	c.throttling.observe(sample.Weight, sample.Duration)
 	s.mu.Lock()
 	s.governor.observe(sample.Time, sample.Load)
 	s.mu.Unlock()
 	return c.event
 }
 
-// throttle takes note that the kernel has stopped or restarted a hardware counter. Nothing is counted
-// in between, so the loss is estimated from the rate just before.
+// throttle takes note that the kernel has stopped or restarted a hardware counter.
 func (s *eventSource) throttle(in *interval, id uint64, stopped bool, now uint64) {
 	c := s.hardware[id]
-	switch {
-	case c == nil:
-	case stopped:
-		c.throttledSince, c.throttledRate = now, 0
-	case c.throttledSince != 0:
-		// The next tick restarts it, unless recording was paused first.
-		const longestTick = 10 * time.Millisecond
-		pause := min(time.Duration(now-c.throttledSince), longestTick)
-		in.column(c.event.sampleType).throttled += int64(c.throttledRate * float64(pause))
-		c.throttledSince = 0
+	if stopped {
+		c.throttling.stop(now)
+	} else {
+		in.column(c.event.sampleType).throttled += c.throttling.restart(now)
 	}
 }
 

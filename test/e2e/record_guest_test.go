@@ -128,3 +128,21 @@ func checkGuestWideTargets(read func(name, sampleType string) column) {
 		read(name, "calls").under("call;counted").wantTotal(40*sees.inside+400*sees.outside, 0)
 	}
 }
+
+// The kernel's limit falls to one interrupt a tick while the event has eight, so most of it is never counted.
+func TestGuestRecordNamesWhatThrottlingMisses(t *testing.T) {
+	t.Parallel()
+	phase := testbed.Phase{Function: "scan", Memory: "local", Ticks: 300, MissPercent: 50}
+	guest := testbed.Guest{Arch: testbed.AMD64, PMU: testbed.SapphireRapids, Files: []string{testbed.Cacheprof(t, testbed.AMD64)}}
+	result := guest.Run(t, `cacheprof record -e LLC-load-misses -F 2000 -o /out/profile -- `+
+		`sh -c 'echo 250 >/proc/sys/kernel/perf_event_max_sample_rate; `+testbed.Loads(phase)+`' 2>&1`).Succeeded(t)
+	t.Log(result.Stdout)
+
+	misses := readColumn(t, filepath.Join(result.Out, "profile"), "LLC-load-misses")
+	if sampled := misses.under("scan").total(); sampled == 0 || sampled > 1.03*phase.Misses() {
+		t.Errorf("scan has %.0f of its %.0f misses", sampled, phase.Misses())
+	}
+	if misses.under("[lost]").total() == 0 || !strings.Contains(result.Stdout, "the kernel throttled it") {
+		t.Error("the throttling is not reported")
+	}
+}
