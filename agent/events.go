@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -56,7 +55,7 @@ type eventSource struct {
 	// These belong to whoever holds the collector's lock.
 	counters  []*counter          // in the sampler's numbering
 	hardware  map[uint64]*counter // by perf's ID
-	rateLimit int                 // the kernel's, at the last flush
+	rateLimit int                 // the kernel's, at the start
 	misses    bpf.Misses          // as of the last flush
 
 	// mu is apart from the collector's lock, so that a pause never waits for samples to be unwound.
@@ -95,7 +94,7 @@ func newEventSource(
 	s := &eventSource{selection: selection, tracker: tracker, sampler: sampler, hardware: map[uint64]*counter{}}
 	s.rateLimit = kernelRateLimit()
 	s.governor = newGovernor(frequency, s.rateLimit, cpus.busy*len(evs))
-	if ceiling := s.governor.ceiling(); ceiling < cmp.Or(frequency, DefaultFrequency) {
+	if ceiling := s.governor.ceiling(); ceiling < s.governor.wanted() {
 		s.warnings = []string{fmt.Sprintf("the kernel throttles sampling at %d Hz, so the rate is %d Hz; "+
 			"sysctl kernel.perf_event_max_sample_rate raises it", s.rateLimit, ceiling)}
 	}
@@ -355,13 +354,29 @@ func (s *eventSource) flush(in *interval) error {
 	if tasks := misses.Tasks - s.misses.Tasks; tasks > 0 {
 		in.warn("the target had too many threads to follow, so %d are left out; use --cgroup or -a", tasks)
 	}
-	if limit := kernelRateLimit(); limit < s.rateLimit {
-		in.warn("the kernel lowered its limit on sampling to %d Hz during the run, and keeps it there; "+
-			"sysctl kernel.perf_event_max_sample_rate=%d restores it", limit, s.rateLimit)
-		s.rateLimit = limit
-	}
 	s.misses = misses
+	s.checkRateLimit(in)
 	return nil
+}
+
+// checkRateLimit undoes what slow interrupts have done to the kernel's limit, which would otherwise
+// stay low until the host is restarted. Only a PMU's interrupts are timed, so without one the
+// change is someone else's.
+func (s *eventSource) checkRateLimit(in *interval) {
+	limit := kernelRateLimit()
+	if limit >= s.rateLimit {
+		return
+	}
+	if s.governor.ceiling() < s.governor.wanted() {
+		in.warn("the kernel lowered its limit on sampling to %d Hz during the run, so there are fewer samples", limit)
+	}
+	if len(s.hardware) == 0 {
+		return
+	}
+	if err := setKernelRateLimit(s.rateLimit); err != nil {
+		in.warn("slow interrupts made the kernel lower kernel.perf_event_max_sample_rate, "+
+			"and it could not be put back to %d: %v", s.rateLimit, err)
+	}
 }
 
 // eventsIn estimates the events of a time in which the target ran on a CPU that lacked the event.

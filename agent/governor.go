@@ -2,21 +2,27 @@ package agent
 
 import (
 	"cmp"
+	"fmt"
 	"math"
+	"os"
+	"strconv"
 	"time"
-
-	"github.com/prometheus/procfs"
 )
 
-// kernelRateLimit returns the frequency at which the kernel throttles an event. The kernel lowers
-// it by itself when interrupts take too long.
-func kernelRateLimit() int {
-	if fs, err := procfs.NewDefaultFS(); err == nil {
-		if limit, err := fs.SysctlInts("kernel.perf_event_max_sample_rate"); err == nil && len(limit) == 1 {
-			return limit[0]
-		}
+// rateLimitPath holds the frequency at which the kernel throttles an event. The kernel lowers it by
+// itself when interrupts take too long.
+const rateLimitPath = "/proc/sys/kernel/perf_event_max_sample_rate"
+
+func kernelRateLimit() (limit int) {
+	text, _ := os.ReadFile(rateLimitPath)
+	if _, err := fmt.Sscan(string(text), &limit); err != nil {
+		return math.MaxInt
 	}
-	return math.MaxInt
+	return limit
+}
+
+func setKernelRateLimit(limit int) error {
+	return os.WriteFile(rateLimitPath, []byte(strconv.Itoa(limit)), 0)
 }
 
 const (
@@ -55,7 +61,9 @@ func newGovernor(asked, rateLimit, streams int) *governor {
 // safeFrequency leaves room under the kernel's limit, which it applies to each tick by itself.
 func (g *governor) safeFrequency() int { return max(g.rateLimit/2, 1) }
 
-func (g *governor) ceiling() int { return min(cmp.Or(g.asked, DefaultFrequency), g.safeFrequency()) }
+func (g *governor) wanted() int { return cmp.Or(g.asked, DefaultFrequency) }
+
+func (g *governor) ceiling() int { return min(g.wanted(), g.safeFrequency()) }
 
 // hardwareRate returns the frequency of a hardware event's interrupts, and how many make a sample.
 //

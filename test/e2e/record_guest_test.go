@@ -135,7 +135,8 @@ func TestGuestRecordNamesWhatThrottlingMisses(t *testing.T) {
 	phase := testbed.Phase{Function: "scan", Memory: "local", Ticks: 300, MissPercent: 50}
 	guest := testbed.Guest{Arch: testbed.AMD64, PMU: testbed.SapphireRapids, Files: []string{testbed.Cacheprof(t, testbed.AMD64)}}
 	result := guest.Run(t, `cacheprof record -e LLC-load-misses -F 2000 -o /out/profile -- `+
-		`sh -c 'echo 250 >/proc/sys/kernel/perf_event_max_sample_rate; `+testbed.Loads(phase)+`' 2>&1`).Succeeded(t)
+		`sh -c 'echo 250 >/proc/sys/kernel/perf_event_max_sample_rate; `+testbed.Loads(phase)+`' 2>&1
+		echo limit $(cat /proc/sys/kernel/perf_event_max_sample_rate)`).Succeeded(t)
 	t.Log(result.Stdout)
 
 	misses := readColumn(t, filepath.Join(result.Out, "profile"), "LLC-load-misses")
@@ -144,5 +145,8 @@ func TestGuestRecordNamesWhatThrottlingMisses(t *testing.T) {
 	}
 	if misses.under("[lost]").total() == 0 || !strings.Contains(result.Stdout, "the kernel throttled it") {
 		t.Error("the throttling is not reported")
+	}
+	if !strings.HasSuffix(result.Stdout, "limit 100000\n") {
+		t.Error("the kernel's limit was left low")
 	}
 }
