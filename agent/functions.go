@@ -3,7 +3,13 @@ package agent
 import (
 	"context"
 	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
 	"strings"
+	"syscall"
+	"time"
 
 	"github.com/cacheprof/cacheprof/agent/internal/spaces"
 	"github.com/cacheprof/cacheprof/agent/internal/symbols"
@@ -16,7 +22,8 @@ type function struct {
 }
 
 // findAll returns the functions that the names stand for, each once even if it has two of them.
-func findAll(ctx context.Context, names []string, target Target, tracker *spaces.Tracker) (functions []function, _ error) {
+func findAll(ctx context.Context, names []string, target Target, tracker *spaces.Tracker) ([]function, error) {
+	var functions []function
 	objects := objectsOf(ctx, target, tracker)
 	seen := map[function]bool{}
 	for _, name := range names {
@@ -33,8 +40,10 @@ func findAll(ctx context.Context, names []string, target Target, tracker *spaces
 			return nil, err
 		}
 		for _, f := range found {
-			if place := (function{f.object, symbols.Probe{Offset: f.Offset}}); !seen[place] {
-				seen[place], functions = true, append(functions, f)
+			place := function{f.object, symbols.Probe{Offset: f.Offset}} // without its name
+			if !seen[place] {
+				seen[place] = true
+				functions = append(functions, f)
 			}
 		}
 	}
@@ -94,4 +103,46 @@ func findFunctions(ctx context.Context, name string, objects []*spaces.Object) (
 		advice = "did you mean " + strings.Join(near, ", ") + "?"
 	}
 	return nil, fmt.Errorf("the target has no function %s: %s", name, advice)
+}
+
+// filesOf predicts files that a command will run, because a probe that waited for its file to be
+// mapped would miss calls. They are the libraries that it links and, since it may only be a shell
+// or a wrapper, the programs that its arguments name. Those may never be meant to run, so their
+// libraries are not listed, which would run their loader.
+func filesOf(ctx context.Context, cmd *exec.Cmd, space spaces.Space) []string {
+	const maxWords = 64
+	isShellSeparator := func(r rune) bool { return strings.ContainsRune(" \t\n;&|()'\"", r) }
+	words := strings.FieldsFunc(strings.Join(cmd.Args[1:], " "), isShellSeparator)
+
+	files := librariesOf(ctx, cmd, space)
+	for _, word := range words[:min(len(words), maxWords)] {
+		if program, err := exec.LookPath(word); err == nil {
+			files = append(files, program)
+		}
+	}
+	return files
+}
+
+var listedLibrary = regexp.MustCompile(`(?m)^\t(?:.+ => )?(.+) \(0x[0-9a-f]+\)$`)
+
+// librariesOf asks the loader of a command that is held at its start, which follows every rule of
+// the search without running the program. The loader is the only other file mapped by then.
+// It runs as the command does, so it opens nothing that the command is not about to.
+func librariesOf(ctx context.Context, cmd *exec.Cmd, space spaces.Space) (libraries []string) {
+	program, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", cmd.Process.Pid))
+	i := slices.IndexFunc(space, func(m spaces.Mapping) bool { return m.Object.IsFile() && m.Object.Path != program })
+	if i < 0 || program == "" {
+		return nil
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	list := exec.CommandContext(ctx, space[i].Object.Path, "--list", program)
+	list.Env, list.Dir = cmd.Env, cmd.Dir
+	list.SysProcAttr = &syscall.SysProcAttr{Credential: cmd.SysProcAttr.Credential, Pdeathsig: syscall.SIGKILL}
+	listing, _ := list.Output() // the command will complain of a missing library itself
+	for _, match := range listedLibrary.FindAllSubmatch(listing, -1) {
+		libraries = append(libraries, string(match[1]))
+	}
+	return libraries
 }

@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// stuckAfter is how long work may go on once its context is done. It is far more than work takes
-// that heeds the context.
+// stuckAfter is how long work may go on once its context is done. Work that checks its context
+// returns far sooner.
 const stuckAfter = 10 * time.Second
 
 // unlessStuck returns what work returns, unless it outlasts its context by too much. Nothing can
@@ -30,6 +30,7 @@ func unlessStuck[T any](ctx context.Context, work func() (T, error)) (T, error) 
 	case <-done:
 		return value, err
 	case <-time.After(stuckAfter):
-		return nothing, fmt.Errorf("gave up reading the target's files, whose file system may not be answering: %w", context.Cause(ctx))
+		return nothing, fmt.Errorf("gave up reading the target's files, whose file system may not be answering: %w",
+			context.Cause(ctx))
 	}
 }

@@ -61,8 +61,10 @@ Without -e it samples cpu-clock, and the cycles, instructions and LLC events tha
 	}
 	flags.register(cmd)
 	cmd.Flags().IntVarP(&options.Frequency, "frequency", "F", 0,
-		fmt.Sprintf("take `HZ` samples a second of each event on each busy CPU (default %d, fewer when many are busy)", agent.DefaultFrequency))
-	cmd.Flags().StringArrayVar(&options.Count, "count", nil, "count every call of `[FILE:]FUNCTION` by call site; may be repeated")
+		fmt.Sprintf("take `HZ` samples a second of each event on each busy CPU (default %d, fewer when many are busy)",
+			agent.DefaultFrequency))
+	cmd.Flags().StringArrayVar(&options.Count, "count", nil,
+		"count every call of `[FILE:]FUNCTION` by call site; may be repeated")
 	cmd.Flags().StringVarP(&output, "output", "o", "cacheprof.pb.gz",
 		"write the profile to `FILE`, and keep one that is there as FILE.old")
 	return cmd
@@ -76,7 +78,7 @@ func record(cmd *cobra.Command, job job, options agent.RecordOptions, output str
 	// A long recording makes little garbage, so the usual headroom would only double its memory.
 	defer time.AfterFunc(10*time.Second, func() { debug.SetGCPercent(20) }).Stop()
 	job.await(cmd, recording)
-	ctx, finished := untilHurried(cmd)
+	ctx, finished := finishingContext(cmd)
 	profile, outcome, err := recording.Stop(ctx)
 	finished()
 	if err != nil {
@@ -94,9 +96,9 @@ func record(cmd *cobra.Command, job job, options agent.RecordOptions, output str
 	return passOn(cmd, outcome)
 }
 
-// untilHurried returns a context that a signal ends, though one may have ended the recording. It
-// lasts at least a second, because timeout and sudo can deliver that one twice.
-func untilHurried(cmd *cobra.Command) (ctx context.Context, finished func()) {
+// finishingContext returns the context for finishing the profile, which a further signal cancels.
+// It lasts at least a second, because timeout and sudo can deliver the first signal twice.
+func finishingContext(cmd *cobra.Command) (ctx context.Context, finished func()) {
 	ctx, cancel := context.WithCancelCause(context.WithoutCancel(cmd.Context()))
 	signalled, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGQUIT)
 	slow := time.AfterFunc(time.Second, func() {

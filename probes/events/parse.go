@@ -105,7 +105,8 @@ func (m machine) parseOne(spec string) (perfevent.Event, error) {
 
 // parseName takes a name in lower case.
 func (m machine) parseName(name string) (perfevent.Event, error) {
-	for _, known := range slices.Concat(portableNames(), slices.Collect(maps.Keys(generic)), slices.Collect(maps.Keys(aliases))) {
+	names := slices.Concat(portableNames(), slices.Collect(maps.Keys(generic)), slices.Collect(maps.Keys(aliases)))
+	for _, known := range names {
 		if strings.EqualFold(name, known) {
 			e := m.resolve(cmp.Or(aliases[known], known))
 			e.Name = known
@@ -139,7 +140,8 @@ func (m machine) onPMU(name, terms string) (perfevent.Event, error) {
 		if i := slices.IndexFunc(m.cores, func(core pmu) bool { return core.name == name }); i >= 0 {
 			p = m.cores[i]
 		}
-		switch pmus = []pmu{p}; {
+		pmus = []pmu{p}
+		switch {
 		case !ok:
 			return e.Lacking(fmt.Errorf("this host has no PMU called %s: see /%s", name, sysfs.Devices)), nil
 		case m.tree.Exists(p.path("cpumask")):

@@ -51,6 +51,15 @@ func TestPrivilegeLevels(t *testing.T) {
 	}
 }
 
+func TestPreciseEventsAskForAnAddress(t *testing.T) {
+	for spec, want := range map[string]bool{"r1d3": false, "r1d3:pp": true, "cpu/mem-loads/P": true, "cycles:pp": false} {
+		evs, err := intel(0x8f).parse(spec)
+		if err != nil || evs[0].HasAddress() != want {
+			t.Errorf("%s: got %+v, %v", spec, evs, err)
+		}
+	}
+}
+
 func TestNamesThatMeanNothing(t *testing.T) {
 	for list, want := range map[string]string{
 		"":                        "empty",

@@ -62,11 +62,11 @@ func (t *Table) Row(addr uint64) *Row {
 		return nil
 	}
 	program := t.entry(f.offset)
-	_, shared, _ := t.readFunction(&program)
+	_, shared, _ := t.readFDE(&program)
 	if shared.returnColumn >= Columns || program.left() > maxProgramSize {
 		return nil
 	}
-	b := builder{common: shared, location: f.start}
+	b := builder{cie: shared, location: f.start}
 	if !b.run(shared.program, addr) {
 		return nil
 	}
@@ -96,7 +96,7 @@ type rules struct {
 
 // builder runs a function's call frame instructions.
 type builder struct {
-	*common
+	*cie
 	rules
 	initial    rules
 	remembered []rules
@@ -202,7 +202,8 @@ func (b *builder) execute(op byte, c *cursor) {
 		b.cfa = rule{how: isExpression, operand: int32(skipExpression(c))}
 
 	case cfaRememberState:
-		if b.remembered = append(b.remembered, b.rules); len(b.remembered) > maxRemembered {
+		b.remembered = append(b.remembered, b.rules)
+		if len(b.remembered) > maxRemembered {
 			c.fail()
 		}
 	case cfaRestoreState:

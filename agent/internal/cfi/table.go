@@ -22,9 +22,9 @@ const (
 	DebugFrame
 )
 
-// maxCommonSize bounds a common entry, which is some 30 bytes in practice and
+// maxCIESize bounds a common entry, which is some 30 bytes in practice and
 // is run again for every row.
-const maxCommonSize = 1024
+const maxCIESize = 1024
 
 const usualEntrySize = 40
 
@@ -33,18 +33,18 @@ type Table struct {
 	data      []byte
 	addr      uint64
 	format    Format
-	functions []function // by start
-	commons   map[uint64]*common
+	functions []fde // by start
+	cies      map[uint64]*cie
 }
 
-// function indexes a frame description entry.
-type function struct {
+// An fde locates a frame description entry, which has the rules of one function.
+type fde struct {
 	start, end uint64
 	offset     uint64
 }
 
-// common is a common information entry: what many functions share.
-type common struct {
+// A cie is a common information entry, which holds what many functions share.
+type cie struct {
 	codeAlign    uint64
 	dataAlign    int64
 	returnColumn uint64
@@ -57,20 +57,20 @@ type common struct {
 // Parse indexes a section that is loaded at addr. It keeps the entries that
 // come before any damage.
 func Parse(data []byte, addr uint64, format Format) *Table {
-	t := &Table{data: data, addr: addr, format: format, commons: map[uint64]*common{}}
-	t.functions = make([]function, 0, len(data)/usualEntrySize)
+	t := &Table{data: data, addr: addr, format: format, cies: map[uint64]*cie{}}
+	t.functions = make([]fde, 0, len(data)/usualEntrySize)
 	for offset := uint64(0); ; {
 		body := t.entry(offset)
 		if body.done() {
 			break
 		}
-		if f, _, ok := t.readFunction(&body); ok && f.start < f.end {
+		if f, _, ok := t.readFDE(&body); ok && f.start < f.end {
 			f.offset = offset
 			t.functions = append(t.functions, f)
 		}
 		offset = uint64(len(body.data))
 	}
-	slices.SortFunc(t.functions, func(a, b function) int { return cmp.Compare(a.start, b.start) })
+	slices.SortFunc(t.functions, func(a, b fde) int { return cmp.Compare(a.start, b.start) })
 	return t
 }
 
@@ -90,10 +90,10 @@ func (t *Table) Start(addr uint64) (uint64, bool) {
 	return f.start, ok
 }
 
-func (t *Table) find(addr uint64) (function, bool) {
+func (t *Table) find(addr uint64) (fde, bool) {
 	i := sort.Search(len(t.functions), func(i int) bool { return t.functions[i].start > addr })
 	if i == 0 || addr >= t.functions[i-1].end {
-		return function{}, false
+		return fde{}, false
 	}
 	return t.functions[i-1], true
 }
@@ -105,28 +105,28 @@ func (t *Table) entry(offset uint64) cursor {
 	return c.block(c.fixed(4))
 }
 
-// readFunction reads the head of a function's entry, leaving c at its program.
-func (t *Table) readFunction(c *cursor) (function, *common, bool) {
+// readFDE reads the head of a function's entry, leaving c at its program.
+func (t *Table) readFDE(c *cursor) (fde, *cie, bool) {
 	position := c.position
 	link := c.fixed(4)
 	if t.format == EHFrame {
 		link = position - link
 	}
-	shared := t.common(link)
+	shared := t.cieAt(link)
 	if shared == nil {
-		return function{}, nil, false
+		return fde{}, nil, false
 	}
 	start := c.pointer(shared.encoding, t.addr)
 	size := c.pointer(shared.encoding&formatMask, 0)
 	if shared.augmented {
 		c.skip(c.uleb())
 	}
-	return function{start: start, end: start + size}, shared, !c.failed
+	return fde{start: start, end: start + size}, shared, !c.failed
 }
 
-// common returns the common entry at offset, or nil if there is none.
-func (t *Table) common(offset uint64) *common {
-	if shared, ok := t.commons[offset]; ok {
+// cieAt returns the CIE at offset, or nil if there is none.
+func (t *Table) cieAt(offset uint64) *cie {
+	if shared, ok := t.cies[offset]; ok {
 		return shared
 	}
 	c := t.entry(offset)
@@ -134,22 +134,22 @@ func (t *Table) common(offset uint64) *common {
 	if t.format == DebugFrame {
 		id = 0xffffffff
 	}
-	if c.left() > maxCommonSize || c.fixed(4) != id {
+	if c.left() > maxCIESize || c.fixed(4) != id {
 		return nil
 	}
-	shared := readCommon(c)
+	shared := readCIE(c)
 	if shared != nil {
-		t.commons[offset] = shared
+		t.cies[offset] = shared
 	}
 	return shared
 }
 
-func readCommon(c cursor) *common {
+func readCIE(c cursor) *cie {
 	version, augmentation := c.byte(), c.text()
 	if version >= 4 {
 		c.skip(2) // sizes of an address and of a segment selector
 	}
-	shared := &common{codeAlign: c.uleb(), dataAlign: c.sleb()}
+	shared := &cie{codeAlign: c.uleb(), dataAlign: c.sleb()}
 	if version == 1 {
 		shared.returnColumn = uint64(c.byte())
 	} else {

@@ -14,20 +14,21 @@ import (
 
 const debugFolder = "/usr/lib/debug"
 
-// A companion is a file that another has named. It is sought once.
-type companion struct {
-	sought bool
-	file   *File
+// A linkedFile is a debug file that another file names. It is searched for only once.
+type linkedFile struct {
+	searched bool
+	file     *File
 }
 
-func (c *companion) get(find func() *File) *File {
-	if !c.sought {
-		c.sought, c.file = true, find()
+func (c *linkedFile) get(find func() *File) *File {
+	if !c.searched {
+		c.searched = true
+		c.file = find()
 	}
 	return c.file
 }
 
-func (c *companion) close() {
+func (c *linkedFile) close() {
 	if c.file != nil {
 		c.file.supplement.close()
 		c.file.source.Close()
@@ -95,7 +96,7 @@ func (f *File) search(buildID string, paths []string, matches func(*File) bool) 
 				continue
 			}
 			if candidate, err := parse(source, where); err == nil && matches(candidate) {
-				candidate.debug.sought = true
+				candidate.debug.searched = true
 				candidate.root = root
 				return candidate
 			}

@@ -43,7 +43,7 @@ type File struct {
 	elf    *elf.File
 	root   *os.File // the target's root folder; nil for ours
 
-	debug, supplement companion
+	debug, supplement linkedFile
 	frames            func() []*cfi.Table
 	goTable           func() *gotab.Table
 	symbols           func() []Symbol
@@ -94,7 +94,7 @@ func parse(src *safefile.File, path string) (*File, error) {
 		return nil, fmt.Errorf("%d segments, and the limit is %d", header.Phnum, maxSegments)
 	}
 	var parsed *elf.File
-	if sectionsAreModest(src, header) {
+	if sectionNamesAreBounded(src, header) {
 		parsed, _ = elf.NewFile(src)
 	}
 	if parsed == nil {
@@ -113,7 +113,8 @@ func parse(src *safefile.File, path string) (*File, error) {
 	return f, nil
 }
 
-func sectionsAreModest(src *safefile.File, header elf.Header64) bool {
+// sectionNamesAreBounded reports whether debug/elf can read the section headers within maxNameBytes.
+func sectionNamesAreBounded(src *safefile.File, header elf.Header64) bool {
 	var names elf.Section64
 	err := decode(src, header.Shoff+uint64(header.Shstrndx)*uint64(header.Shentsize), &names)
 	return err == nil && header.Shnum > 0 && int(header.Shentsize) == binary.Size(names) &&

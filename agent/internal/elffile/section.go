@@ -52,14 +52,15 @@ func (f *File) stream(s *elf.Section) *Stream {
 	return &Stream{Data: make([]byte, s.Size), rest: decompress(s, stored)}
 }
 
-// decompress leaves to debug/elf all but zlib, for which it takes twice as long.
+// decompress reads zlib itself, since debug/elf takes twice as long over it, and leaves it the other formats.
 func decompress(s *elf.Section, stored io.Reader) io.Reader {
 	if s.Flags&elf.SHF_COMPRESSED == 0 {
 		return stored
 	}
 	buffered := bufio.NewReaderSize(stored, 64<<10)
 	var header elf.Chdr64
-	if binary.Read(buffered, binary.LittleEndian, &header) == nil && elf.CompressionType(header.Type) == elf.COMPRESS_ZLIB {
+	err := binary.Read(buffered, binary.LittleEndian, &header)
+	if err == nil && elf.CompressionType(header.Type) == elf.COMPRESS_ZLIB {
 		if r, err := zlib.NewReader(buffered); err == nil {
 			return r
 		}
@@ -72,7 +73,8 @@ func (s *Stream) Fill(end int) bool {
 	if end > s.filled && s.rest != nil {
 		const readAhead = 32 << 10
 		n, err := io.ReadFull(s.rest, s.Data[s.filled:min(end+readAhead, len(s.Data))])
-		if s.filled += n; err != nil {
+		s.filled += n
+		if err != nil {
 			s.rest = nil
 		}
 	}

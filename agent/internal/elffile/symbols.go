@@ -78,8 +78,8 @@ func (f *File) Symbols() []Symbol { return f.symbols() }
 // the file is first seen in a sample: most mapped files never are.
 func (f *File) Retain() { f.symbolTables() }
 
-// SymbolAt returns the function that holds addr. It never settles for a
-// neighbour: in a stripped file, the nearest name is some other function's.
+// SymbolAt returns the function that holds addr, and never merely the nearest
+// symbol. In a stripped file that is some other function's.
 func (f *File) SymbolAt(addr uint64) (Symbol, bool) {
 	symbols := f.Symbols()
 	end := sort.Search(len(symbols), func(i int) bool { return symbols[i].Addr > addr })
@@ -88,7 +88,8 @@ func (f *File) SymbolAt(addr uint64) (Symbol, bool) {
 		if len(holders) > 0 && s.Addr != holders[0].Addr {
 			break
 		}
-		if addr-s.Addr < s.Size || s.Size == 0 && s.Addr == symbols[end-1].Addr && f.sameFunction(s.Addr, addr) {
+		nearestUnsized := s.Size == 0 && s.Addr == symbols[end-1].Addr
+		if addr-s.Addr < s.Size || nearestUnsized && f.sameFunction(s.Addr, addr) {
 			holders = append(holders, s)
 		}
 	}

@@ -87,8 +87,9 @@ func (f *File) readGoTable() *gotab.Table {
 // relocations yields what the loader has to patch.
 func (f *File) relocations() iter.Seq[elf.Rela64] {
 	const size = 24
+	sections := []string{".rela.plt", ".rela.dyn", ".rela"} //nolint:misspell // the last is that of Go's linker
 	return func(yield func(elf.Rela64) bool) {
-		for _, name := range []string{".rela.plt", ".rela.dyn", ".rela"} { //nolint:misspell // the last is what Go's linker calls its section
+		for _, name := range sections {
 			for data := f.Section(name); len(data) >= size; data = data[size:] {
 				word := func(i int) uint64 { return binary.LittleEndian.Uint64(data[8*i:]) }
 				if !yield(elf.Rela64{Off: word(0), Info: word(1), Addend: int64(word(2))}) {

@@ -150,7 +150,8 @@ func (f Func) runs(table uint32) iter.Seq2[uint64, int64] {
 				return
 			}
 			length, m := binary.Uvarint(data[n:])
-			end, value = end+length*f.table.quantum, value+change
+			end += length * f.table.quantum
+			value += change
 			if m <= 0 || !yield(end, value) {
 				return
 			}

@@ -90,7 +90,7 @@ func (b *batch) read(ctx context.Context) {
 	case b.object == nil:
 		b.frames, b.err = symbols.Kernel(b.offsets)
 	case b.object.ELF == nil: // it has one place
-		b.frames, b.err = [][]symbols.Frame{{symbols.Somewhere(b.object.Path)}}, b.object.Err
+		b.frames, b.err = [][]symbols.Frame{{symbols.FileFrame(b.object.Path)}}, b.object.Err
 	default:
 		b.frames, b.err = symbols.New(b.object.ELF).Frames(ctx, b.offsets)
 	}

@@ -11,7 +11,8 @@ import (
 
 // copySuffix matches what compilers add to the name of a function's
 // specialised copies and of the pieces that they split from it.
-var copySuffix = regexp.MustCompile(`(\.(cold|part|isra|constprop|lto_priv|llvm|localalias|specialized|__uniq)(\.\d+)?)+$`)
+var copySuffix = regexp.MustCompile(
+	`(\.(cold|part|isra|constprop|lto_priv|llvm|localalias|specialized|__uniq)(\.\d+)?)+$`)
 
 // readable returns a symbol as the source has it, without its parameters.
 func readable(symbol string) string {

@@ -16,32 +16,33 @@ const (
 	maxAbbreviations = 256 << 10
 	maxUnits         = 1 << 20
 	unitHeaderSize   = 12
-	// patience is how long one file's DWARF may take. Its parts can refer to each
+	// dwarfTimeout is how long one file's DWARF may take. Its parts can refer to each
 	// other in ways that make a small file arbitrarily slow.
-	patience = 20 * time.Second
+	dwarfTimeout = 20 * time.Second
 )
 
-var errSlow = errors.New("its DWARF took more than " + patience.String())
+var errSlow = errors.New("its DWARF took more than " + dwarfTimeout.String())
 
 // Sections that debug/dwarf takes after the others.
 var laterSections = []string{".debug_addr", ".debug_line_str", ".debug_str_offsets", ".debug_rnglists"}
 
 // sourceInfo is a file's DWARF. A unit is read when an address falls in it.
 type sourceInfo struct {
-	ctx  context.Context
-	late error // why some of it was left unread
+	ctx     context.Context
+	stopErr error // why some of it was left unread
 
 	info, abbrev, line *elffile.Stream
 	sections           map[string][]byte // the small ones, whole
 	units              []*unit           // in the order of the file, as far as it has been read
 	supplement         *sourceInfo       // what dwz moved to a shared file, or nil
 
-	// These give a unit's offset. Clang and Go list none in .debug_aranges, and then each is asked.
-	listed, asked spans[int]
-	hasAsked      bool
+	// These map addresses to a unit's offset. Clang and Go list no units in .debug_aranges, so
+	// the ranges of the unlisted ones are read from each unit's first entry, when first needed.
+	listed, unlisted spans[int]
+	scannedUnits     bool
 }
 
-// readSourceInfo never fails: DWARF that can't be read says nothing.
+// readSourceInfo never fails. DWARF that cannot be read is treated as absent.
 func readSourceInfo(ctx context.Context, file *elffile.File) *sourceInfo {
 	if debug := file.Debug(); debug != nil {
 		file = debug
@@ -54,9 +55,9 @@ func readSourceInfo(ctx context.Context, file *elffile.File) *sourceInfo {
 	return s
 }
 
-// guard keeps what f has done if it panics: debug/dwarf doesn't promise to
-// survive malformed input.
-func guard(f func()) {
+// ignorePanic keeps what f has done if it panics. Package debug/dwarf does not
+// promise to survive malformed input.
+func ignorePanic(f func()) {
 	defer func() { _ = recover() }()
 	f()
 }
@@ -70,19 +71,22 @@ func openSections(ctx context.Context, file *elffile.File) *sourceInfo {
 		sections: map[string][]byte{},
 	}
 	for _, name := range append([]string{".debug_ranges", ".debug_str"}, laterSections...) {
-		if stream := file.Stream(name); len(s.info.Data) > 0 && !s.stopped() && s.fill(stream, len(stream.Data)) {
+		if len(s.info.Data) == 0 || s.stopped() {
+			break
+		}
+		if stream := file.Stream(name); s.fill(stream, len(stream.Data)) {
 			s.sections[name] = stream.Data
 		}
 	}
 	return s
 }
 
-// stopped reports whether it is too late to read more.
+// stopped reports whether reading has been cancelled or has timed out.
 func (s *sourceInfo) stopped() bool {
 	if s.ctx.Err() != nil {
-		s.late = context.Cause(s.ctx)
+		s.stopErr = context.Cause(s.ctx)
 	}
-	return s.late != nil
+	return s.stopErr != nil
 }
 
 // fill reads a section up to an offset, in steps between which it can be stopped.
@@ -132,8 +136,8 @@ func (s *sourceInfo) unitAt(offset int) *unit {
 func (s *sourceInfo) unitOf(addr uint64) *unit {
 	offset, ok := s.listed.find(addr)
 	if !ok {
-		s.askAddressRanges()
-		if offset, ok = s.asked.find(addr); !ok {
+		s.scanUnitRanges()
+		if offset, ok = s.unlisted.find(addr); !ok {
 			return nil
 		}
 	}
@@ -144,7 +148,8 @@ func (s *sourceInfo) unitOf(addr uint64) *unit {
 func (s *sourceInfo) readAddressRanges(table []byte) {
 	const headerSize, pairSize = 16, 16
 	for len(table) >= headerSize {
-		end, offset := 4+int(binary.LittleEndian.Uint32(table)), int(binary.LittleEndian.Uint32(table[6:]))
+		end := 4 + int(binary.LittleEndian.Uint32(table))
+		offset := int(binary.LittleEndian.Uint32(table[6:])) // of the unit
 		if end < headerSize || end > len(table) {
 			break
 		}
@@ -159,11 +164,11 @@ func (s *sourceInfo) readAddressRanges(table []byte) {
 	s.listed.sort()
 }
 
-func (s *sourceInfo) askAddressRanges() {
-	if s.hasAsked {
+func (s *sourceInfo) scanUnitRanges() {
+	if s.scannedUnits {
 		return
 	}
-	s.hasAsked = true
+	s.scannedUnits = true
 	listed := map[int]bool{}
 	for _, span := range s.listed {
 		listed[span.value] = true
@@ -172,14 +177,14 @@ func (s *sourceInfo) askAddressRanges() {
 		if listed[u.start] {
 			continue
 		}
-		guard(func() {
+		ignorePanic(func() {
 			if data, _, root := s.open(u); root != nil {
 				ranges, _ := data.Ranges(root)
-				s.asked.add(ranges, u.start)
+				s.unlisted.add(ranges, u.start)
 			}
 		})
 	}
-	s.asked.sort()
+	s.unlisted.sort()
 }
 
 // open returns a view of the DWARF with only one unit, that unit's first entry,
@@ -187,10 +192,11 @@ func (s *sourceInfo) askAddressRanges() {
 //
 // Given a whole file, debug/dwarf decodes the abbreviations of every unit, which
 // for glibc takes longer, and more memory, than all else that names a profile.
-// Offsets must stay as they are, so while it looks at the headers, the first
-// one claims everything up to the unit that is wanted.
+// Offsets must stay as they are. So while dwarf.New runs, the first unit's header
+// is overwritten with a length that skips everything before the wanted unit.
 func (s *sourceInfo) open(u *unit) (*dwarf.Data, *dwarf.Reader, *dwarf.Entry) {
-	info, abbrev := s.info.Data[:u.end], s.abbrev.Data[:min(len(s.abbrev.Data), int(u.abbreviations)+maxAbbreviations)]
+	info := s.info.Data[:u.end]
+	abbrev := s.abbrev.Data[:min(len(s.abbrev.Data), int(u.abbreviations)+maxAbbreviations)]
 	if s.stopped() || !s.fill(s.abbrev, len(abbrev)) {
 		return nil, nil, nil
 	}

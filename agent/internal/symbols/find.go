@@ -21,9 +21,9 @@ type Probe struct {
 	Offset uint64 // in the file
 }
 
-// piece matches code that was split from a function, which is entered from
+// splitPart matches code that was split from a function, which is entered from
 // that function and not by a call of it.
-var piece = regexp.MustCompile(`\.(cold|part)(\.|$)`)
+var splitPart = regexp.MustCompile(`\.(cold|part)(\.|$)`)
 
 // Find returns a probe for each function of that name, such as overloads,
 // instances of a template and specialised copies. A C++ or Rust name is the
@@ -37,7 +37,7 @@ func (t *Table) Find(name string) ([]Probe, error) {
 	indirect := false
 	for _, s := range t.file.Symbols() {
 		symbol := s.Name()
-		if symbol != name && (!strings.Contains(symbol, word) || !spells(name, symbol)) {
+		if symbol != name && (!strings.Contains(symbol, word) || !matchesSymbol(name, symbol)) {
 			continue
 		}
 		if _, isGo := t.file.Go().Lookup(s.Addr); isGo {
@@ -48,12 +48,14 @@ func (t *Table) Find(name string) ([]Probe, error) {
 			continue
 		}
 		offset, ok := t.file.Offset(s.Entry())
-		if _, isCode := t.file.Address(offset); ok && isCode && s.Entry()%t.instructionAlignment() == 0 {
+		_, isCode := t.file.Address(offset)
+		if ok && isCode && s.Entry()%t.instructionAlignment() == 0 {
 			probes = append(probes, Probe{readable(symbol), offset})
 		}
 	}
 	if indirect {
-		return nil, fmt.Errorf("%s in %s only chooses one of several implementations when the program loads; count the one that a profile shows", name, t.file.Path)
+		return nil, fmt.Errorf("%s in %s only chooses one of several implementations when the program loads; "+
+			"count the one that a profile shows", name, t.file.Path)
 	}
 	return slices.CompactFunc(probes, func(a, b Probe) bool { return a.Offset == b.Offset }), nil
 }
@@ -65,10 +67,17 @@ func (t *Table) instructionAlignment() uint64 {
 	return 4
 }
 
-// spells reports whether name is a way to write symbol.
-func spells(name, symbol string) bool {
-	return !piece.MatchString(symbol) && (name == readable(symbol) || isMangled(symbol) &&
-		(name == demangled(symbol) || name == demangled(symbol, demangle.NoParams, demangle.NoTemplateParams)))
+// matchesSymbol reports whether name is a way to write symbol.
+func matchesSymbol(name, symbol string) bool {
+	switch {
+	case splitPart.MatchString(symbol):
+		return false
+	case name == readable(symbol):
+		return true
+	case !isMangled(symbol):
+		return false
+	}
+	return name == demangled(symbol) || name == demangled(symbol, demangle.NoParams, demangle.NoTemplateParams)
 }
 
 var lastIdentifier = regexp.MustCompile(`(?:^|::)~?(\w+)$`)

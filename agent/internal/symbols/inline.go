@@ -15,7 +15,7 @@ const maxReferences = 8
 func (s *sourceInfo) frames(addr uint64) []Frame {
 	frames := []Frame{{}}
 	if u := s.unitOf(addr); u != nil {
-		guard(func() { frames = s.framesIn(u, addr) })
+		ignorePanic(func() { frames = s.framesIn(u, addr) })
 	}
 	return frames
 }

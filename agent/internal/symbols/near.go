@@ -30,8 +30,8 @@ func Near(name string, tables ...*Table) []string {
 	return near[:min(len(near), maxSuggestions)]
 }
 
-// distance ranks a candidate: a missing package or namespace is the smallest
-// slip, then typing mistakes, then giving only a part of the name.
+// distance ranks a candidate, and reports whether to suggest it. The nearest differs only by a
+// package or namespace. Then come typing mistakes, and last the names that contain the wanted one.
 func distance(wanted, candidate string) (int, bool) {
 	tolerance := min(1+len(wanted)/4, 4)
 	unqualified := candidate[strings.LastIndexAny(candidate, ".:")+1:]
@@ -53,7 +53,11 @@ func (t *Table) names() iter.Seq[string] {
 			}
 		}
 		for _, s := range t.file.Symbols() {
-			if _, isGo := t.file.Go().Lookup(s.Addr); !isGo && !s.Indirect() && !piece.MatchString(s.Name()) && !yield(readable(s.Name())) {
+			_, isGo := t.file.Go().Lookup(s.Addr)
+			if isGo || s.Indirect() || splitPart.MatchString(s.Name()) {
+				continue
+			}
+			if !yield(readable(s.Name())) {
 				return
 			}
 		}

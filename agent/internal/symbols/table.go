@@ -40,20 +40,20 @@ func New(file *elffile.File) *Table {
 // The error says why some lack a name, a line or an inlined call. Once the context is done, only
 // the symbols are consulted.
 func (t *Table) Frames(ctx context.Context, offsets []uint64) ([][]Frame, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, errSlow)
+	ctx, cancel := context.WithTimeoutCause(ctx, dwarfTimeout, errSlow)
 	defer cancel()
 	source := readSourceInfo(ctx, t.file)
 	frames := make([][]Frame, len(offsets))
 	for i, offset := range offsets {
 		frames[i] = t.framesAt(source, offset)
 	}
-	return frames, cmp.Or(t.file.Refusal(), source.late)
+	return frames, cmp.Or(t.file.Refusal(), source.stopErr)
 }
 
 func (t *Table) framesAt(source *sourceInfo, offset uint64) []Frame {
 	addr, ok := t.file.Address(offset)
 	if !ok {
-		return []Frame{Somewhere(t.file.Path)}
+		return []Frame{FileFrame(t.file.Path)}
 	}
 	if frames := t.goFrames(addr); frames != nil {
 		return frames
@@ -71,8 +71,9 @@ func (t *Table) framesAt(source *sourceInfo, offset uint64) []Frame {
 	}
 	for i := range frames {
 		f := &frames[i]
-		if f.Name = t.readableName(f.SystemName); f.Name == "" {
-			f.Name = t.nameless(addr)
+		f.Name = t.readableName(f.SystemName)
+		if f.Name == "" {
+			f.Name = t.nameByStart(addr)
 			f.SystemName = f.Name
 		}
 	}
@@ -89,7 +90,9 @@ func (t *Table) goFrames(addr uint64) []Frame {
 		if p.Function == "" {
 			return nil
 		}
-		frames = append(frames, Frame{Name: p.Function, SystemName: p.Function, File: p.File, Line: p.Line, StartLine: p.StartLine})
+		frames = append(frames, Frame{
+			Name: p.Function, SystemName: p.Function, File: p.File, Line: p.Line, StartLine: p.StartLine,
+		})
 	}
 	return frames
 }
@@ -103,16 +106,16 @@ func (t *Table) readableName(symbol string) string {
 	return name
 }
 
-// nameless gives all the addresses of a function without a symbol one name.
-func (t *Table) nameless(addr uint64) string {
+// nameByStart names a function without a symbol by its file and its first address.
+func (t *Table) nameByStart(addr uint64) string {
 	if start, ok := t.file.FunctionStart(addr); ok {
 		return fmt.Sprintf("%s+%#x", path.Base(t.file.Path), start)
 	}
-	return Somewhere(t.file.Path).Name
+	return FileFrame(t.file.Path).Name
 }
 
-// Somewhere stands for code in a file of which not even the start is known.
-func Somewhere(file string) Frame {
+// FileFrame is the frame of code in a file when not even its function's start is known.
+func FileFrame(file string) Frame {
 	name := "[" + strings.Trim(path.Base(file), "[]") + "]"
 	return Frame{Name: name, SystemName: name}
 }

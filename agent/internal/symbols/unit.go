@@ -71,8 +71,13 @@ func (u *unit) decodeLines(root *dwarf.Entry) {
 	discarded := false
 	for row := previous; r.Next(&row) == nil; previous = row {
 		if previous.EndSequence {
-			discarded = row.Address == 0
-		} else if !discarded && !u.lines.add([][2]uint64{{previous.Address, row.Address}}, position{previous.File, previous.Line}) {
+			discarded = row.Address == 0 // where a linker leaves the code that it drops
+			continue
+		}
+		if discarded {
+			continue
+		}
+		if !u.lines.add([][2]uint64{{previous.Address, row.Address}}, position{previous.File, previous.Line}) {
 			break
 		}
 	}

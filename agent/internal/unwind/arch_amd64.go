@@ -19,7 +19,7 @@ const (
 	spRegister = 7
 	pcRegister = 16
 
-	// The C library marks its outermost frames, so a null is only a wrong turn.
+	// The C library marks its outermost frames, so a null return address means a mistake.
 	nullReturnEndsStack = false
 
 	sigreturnCode = "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05" // mov $15, %rax; syscall

@@ -49,8 +49,11 @@ func archPlan(file *elffile.File, addr uint64, row *cfi.Row) *plan {
 			return nil
 		}
 		undo = func(t *thread) outcome { return t.followRow(row) }
-	} else if into := addr - file.PLTStart(); into >= stubSize || !bytes.Contains(file.Bytes(addr-into, into), []byte(push)) {
-		return nil
+	} else {
+		into := addr - file.PLTStart()
+		if into >= stubSize || !bytes.Contains(file.Bytes(addr-into, into), []byte(push)) {
+			return nil
+		}
 	}
 	return &plan{undo: func(t *thread) outcome {
 		result := undo(t)
@@ -63,7 +66,7 @@ func archPlan(file *elffile.File, addr uint64, row *cfi.Row) *plan {
 // that it leaves. The frame pointer points to where this function saved its
 // caller's, and the row says how far that is from the CFA.
 func (t *thread) frameAddress(row *cfi.Row) (uint64, bool) {
-	if t.roughSP && t.regs[fpRegister] >= t.regs[spRegister] {
+	if t.spIsBound && t.regs[fpRegister] >= t.regs[spRegister] {
 		if offset, ok := row.SavedAt(fpRegister); ok {
 			return t.regs[fpRegister] - uint64(offset), true
 		}
@@ -77,7 +80,7 @@ func (t *thread) leaveSignal() outcome {
 	for register := range spRegister + 1 {
 		t.regs[register], _ = t.Word(saved + 8*uint64(register))
 	}
-	t.roughSP = false
+	t.spIsBound = false
 	if t.returnVia(saved+8*(spRegister+1), t.regs[spRegister]) == stuck {
 		return stuck
 	}
@@ -86,7 +89,7 @@ func (t *thread) leaveSignal() outcome {
 
 // followChain uses the frame record, unless the function has not made one.
 func (t *thread) followChain() outcome {
-	t.roughSP = true
+	t.spIsBound = true
 	fp := t.regs[fpRegister]
 	if saved, _ := t.Word(fp + 8); saved&addressMask != t.regs[linkRegister]&addressMask && t.linkIsLive() {
 		return t.leaveFrameless()

@@ -46,7 +46,7 @@ func goPlan(f gotab.Func, addr uint64) *plan {
 	injected := name == "runtime.asyncPreempt" || name == "runtime.sigpanic" || name == "runtime.sigpanic0"
 	return &plan{undo: func(t *thread) outcome {
 		switchBack(t)
-		t.roughSP = false
+		t.spIsBound = false
 		if result := t.leaveGo(size); result != called || !injected {
 			return result
 		}

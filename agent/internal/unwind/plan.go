@@ -87,7 +87,7 @@ func (t *thread) followRow(row *cfi.Row) outcome {
 	if t.pc, ok = row.Step(cfa, spRegister, &t.regs, t); !ok {
 		return stuck
 	}
-	t.roughSP = false
+	t.spIsBound = false
 	switch {
 	case row.Signal:
 		return interrupted

@@ -44,10 +44,10 @@ type Mapping struct {
 // Unwinder remembers how to undo the frames that it has seen. The zero value
 // is ready for use, by one goroutine at a time.
 type Unwinder struct {
-	plans   map[place]*plan
-	recent  elffile.Cache[*plan]
-	touched byte   // keeps touch from being optimised away
-	thread  thread // kept here so that a sample allocates nothing
+	plans      map[place]*plan
+	recent     elffile.Cache[*plan]
+	prefetched byte   // keeps prefetch from being optimised away
+	thread     thread // kept here so that a sample allocates nothing
 }
 
 // place is an instruction, in whichever processes it is mapped.
@@ -63,8 +63,8 @@ type thread struct {
 	// interrupted means that pc is the next instruction to run, rather than a
 	// return address, and that the link register may still be live.
 	interrupted bool
-	// roughSP means that the stack pointer is only a lower bound.
-	roughSP bool
+	// spIsBound means that the stack pointer is only a lower bound.
+	spIsBound bool
 
 	stack, goroutine segment
 	goroutineSP      uint64
@@ -93,10 +93,10 @@ func (u *Unwinder) Unwind(pcs []uint64, s *Sample, find func(addr uint64) (Mappi
 	t.load(s.Regs)
 	t.stack = segment{t.regs[spRegister], s.Stack}
 	t.goroutine = segment{s.Goroutine.Base, s.Goroutine.Stack}
-	u.touched = touch(s.Stack)
+	u.prefetched = prefetch(s.Stack)
 
 	var m Mapping
-	guessed := false // the current frame
+	guessed := false // the current frame was found by a frame pointer, which may be stale
 	for depth := range maxFrames {
 		addr := t.pc
 		if !t.interrupted {
@@ -125,9 +125,10 @@ func (u *Unwinder) Unwind(pcs []uint64, s *Sample, find func(addr uint64) (Mappi
 		pcs = append(pcs, addr)
 
 		pc, sp := t.pc, t.regs[spRegister]
-		if !t.roughSP {
+		if !t.spIsBound {
 			if caller, ok := p.shortcut.Step(spRegister, &t.regs, t.stack.base, t.stack.data); ok {
-				if t.pc = caller & addressMask; t.pc == pc && t.regs[spRegister] == sp {
+				t.pc = caller & addressMask
+				if t.pc == pc && t.regs[spRegister] == sp { // no progress
 					break
 				}
 				guessed, t.interrupted = false, false
@@ -164,9 +165,9 @@ func (u *Unwinder) plan(at place) *plan {
 	return p
 }
 
-// touch brings a stack into this CPU's cache. Its loads overlap, while the unwinder must have each
+// prefetch brings a stack into this CPU's cache. Its loads overlap, while the unwinder must have each
 // return address before it knows where the next one is.
-func touch(stack []byte) (sum byte) {
+func prefetch(stack []byte) (sum byte) {
 	const cacheLine = 64
 	for i := 0; i < len(stack); i += cacheLine {
 		sum += stack[i]
