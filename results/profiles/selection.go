@@ -1,0 +1,201 @@
+package profiles
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/google/pprof/profile"
+)
+
+// What stands for a label's value on a sample that lacks the label.
+const (
+	noValue      = "[none]"
+	unknownValue = "[unknown]" // the data of an access whose address was not found
+)
+
+// Selection chooses some of a profile's samples. The zero value chooses all.
+type Selection struct {
+	// As in pprof, a sample needs a frame that matches Focus, and none that matches Ignore.
+	// A frame matches by its function, its source file or its binary.
+	Focus, Ignore *regexp.Regexp
+	// Where has the values that are wanted, by label. A sample needs one of them for every label.
+	Where map[string][]string
+}
+
+// Apply removes the other samples from p, and from base unless it is nil. It is an error if neither has a
+// label or a value that is asked for, or if neither keeps a sample.
+func (s Selection) Apply(p, base *profile.Profile) error {
+	before := samplesOf(p, base)
+	for _, label := range slices.Sorted(maps.Keys(s.Where)) {
+		if err := checkValues(before, label, s.Where[label]); err != nil {
+			return err
+		}
+	}
+	for _, p := range present(p, base) {
+		p.FilterSamplesByTag(s.wants, nil)
+	}
+	labelled := samplesOf(p, base)
+	if len(labelled) == 0 && len(before) > 0 {
+		return fmt.Errorf("each condition has samples, but none meets all of %s; leave one out", s.conditions())
+	}
+	for _, p := range present(p, base) {
+		p.FilterSamplesByName(s.Focus, s.Ignore, nil, nil)
+	}
+	if len(samplesOf(p, base)) == 0 && len(labelled) > 0 {
+		return fmt.Errorf("%s leaves no sample; the functions are %s", s, commonest(tally(labelled, functionNames)))
+	}
+	return nil
+}
+
+// String returns the selection as flags, and is empty for all samples.
+func (s Selection) String() string {
+	text := s.conditions()
+	if s.Focus != nil {
+		text += fmt.Sprintf(" --focus '%s'", s.Focus)
+	}
+	if s.Ignore != nil {
+		text += fmt.Sprintf(" --ignore '%s'", s.Ignore)
+	}
+	return strings.TrimSpace(text)
+}
+
+func (s Selection) conditions() string {
+	var flags []string
+	for _, label := range slices.Sorted(maps.Keys(s.Where)) {
+		for _, value := range s.Where[label] {
+			flags = append(flags, fmt.Sprintf("--where '%s=%s'", label, value))
+		}
+	}
+	return strings.Join(flags, " ")
+}
+
+func (s Selection) wants(sample *profile.Sample) bool {
+	for label, wanted := range s.Where {
+		isWanted := func(value string) bool { return slices.Contains(wanted, value) }
+		if !slices.ContainsFunc(labelValues(sample, label), isWanted) {
+			return false
+		}
+	}
+	return true
+}
+
+// RootByLabel gives each stack of p, and of base unless it is nil, a new outermost frame that is named
+// after the sample's value of a label, as pprof's -tagroot does. It is an error if neither has the label.
+func RootByLabel(p, base *profile.Profile, label string) error {
+	if err := checkLabel(samplesOf(p, base), label); err != nil {
+		return err
+	}
+	for _, p := range present(p, base) {
+		frames := newFrameSet(p)
+		for _, sample := range p.Sample {
+			root := frames.location(labelValue(sample, label), "")
+			sample.Location = append(slices.Clip(sample.Location), root)
+		}
+	}
+	return nil
+}
+
+// labelValues returns a sample's values of a label, numbers included. There is at least one.
+func labelValues(sample *profile.Sample, label string) []string {
+	values := slices.Clip(sample.Label[label])
+	for _, number := range sample.NumLabel[label] {
+		values = append(values, strconv.FormatInt(number, 10))
+	}
+	switch {
+	case len(values) > 0:
+		return values
+	case label == "data" && len(sample.Label["access"]) > 0:
+		return []string{unknownValue}
+	}
+	return []string{noValue}
+}
+
+// labelValue is labelValues as one name.
+func labelValue(sample *profile.Sample, label string) string {
+	return strings.Join(labelValues(sample, label), ",")
+}
+
+func labelNames(sample *profile.Sample) []string {
+	return slices.AppendSeq(slices.Collect(maps.Keys(sample.Label)), maps.Keys(sample.NumLabel))
+}
+
+func functionNames(sample *profile.Sample) (names []string) {
+	for _, location := range sample.Location {
+		for _, line := range location.Line {
+			names = append(names, line.Function.Name)
+		}
+	}
+	return names
+}
+
+func checkLabel(samples []*profile.Sample, label string) error {
+	hasLabel := func(sample *profile.Sample) bool { return len(sample.Label[label])+len(sample.NumLabel[label]) > 0 }
+	if slices.ContainsFunc(samples, hasLabel) {
+		return nil
+	}
+	labels := tally(samples, labelNames)
+	if len(labels) == 0 {
+		return fmt.Errorf("no sample has the label %q, or any other", label)
+	}
+	return fmt.Errorf("no sample has the label %q; the labels are %s", label, commonest(labels))
+}
+
+func checkValues(samples []*profile.Sample, label string, wanted []string) error {
+	if err := checkLabel(samples, label); err != nil {
+		return err
+	}
+	values := tally(samples, func(sample *profile.Sample) []string { return labelValues(sample, label) })
+	for _, value := range wanted {
+		if values[value] == 0 {
+			return fmt.Errorf("no sample has %s=%s; its values are %s", label, value, commonest(values))
+		}
+	}
+	return nil
+}
+
+// tally counts how often each name occurs among the samples.
+func tally(samples []*profile.Sample, names func(*profile.Sample) []string) map[string]int {
+	counts := map[string]int{}
+	for _, sample := range samples {
+		for _, name := range names(sample) {
+			counts[name]++
+		}
+	}
+	return counts
+}
+
+// commonest lists the names with the highest counts, briefly enough for an error.
+func commonest(counts map[string]int) string {
+	const most = 15
+	names := slices.SortedFunc(maps.Keys(counts), func(a, b string) int {
+		return cmp.Or(cmp.Compare(counts[b], counts[a]), strings.Compare(a, b))
+	})
+	var quoted []string
+	for _, name := range names[:min(len(names), most)] {
+		quoted = append(quoted, fmt.Sprintf("%.200q", name))
+	}
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(quoted, ", "), len(names)-most)
+	}
+	return cmp.Or(strings.Join(quoted, ", "), "without names")
+}
+
+// present returns p, and base unless it is nil.
+func present(p, base *profile.Profile) []*profile.Profile {
+	if base == nil {
+		return []*profile.Profile{p}
+	}
+	return []*profile.Profile{p, base}
+}
+
+func samplesOf(p, base *profile.Profile) (samples []*profile.Sample) {
+	for _, p := range present(p, base) {
+		samples = append(samples, p.Sample...)
+	}
+	return samples
+}
