@@ -49,8 +49,10 @@ func (s *Session) addRows(e *Experiment, cells []*cell) error {
 			switch {
 			case c.projectFrom != nil:
 				project(&row, Row(arm, numa.Local, c.projectFrom.samples[i]...), e.LatencyRatio, c.unavailable)
+				row.Skipped = row.Error != ""
 			case c.unavailable != nil:
 				row.Error = c.unavailable.Error()
+				row.Skipped = c.trial.Unavailable == nil
 				row.Metrics = allUnavailable(listed, row.Error)
 			case row.Error != "":
 				errs = append(errs, fmt.Errorf("%s failed under %s placement: %s", arm.Name, c.placement, row.Error))

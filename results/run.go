@@ -27,6 +27,9 @@ type Run struct {
 	Claims      []Claim   `json:"claims"`
 	Warnings    []string  `json:"warnings,omitempty"`
 
+	Labels     map[string]string `json:"labels,omitempty"`     // the user's own, such as the commit under test
+	Placements []string          `json:"placements,omitempty"` // those that the user asked for by name
+
 	// Read sets these, which are not in the file.
 	Name string `json:"-"` // tells the run from others in a report: its path
 	Dir  string `json:"-"` // the folder of the rows' profiles; empty if there is none
@@ -53,6 +56,7 @@ type Row struct {
 	PagesByNode map[int]int64     `json:"pages_by_node,omitempty"` // base pages, as the kernel reports them
 	Profile     string            `json:"profile,omitempty"`       // relative to the results file
 	Error       string            `json:"error,omitempty"`         // why the row failed or could not run
+	Skipped     bool              `json:"skipped,omitempty"`       // the error is that the host lacks the placement
 	Metrics     map[string]Metric `json:"metrics"`
 	Published   map[string]Figure `json:"published,omitempty"` // by metric
 	Paths       *CodeChanges      `json:"paths,omitempty"`     // against the baseline

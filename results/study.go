@@ -11,7 +11,28 @@ type Study struct {
 	Charts    []Chart  `json:"charts,omitempty"`    // none means one chart of intervals
 	Tables    []Table  `json:"tables,omitempty"`
 	Findings  []string `json:"findings,omitempty"`
+
+	Arms map[string]Arm `json:"arms,omitempty"` // by name
+	// HidePaths leaves the rows' changes by code path to the verbose text and the page.
+	HidePaths bool `json:"hide_paths,omitempty"`
 }
+
+// An Arm tells the reader what one of a study's arms is.
+type Arm struct {
+	Description string `json:"description,omitempty"`
+	Role        Role   `json:"role,omitempty"`
+}
+
+// A Role marks an arm that is there only for reference. Such an arm is never
+// called the fastest, nor a regression. A contender has no role.
+type Role string
+
+// The roles.
+const (
+	Floor   Role = "floor"   // leaves work out, to show the least time that a contender could take
+	Control Role = "control" // pays the cost of a change without its benefit
+	Model   Role = "model"   // imitates the program under test
+)
 
 // A Table is a study's own text in columns, such as calls per call site.
 type Table struct {
@@ -25,6 +46,7 @@ type Table struct {
 type Chart struct {
 	Kind  ChartKind `json:"kind"`
 	Title string    `json:"title,omitempty"`
+	Note  string    `json:"note,omitempty"` // how to read the chart
 	// Metric is what to draw. The default is time.
 	Metric string `json:"metric,omitempty"`
 	// Relative draws the change against the baseline in place of the value.

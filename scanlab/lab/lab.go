@@ -126,6 +126,7 @@ func (r *studyRun) measure(ctx context.Context, session *experiment.Session) err
 		r.Placements = []numa.Placement{numa.Local}
 	}
 	e := experiment.Experiment{Study: r.Study, Plan: r.Plan, LatencyRatio: r.LatencyRatio}
+	e.Study.HidePaths = true // The variants differ by design, so their code paths are no news.
 	for _, t := range r.chosen {
 		if err := workload.Scratch(r.Scratch).CheckSpace(t.plan.DiskBytes); err != nil {
 			return err

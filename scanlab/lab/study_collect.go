@@ -11,10 +11,21 @@ var collectStudy = study{
 	Study: results.Study{
 		ID:    "collect",
 		Title: "Taking the serializable conflict check out of the page loop, step by step",
-		Notes: []string{"Every tuple is skipped, as by OFFSET. " +
-			"The arm without a check would be incorrect in a server: it is only a bound."},
+		Notes: []string{"Every tuple is skipped, as by OFFSET."},
 		Published: `Andres Freund, "Improve heapgetpage() performance, overhead from serializable" ` +
 			"on pgsql-hackers, July 2023: PostgreSQL, 10 million rows.",
+		Arms: map[string]results.Arm{
+			"call-per-tuple": {Description: "calls the conflict check for every tuple"},
+			"no-check": {
+				Role:        results.Floor,
+				Description: "has no check, so it bounds what moving the check can gain; a server would be incorrect",
+			},
+			"hoisted":         {Description: "asks once a page whether the check is needed"},
+			"specialised":     {Description: "has four loops, with all-visible and serializable as constants"},
+			"variable-flags":  {Description: "has the same four branches, but passes the flags as variables"},
+			"likely":          {Description: "is specialised, with the usual case marked likely"},
+			"no-old-snapshot": {Description: "is likely, without the test for an old snapshot"},
+		},
 	},
 	trials: collectTrials,
 	claims: []claim{

@@ -16,6 +16,7 @@ var columnsStudy = study{
 			"t2 by David Rowley on Zen 2, and text8 by John Naylor on a Core i7-10750H. " +
 			"On t2, a Xeon E5-2650 v2 gained 2% to 9% on every column and an Apple M1 nothing. " +
 			"On text8, a Xeon E5-2695 v3 gained 18% on the first and 20% on the last, and a POWER8 nothing.",
+		Arms: map[string]results.Arm{"prefetch": {Description: prefetchDescription}},
 		Charts: []results.Chart{
 			{Kind: results.Line, X: "column", Relative: true},
 			{Kind: results.Line, X: "column", Metric: results.NsPerTuple},

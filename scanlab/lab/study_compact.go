@@ -11,6 +11,7 @@ var compactStudy = study{
 		Title: "Prefetching tuples while pruning and defragmenting pages",
 		Published: "David Rowley, " + prefetchThread + ", April 2023: a whole replay of WAL on a Threadripper 3990X, " +
 			"of which defragmenting is only a part.",
+		Arms: map[string]results.Arm{"prefetch": {Description: "prefetches a page's tuples before it judges or moves them"}},
 	},
 	trials: compactTrials,
 	claims: []claim{

@@ -15,12 +15,19 @@ var hardwareStudy = study{
 	Study: results.Study{
 		ID:    "hardware",
 		Title: "Where this CPU's prefetcher loses the pattern, and how far ahead to prefetch",
+		Arms: map[string]results.Arm{
+			"shuffled": {Description: "walks in an order that no prefetcher can follow"},
+			"forward":  {Description: "walks each page at rising addresses"},
+			"backward": {Description: "walks each page at falling addresses, as a scan meets its tuples"},
+			controlArm: {Role: results.Control, Description: controlDescription},
+		},
 		Charts: []results.Chart{
 			heatMap("spread", "Uneven strides"),
 			heatMap("lines", "Cache lines read forward in each tuple"),
 			heatMap("distance", fmt.Sprintf("Software prefetch, with strides spread by %d%%", unevenSpread)),
 			{Kind: results.HeatMap, Title: "The scan engine, by prefetch distance", X: "arm", Y: "table", Relative: true,
-				Where: map[string]string{"sweep": "table"}},
+				Where: map[string]string{"sweep": "table"},
+				Note:  "The control " + controlDescription + ". A distance helps only if it gains on that too."},
 		},
 	},
 	trials:    hardwareTrials,
@@ -39,10 +46,10 @@ func heatMap(sweep, title string) results.Chart {
 // unevenSpread, in percent, stands for tuples of varying length.
 const unevenSpread = 50
 
-// The control runs the prefetching code but never prefetches, because no page has that many tuples.
 const (
-	controlArm    = "control"
-	beyondAnyPage = engine.MaxDistance
+	controlArm         = "control"
+	controlDescription = "runs the prefetching code but never prefetches"
+	beyondAnyPage      = engine.MaxDistance // the control's distance: no page has that many tuples
 )
 
 var (

@@ -10,6 +10,10 @@ var layoutStudy = study{
 		ID:        "layout",
 		Title:     "Tuples laid down the page, as the server does, against tuples laid up it",
 		Published: "A slowdown of 15% to 25%, measured in 2017 and recalled in " + prefetchThread + ".",
+		Arms: map[string]results.Arm{
+			"upward":   {Description: "has a page's tuples at rising addresses"},
+			"downward": {Description: "has them at falling addresses, as the server writes them"},
+		},
 	},
 	trials: layoutTrials,
 	claims: []claim{

@@ -16,6 +16,19 @@ var numaStudy = study{
 		Title: "Prefetching and reordering a sequential scan, with local, remote and interleaved memory",
 		Published: "Andres Freund, " + prefetchThread + ", November 2022: " +
 			"PostgreSQL on a two-socket host, 50 million rows, three rounds.",
+		Arms: map[string]results.Arm{
+			"baseline":         {Description: "checks visibility in item order, then runs tuple by tuple, as the server does"},
+			"prefetch":         {Description: prefetchDescription},
+			"reorder":          {Description: reorderDescription},
+			"reorder+prefetch": {Description: "does both"},
+			"early":            {Description: "prefetches tuple headers ahead of the visibility check"},
+			"lookahead":        {Description: "prefetches the whole next page while it works on this one"},
+			"tuned":            {Description: "replaces the executor with vector loops, and looks ahead"},
+			"stream": {
+				Role:        results.Floor,
+				Description: "loads one word of every cache line and answers no query, so it is not a contender",
+			},
+		},
 	},
 	placements: experiment.AllPlacements,
 	trials:     numaTrials,

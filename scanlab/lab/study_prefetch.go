@@ -8,7 +8,11 @@ import (
 	"github.com/cacheprof/cacheprof/scanlab/internal/workload"
 )
 
-const prefetchThread = `"Prefetch the next tuple's memory during seqscans" on pgsql-hackers`
+const (
+	prefetchThread      = `"Prefetch the next tuple's memory during seqscans" on pgsql-hackers`
+	prefetchDescription = "prefetches the next tuple as it returns each one"
+	reorderDescription  = "checks visibility last item first, which is by rising address"
+)
 
 var prefetchStudy = study{
 	Study: results.Study{
@@ -17,6 +21,12 @@ var prefetchStudy = study{
 		Published: "David Rowley, " + prefetchThread + ", 2022: " +
 			"PostgreSQL on a Threadripper 3990X (Zen 2), 10 million rows. " +
 			"He could no longer get these gains after the scan loop was refactored.",
+		Arms: map[string]results.Arm{
+			"prefetch":         {Description: prefetchDescription},
+			"distance-2":       {Description: "prefetches two tuples ahead"},
+			"reorder":          {Description: reorderDescription},
+			"reorder-unrolled": {Description: "also unrolls the loop that gathers line pointers"},
+		},
 	},
 	trials: prefetchTrials,
 	claims: []claim{

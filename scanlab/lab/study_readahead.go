@@ -15,6 +15,13 @@ var readaheadStudy = study{
 			"PostgreSQL on an i9-9900 with NVMe, 560,000 rows. " +
 			"With 2 MB of kernel readahead, cold took 1,775 ms by block and 1,700 ms with all changes.",
 		Metrics: []string{readahead.ReadCalls},
+		Arms: map[string]results.Arm{
+			"block":                {Description: "pins each block when the scan needs it"},
+			"stream":               {Description: "pins ahead, and reads neighbouring blocks in one call"},
+			"stream+fast":          {Description: "also bypasses its queue while blocks keep hitting"},
+			"stream+prefetch":      {Description: "also has the CPU prefetch the next page's header"},
+			"stream+fast+prefetch": {Description: "does both"},
+		},
 	},
 	trials: readaheadTrials,
 	claims: []claim{

@@ -15,6 +15,13 @@ var resetStudy = study{
 			"ten joins of 500,000 accounts on a Pentium 4. " +
 			"The keeper test was timed against another baseline, so it is only in the table.",
 		Metrics: []string{reset.Clearings},
+		Arms: map[string]results.Arm{
+			"always":    {Description: "clears the region at every reset"},
+			"flag":      {Description: "skips it unless an allocation has set a flag"},
+			"no-blocks": {Description: "skips it if the region has never allocated"},
+			"methods":   {Description: "skips it while the region has light methods, which use no free lists"},
+			"keeper":    {Description: "skips it if the region has no block but an empty keeper"},
+		},
 		Tables: []results.Table{{
 			Title:  "Published seconds for ten joins",
 			Header: []string{"CPU", "before flag", "flag", "before keeper", "keeper"},

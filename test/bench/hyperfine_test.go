@@ -9,9 +9,8 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/aclements/go-moremath/stats"
-
 	"github.com/cacheprof/cacheprof/results"
+	"github.com/cacheprof/cacheprof/results/estimate"
 	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
@@ -38,14 +37,14 @@ func BenchmarkHyperfine(b *testing.B) {
 			} {
 				b.Run(work.name, func(b *testing.B) {
 					args := slices.Concat([]string{"--warmup", "1", "--runs", strconv.Itoa(work.runs)}, work.args)
-					var ours, theirs stats.Sample
+					var ours, theirs []float64
 					for range 3 * *rounds {
-						ours.Xs = append(ours.Xs, timesByCompare(b, args)...)
-						theirs.Xs = append(theirs.Xs, timesByHyperfine(b, args)...)
+						ours = append(ours, timesByCompare(b, args)...)
+						theirs = append(theirs, timesByHyperfine(b, args)...)
 					}
 					b.ReportMetric(0, "ns/op")
-					b.ReportMetric(1e3*ours.Quantile(0.5), "compare-ms")
-					b.ReportMetric(1e3*theirs.Quantile(0.5), "hyperfine-ms")
+					b.ReportMetric(1e3*estimate.Median(ours), "compare-ms")
+					b.ReportMetric(1e3*estimate.Median(theirs), "hyperfine-ms")
 				})
 			}
 		})

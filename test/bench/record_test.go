@@ -9,8 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/aclements/go-moremath/stats"
-
+	"github.com/cacheprof/cacheprof/results/estimate"
 	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
@@ -87,7 +86,7 @@ func compare(b *testing.B, prepare workload) {
 		b.Run(p.name, func(b *testing.B) {
 			b.ReportMetric(0, "ns/op")
 			for unit, values := range figures[i] {
-				b.ReportMetric(stats.Sample{Xs: values}.Quantile(0.5), unit)
+				b.ReportMetric(estimate.Median(values), unit)
 			}
 		})
 	}
