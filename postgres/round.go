@@ -280,27 +280,41 @@ func (r *round[M]) compareOutputs(q *trialQuery, samples []experiment.Sample) er
 		if plans := row.output.planDifference(base, a.name, baseline.name); plans != "" {
 			sample.Warnings = append(sample.Warnings, fmt.Sprintf("query %s: %s", q.name, plans))
 		}
-		difference := row.output.difference(base.answer, baseline.name)
-		if difference == "" || row.wrongAnswer || q.unrepeatable {
-			continue
+		if row.wrongAnswer == "" && !q.unrepeatable {
+			var err error
+			if row.wrongAnswer, err = r.checkAnswer(q, a); err != nil {
+				return err
+			}
 		}
-		again, err := r.freshOutput(q, baseline)
-		if err != nil {
-			return err
-		}
-		if again.answer != base.answer {
-			q.unrepeatable = true
-			r.session.Warn(fmt.Sprintf("query %s: %s returns other rows each time, so the arms' rows were not compared",
-				q.name, baseline.name))
-			continue
-		}
-		if cause := a.dataDifference(baseline); cause != "" {
-			difference += " (" + cause + ")"
-		} else if a.data.firstRandom != baseline.data.firstRandom {
-			difference += " (" + otherRandom + ")"
-		}
-		row.wrongAnswer = true
-		sample.Error = difference
+		sample.Error = cmp.Or(row.wrongAnswer, sample.Error)
 	}
 	return nil
+}
+
+// checkAnswer says how an arm's answer differs from the baseline's, with the likely cause if that is not the arm.
+// It returns nothing if they agree, or if the baseline does not even agree with itself.
+func (r *round[M]) checkAnswer(q *trialQuery, a *arm) (string, error) {
+	baseline := r.arms[0]
+	base := r.rows[r.row(q, baseline)].output.answer
+	difference := r.rows[r.row(q, a)].output.difference(base, baseline.name)
+	if difference == "" {
+		return "", nil
+	}
+	again, err := r.freshOutput(q, baseline)
+	if err != nil {
+		return "", err
+	}
+	if again.answer != base {
+		q.unrepeatable = true
+		r.session.Warn(fmt.Sprintf("query %s: %s returns other rows each time, so the arms' rows were not compared",
+			q.name, baseline.name))
+		return "", nil
+	}
+	if cause := a.dataDifference(baseline); cause != "" {
+		return difference + " (" + cause + ")", nil
+	}
+	if a.data.firstRandom != baseline.data.firstRandom {
+		return difference + " (" + otherRandom + ")", nil
+	}
+	return difference, nil
 }

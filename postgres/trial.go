@@ -42,8 +42,8 @@ type trialQuery struct {
 type trialRow struct {
 	// output comes from the latest unmeasured run.
 	output *output
-	// wrongAnswer is true once a round has found its rows to differ from the baseline's.
-	wrongAnswer bool
+	// wrongAnswer says how its rows differ from the baseline's. Once found, that holds under every placement.
+	wrongAnswer string
 	// profileWarned is true once a recording's warnings have been passed on.
 	profileWarned bool
 }

@@ -155,7 +155,7 @@ func TestPgGivesNoComparisonOfDifferentRows(t *testing.T) {
 		"clock.sql":  "select clock_timestamp(); do $$ begin raise warning 'password=hunter2 expires'; end $$",
 	})
 	result := b.quickly("--setup setup.sql --query select.sql --query copy.sql --query delete.sql --query clock.sql " +
-		"--vary my.n=1,2" + oneRun)
+		"--vary my.n=1,2 --placement local,default --rounds 1 --runs 1")
 	if result.Status != 1 || !strings.Contains(result.Stdout, "different rows") {
 		t.Errorf("got %+v", result)
 	}
