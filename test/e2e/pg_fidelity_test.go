@@ -205,16 +205,22 @@ func TestPgMakesTwoVersionsAlike(t *testing.T) {
 	}
 }
 
-func TestPgBlamesTheSetUpForItsOwnRandomRows(t *testing.T) {
+func TestPgFindsWhatDiffersBetweenSetUps(t *testing.T) {
 	b := newPgBench(t, map[string]string{
-		"setup.sql": "create table t as select gen_random_uuid() id, current_setting('data_checksums') checksums",
-		"q.sql":     "select id, 1 / (checksums = current_setting('data_checksums'))::int from t",
-		"on.sql":    "show data_checksums",
+		"setup.sql": `create table t as select gen_random_uuid() id, current_setting('data_checksums') checksums;
+			create table same as select generate_series(1, 20000) a; set default_statistics_target = 10; analyze same`,
+		"q.sql":      "select id, 1 / (checksums = current_setting('data_checksums'))::int from t",
+		"on.sql":     "show data_checksums",
+		"sample.sql": "select histogram_bounds from pg_stats where tablename = 'same'",
 	})
-	b.quickly("--setup setup.sql --query q.sql --query on.sql --vary data_checksums=off,on" + oneRun)
+	b.quickly("--setup setup.sql --query q.sql --query on.sql --query sample.sql --own-statistics " +
+		"--vary data_checksums=off,on" + oneRun)
 	rows := b.saved().Rows
-	if !strings.Contains(rows[1].Error, "the set-up left different rows in table t") || rows[3].Error == "" {
-		t.Errorf("got errors %q and %q", rows[1].Error, rows[3].Error)
+	if !strings.Contains(rows[1].Error, "the set-up left different rows in table t") {
+		t.Errorf("got the error %q", rows[1].Error)
+	}
+	if rows[3].Error == "" || rows[5].Error == "" {
+		t.Errorf("checksums and statistics should differ, but the errors are %q and %q", rows[3].Error, rows[5].Error)
 	}
 }
 
