@@ -75,16 +75,19 @@ type writePosition struct {
 	xid int64
 	// lsn also moves with maintenance that needs no transaction, such as gin_clean_pending_list.
 	lsn int64
+	// sequences is a hash of the unlogged sequences, which move neither of the others.
+	sequences int64
 }
 
 func readWritePosition(conn *cluster.Conn) (p writePosition, err error) {
-	const sql = "select txid_snapshot_xmax(txid_current_snapshot()), pg_current_wal_insert_lsn() - '0/0'"
-	err = conn.Scan(asSuperuser+sql, &p.xid, &p.lsn)
+	const sql = `select txid_snapshot_xmax(txid_current_snapshot()), pg_current_wal_insert_lsn() - '0/0',
+		coalesce(sum(hashint8(pg_sequence_last_value(oid))), 0) from pg_class where relkind = 'S' and relpersistence = 'u'`
+	err = conn.Scan(asSuperuser+sql, &p.xid, &p.lsn, &p.sequences)
 	return p, err
 }
 
 func (p writePosition) movedFrom(before writePosition) bool {
 	// Even an idle server logs a checkpoint, and the list of running transactions.
 	const idleBytes = 512
-	return p.xid != before.xid || p.lsn-before.lsn > idleBytes
+	return p.xid != before.xid || p.sequences != before.sequences || p.lsn-before.lsn > idleBytes
 }

@@ -21,7 +21,9 @@ const (
 type dataset struct {
 	snapshot *cluster.Snapshot
 	bytes    int64
-	tables   map[string]table // by name, as SQL would spell it
+	// largestBytes is the size of the largest dataset of any arm. It sizes shared buffers, so that all arms get the same.
+	largestBytes int64
+	tables       map[string]table // by name, as SQL would spell it
 	// prewarm is the SQL that loads the data into shared buffers. Without pg_prewarm it loads only the tables.
 	prewarm    []string
 	hasPrewarm bool
@@ -142,9 +144,9 @@ func (d *dataset) differingTables(other *dataset) (names []string) {
 func (d *dataset) bufferBytes(state experiment.Cache) int64 {
 	const mib = 1 << 20
 	if state == experiment.Hot {
-		return d.bytes + d.bytes/8 + 64*mib // with room for the catalogs, and for tables to grow
+		return d.largestBytes + d.largestBytes/8 + 64*mib // with room for the catalogs, and for tables to grow
 	}
-	return min(max(d.bytes/4, mib), 128*mib)
+	return min(max(d.largestBytes/4, mib), 128*mib)
 }
 
 // memory is what a server needs to keep the data in a state.

@@ -35,7 +35,7 @@ func TestServersTakeTurnsOnlyIfMemoryIsShort(t *testing.T) {
 		bytes    int64
 		together int
 	}{{1 << 20, 2}, {1 << 42, 1}} {
-		c.arms[0].data.bytes, c.session.Run.Warnings = step.bytes, nil
+		c.arms[0].data.largestBytes, c.session.Run.Warnings = step.bytes, nil
 		var attached attachCounter
 		hot := newTrial(c, experiment.Hot)
 		must(newRound(t.Context(), hot, numa.Binding{}, func() *attachCounter { return &attached }).run())

@@ -58,6 +58,7 @@ func (c *Comparison) makeClusters(ctx context.Context, scratch *cluster.Scratch)
 		}
 		l.several = l.several || !a.sharesDataWith(c.arms[0])
 	}
+	var largestBytes int64
 	for _, a := range c.arms {
 		if first := c.arms[slices.IndexFunc(c.arms, a.sharesDataWith)]; first != a {
 			a.data = first.data
@@ -67,6 +68,10 @@ func (c *Comparison) makeClusters(ctx context.Context, scratch *cluster.Scratch)
 		if a.cluster, err = a.data.snapshot.Clone(ctx); err != nil {
 			return a.wrap(err)
 		}
+		largestBytes = max(largestBytes, a.data.bytes)
+	}
+	for _, a := range c.arms {
+		a.data.largestBytes = largestBytes
 	}
 	return nil
 }

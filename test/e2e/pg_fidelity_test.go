@@ -49,19 +49,20 @@ func TestPgGivesEveryRunTheSetUpsData(t *testing.T) {
 	const asSetUp = "select 1 / (pg_relation_size('t') = (select bytes from size) and count(*) = 2000)::int from t;"
 	run := newPgBench(t, map[string]string{
 		"setup.sql": `create table t as select generate_series(1, 2000) a; create table size as select pg_relation_size('t') bytes;
-			create unlogged table dead as table t; delete from dead;
+			create unlogged table dead as table t; delete from dead; create unlogged sequence n;
 			create table b as select 1 a; create index on b using brin (a) with (pages_per_range = 1); insert into b table t`,
 		"delete.sql":   "delete from t where a % 2 = 0",
 		"rollback.sql": asSetUp + "begin; insert into t table t; rollback",
 		"read.sql":     asSetUp,
 		"vacuum.sql":   "select 1 / pg_relation_size('dead'); vacuum dead",
+		"next.sql":     "select 1 / (nextval('n') = 1)::int",
 		"no-xid.sql":   "select 1 / brin_summarize_new_values('b_a_idx')",
 	}).measureQuickly("--setup setup.sql --query delete.sql --query rollback.sql --query read.sql --query vacuum.sql " +
-		"--query no-xid.sql --placement local --rounds 1 --runs 2")
+		"--query next.sql --query no-xid.sql --placement local --rounds 1 --runs 2")
 
 	wantMetric(t, run.Rows[0], results.Tuples, 2000)
 	wantMetric(t, run.Rows[0], "buffer-reads", 0)
-	if got := isolatedQueries(run); !slices.Equal(got, []string{"delete", "rollback", "vacuum", "no-xid"}) {
+	if got := isolatedQueries(run); !slices.Equal(got, []string{"delete", "rollback", "vacuum", "next", "no-xid"}) {
 		t.Errorf("isolated: %q", got)
 	}
 	wantQueryWarnings(t, run)
@@ -133,8 +134,9 @@ func TestPgRefusesASettingThatIsNotInForce(t *testing.T) {
 
 func TestPgSetsUpEachArmWithItsOwnSettings(t *testing.T) {
 	result := newPgBench(t, map[string]string{
-		"setup.sql": "create table z as select repeat(md5(i::text), 400) s from generate_series(1, 9) i; create role plain",
-		"q.sql": `reset role;
+		"setup.sql": "create table z as select repeat(md5(i::text), 400) s from generate_series(1, 9) i; create role plain;" +
+			"create table more as select generate_series(1, 100000) where current_setting('default_toast_compression') = 'lz4'",
+		"q.sql": `reset role; show shared_buffers;
 			select 1 / bool_and(pg_column_compression(s) = current_setting('default_toast_compression'))::int from z;
 			set role plain`,
 	}).quickly("--setup setup.sql --query q.sql --vary default_toast_compression=pglz,lz4 --vary work_mem=1MB,2MB " +
