@@ -47,7 +47,7 @@ func (s Selection) Apply(p, base *profile.Profile) error {
 		p.FilterSamplesByName(s.Focus, s.Ignore, nil, nil)
 	}
 	if len(samplesOf(p, base)) == 0 && len(labelled) > 0 {
-		return fmt.Errorf("%s leaves no sample; the functions are %s", s, commonest(tally(labelled, functionNames)))
+		return fmt.Errorf("%s leaves no sample; the functions are %s", s, commonest(countNames(labelled, functionNames)))
 	}
 	return nil
 }
@@ -138,7 +138,7 @@ func checkLabel(samples []*profile.Sample, label string) error {
 	if slices.ContainsFunc(samples, hasLabel) {
 		return nil
 	}
-	labels := tally(samples, labelNames)
+	labels := countNames(samples, labelNames)
 	if len(labels) == 0 {
 		return fmt.Errorf("no sample has the label %q, or any other", label)
 	}
@@ -149,7 +149,7 @@ func checkValues(samples []*profile.Sample, label string, wanted []string) error
 	if err := checkLabel(samples, label); err != nil {
 		return err
 	}
-	values := tally(samples, func(sample *profile.Sample) []string { return labelValues(sample, label) })
+	values := countNames(samples, func(sample *profile.Sample) []string { return labelValues(sample, label) })
 	for _, value := range wanted {
 		if values[value] == 0 {
 			return fmt.Errorf("no sample has %s=%s; its values are %s", label, value, commonest(values))
@@ -158,8 +158,8 @@ func checkValues(samples []*profile.Sample, label string, wanted []string) error
 	return nil
 }
 
-// tally counts how often each name occurs among the samples.
-func tally(samples []*profile.Sample, names func(*profile.Sample) []string) map[string]int {
+// countNames counts how often each name occurs among the samples.
+func countNames(samples []*profile.Sample, names func(*profile.Sample) []string) map[string]int {
 	counts := map[string]int{}
 	for _, sample := range samples {
 		for _, name := range names(sample) {
