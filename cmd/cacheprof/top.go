@@ -18,19 +18,31 @@ func newTopCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "top PROFILE",
-		Short: "Print a profile's hottest functions, with a column for each event",
-		Long: `Top prints the functions on which a pprof profile's events fell, and the
-miss ratio, remote share and IPC of each where the events give them.
+		Short: "Print a profile's hottest functions, lines or data, with a column for each event",
+		Long: `Top prints the functions on which a profile's events fell, and the ratios that the events
+give for each, such as the share of its time that waited for memory. It reads pprof profiles,
+folded stacks and the output of 'perf script'.
 
-With --base it prints the functions and call paths that changed most. Two
-single runs also differ by chance; 'cacheprof compare --profile' gives intervals.`,
+--by makes the rows source lines, or the values of a label. By data it adds each object's spread
+and its share on each NUMA node. By cache_line it lists the contended lines, and who uses them.
+
+With --base it prints what changed most. Two single runs also differ by chance;
+'cacheprof compare --profile' gives intervals.`,
 		Example: `  cacheprof record -o after.pb.gz -- ./server --bench
-  cacheprof top after.pb.gz --sort LLC-load-misses
+  cacheprof top after.pb.gz --sort memory-wait
+  cacheprof top after.pb.gz --by data
+  cacheprof top after.pb.gz --by line --where 'data=[heap]'
   cacheprof top after.pb.gz --base before.pb.gz`,
 		Args: oneProfile,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if options.Limit < 0 {
 				return usagef("--limit is a number of rows, or 0 for all")
+			}
+			if options.Callees && options.By != "function" && options.By != "line" {
+				return usagef("--children goes with functions and lines; a label has no callees")
+			}
+			if options.JSON && !cmd.Flags().Changed("limit") {
+				options.Limit = 0
 			}
 			return renderProfile(cmd, args[0], basePath, "", func(w io.Writer, p, base *profile.Profile) error {
 				options.Base = base
@@ -39,10 +51,14 @@ single runs also differ by chance; 'cacheprof compare --profile' gives intervals
 		},
 	}
 	flags := cmd.Flags()
+	flags.StringVar(&options.By, "by", "function",
+		"make a row of each function, line, or value of a `LABEL` such as data, cache_line or query")
 	flags.StringVar(&basePath, "base", "", "print the changes from this `PROFILE`")
-	flags.StringVarP(&options.Sort, "sort", "s", "", "order the rows by this `EVENT` (default: the profile's main one)")
+	flags.StringVarP(&options.Sort, "sort", "s", "", "order the rows by this `EVENT` (default: the one that suits them)")
 	flags.IntVarP(&options.Limit, "limit", "n", 20, "print at most `N` rows, or all for 0")
-	flags.BoolVar(&options.Callees, "children", false, "count in each function what it calls")
+	flags.BoolVar(&options.Callees, "children", false, "count in each function or line what it calls")
+	flags.BoolVar(&options.JSON, "json", false, "print JSON, with every row unless --limit is given")
+	addSelectionFlags(cmd, &options.Selection)
 	return cmd
 }
 

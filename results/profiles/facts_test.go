@@ -39,7 +39,7 @@ func TestFactsSurviveWritingAndMerging(t *testing.T) {
 	}
 }
 
-// The first release recorded these profiles, and printed top.txt from them.
+// The first release recorded these profiles, and printed the figures of top.txt from them.
 // Which figures it marks as doubtful depends on the periods.
 func TestStoredProfilesGiveTheSameFigures(t *testing.T) {
 	const folder = "testdata/first-release/"

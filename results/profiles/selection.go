@@ -109,7 +109,7 @@ func labelValues(sample *profile.Sample, label string) []string {
 	switch {
 	case len(values) > 0:
 		return values
-	case label == "data" && len(sample.Label["access"]) > 0:
+	case label == labelData && len(sample.Label[labelAccess]) > 0:
 		return []string{unknownValue}
 	}
 	return []string{noValue}

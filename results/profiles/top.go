@@ -6,175 +6,197 @@ import (
 	"io"
 	"math"
 	"slices"
-	"strings"
-	"text/tabwriter"
 
 	"github.com/google/pprof/profile"
 
-	"github.com/cacheprof/cacheprof/internal/render"
 	"github.com/cacheprof/cacheprof/results/internal/calltree"
 )
 
 // TopOptions selects what [Top] prints.
 type TopOptions struct {
-	Base    *profile.Profile // if set, print the changes from this profile
-	Sort    string           // the event that orders the rows; empty for the profile's own choice
-	Limit   int              // the most rows in a table; 0 for all
-	Callees bool             // count what a function calls as its own
+	Selection Selection
+	Base      *profile.Profile // if set, print the changes from this profile
+	By        string           // what a row is: "function" or empty, "line", or a label
+	Sort      string           // the event that orders the rows; empty for the one that suits them
+	Limit     int              // the most rows in a table; 0 for all
+	Callees   bool             // count what a function or a line calls as its own
+	JSON      bool
 }
 
-// Top prints the hottest functions of a valid profile, with a column for each
-// event and each ratio that they give. Against a base it prints the functions
-// and call paths that changed most. The text is safe for a terminal.
+// Top prints the hottest functions, source lines or label values of a valid profile, with a column for each
+// event and each ratio that they give. Against a base it prints those that changed most. The text is safe
+// for a terminal. Top changes neither profile.
 func Top(w io.Writer, p *profile.Profile, options TopOptions) error {
-	var table calltree.Table
-	var base *calltree.Counts
-	counts := table.Add(p)
-	if options.Base != nil {
-		base = table.Add(options.Base)
-	}
-	event, err := counts.Pick(options.Sort, base)
+	options.By = cmp.Or(options.By, byFunction)
+	ranking, err := newRanking(p, options)
 	if err != nil {
 		return err
 	}
-
-	page := &page{limit: options.Limit, all: table.Root(false).Stacks}
-	for _, comment := range calltree.Comments(p) {
-		page.line("# " + comment)
+	page := ranking.page(p)
+	if options.JSON {
+		return page.writeJSON(w)
 	}
-	heading := "function"
-	if options.Callees {
-		heading = "function, with its callees"
-	}
-	rank := event.Sum
-	if base == nil {
-		page.columns = totalColumns(counts)
-	} else {
-		page.columns = changeColumns(counts, base)
-		rank = func(stacks []int) float64 { return event.Sum(stacks) - base.Like(event).Sum(stacks) }
-	}
-
-	if !slices.ContainsFunc(page.all, func(stack int) bool { return page.counted([]int{stack}) }) {
-		page.line("The profile has no samples.")
-	} else {
-		page.table(heading, rankFunctions(&table, options.Callees, rank, page.counted))
-	}
-	if base != nil {
-		if changed := rankPaths(&table, event, base.Like(event)); len(changed) > 0 {
-			page.table("call path, with its callees", changed)
-		}
-	}
-	page.footnotes(base != nil)
-	_, err = io.WriteString(w, page.text.String())
-	return err
+	return page.writeText(w)
 }
 
-// rankFunctions returns the functions on which anything was counted, by falling magnitude of rank.
-func rankFunctions(table *calltree.Table, callees bool, rank func([]int) float64, counted func([]int) bool) []*place {
+// ranking is the selected samples of one or two profiles, with the rows of a table as their frames.
+type ranking struct {
+	TopOptions
+	accesses     map[string]access
+	table        *calltree.Table
+	counts, base *calltree.Counts // base is nil without one
+	event        *calltree.Column // orders the rows
+	columns      []column
+}
+
+func newRanking(whole *profile.Profile, options TopOptions) (*ranking, error) {
+	p, base := view(whole), view(options.Base)
+	if err := checkGrouping(p, base, options.By); err != nil {
+		return nil, err
+	}
+	if err := options.Selection.Apply(p, base); err != nil {
+		return nil, err
+	}
+	r := &ranking{TopOptions: options, accesses: regroup(p, base, options.By), table: new(calltree.Table)}
+	r.counts = r.table.Add(p)
+	if base != nil {
+		r.base = r.table.Add(base)
+	}
+	var err error
+	if r.event, err = r.counts.Pick(cmp.Or(r.Sort, suitedEvent(r.By, r.counts, r.base)), r.base); err != nil {
+		return nil, err
+	}
+
+	if base == nil {
+		r.columns = append(eventColumns(r.counts, whole), ratioColumns(r.counts)...)
+	} else {
+		r.columns = changeColumns(r.counts, r.base)
+	}
+	switch {
+	case r.By == labelCacheLine: // Its rows need the width.
+		r.columns = slices.DeleteFunc(r.columns, func(c column) bool { return c.Name != r.event.Name })
+	case r.By == labelData && base == nil:
+		r.columns = slices.Concat(r.columns, nodeColumns(p, r.table, r.counts, r.event))
+	}
+	return r, nil
+}
+
+// suitedEvent returns the event that a label is there to explain, or "" if it was not counted.
+func suitedEvent(label string, counts, base *calltree.Counts) string {
+	var name string
+	switch label {
+	case labelData, labelCacheLine, labelSharing, labelField:
+		name = memoryWait
+	case "state", "wait_event":
+		name = "off-cpu"
+	default:
+		return ""
+	}
+	event, err := counts.Pick(name, base)
+	if err != nil || len(event.Values) == 0 && label != labelCacheLine && base == nil {
+		return ""
+	}
+	return name
+}
+
+func (r *ranking) page(p *profile.Profile) *page {
+	page := &page{
+		By: r.By, Sort: r.event.Name, Selection: r.Selection.String(), Columns: r.columns,
+		Comments: calltree.Comments(p), againstBase: r.base != nil,
+	}
+	all := r.table.Root(false).Stacks
+	page.Total = newRow(r.columns, "[total]", all)
+	if page.Selection != "" {
+		page.Total.Name = "[selected]"
+	}
+	page.heading = r.By
+	if r.Callees {
+		page.heading += ", with its callees"
+	}
+
+	if r.By == labelCacheLine {
+		page.Rows, page.RowsLeftOut = r.contendedLines()
+		page.withoutRows = "No contended cache line was found."
+	} else {
+		page.Rows, page.RowsLeftOut = r.rows(r.rankFrames())
+		page.withoutRows = "The profile has no samples."
+	}
+	if r.base != nil && r.By == byFunction {
+		page.Paths, page.PathsLeftOut = r.rows(rankPaths(r.table, r.event, r.base.Like(r.event)))
+	}
+	return page
+}
+
+// rankFrames returns the frames on which anything was counted, the heaviest first.
+func (r *ranking) rankFrames() []*place {
 	var places []*place
-	for frame, stacks := range table.Functions(callees) {
-		if counted(stacks) {
-			name := table.Frames[frame].Name
-			places = append(places, &place{path: []string{name}, stacks: stacks, weight: math.Abs(rank(stacks))})
-		}
+	for frame, stacks := range r.table.Functions(r.Callees) {
+		places = append(places, &place{path: []string{r.table.Frames[frame].Name}, stacks: stacks})
+	}
+	return r.rank(places)
+}
+
+// rank drops the places on which nothing was counted, and orders the rest by the sorting event,
+// and then by the first column.
+func (r *ranking) rank(places []*place) []*place {
+	places = slices.DeleteFunc(places, func(p *place) bool { return !counted(r.columns, p.stacks) })
+	tieBreakers := make(map[*place]float64, len(places))
+	for _, p := range places {
+		p.weight = r.size(r.event, p.stacks)
+		tieBreakers[p] = r.size(r.columns[0].events[0], p.stacks)
 	}
 	slices.SortFunc(places, func(a, b *place) int {
-		return cmp.Or(cmp.Compare(b.weight, a.weight), slices.Compare(a.path, b.path))
+		return cmp.Or(cmp.Compare(b.weight, a.weight), cmp.Compare(tieBreakers[b], tieBreakers[a]),
+			slices.Compare(a.path, b.path))
 	})
 	return places
 }
 
-// rankPaths returns the call paths that account for the change in an event.
-func rankPaths(table *calltree.Table, event, base *calltree.Column) []*place {
-	weight := &calltree.Column{Values: map[int]float64{}}
-	pool(weight, event, nil)
-	pool(weight, base, nil)
-	places := paths(table, weight)
-	deltas := map[*place]float64{}
-	for _, p := range places {
-		deltas[p] = event.Sum(p.stacks) - base.Sum(p.stacks)
+// size returns the magnitude of an event on some stacks, or of its change if there is a base.
+func (r *ranking) size(event *calltree.Column, stacks []int) float64 {
+	sum := event.Sum(stacks)
+	if r.base != nil {
+		sum -= r.base.Like(event).Sum(stacks)
 	}
-	return culprits(places, deltas)
+	return math.Abs(sum)
 }
 
-// page is the text that Top prints.
-type page struct {
-	text     strings.Builder
-	columns  []column
-	all      []int // every stack
-	limit    int
-	doubtful bool // whether a cell is marked
-}
-
-func (p *page) line(text string) { p.text.WriteString(render.Escape(text) + "\n") }
-
-func (p *page) paragraph() {
-	if p.text.Len() > 0 {
-		p.line("")
+// rows returns a row for each of the first places, and how many places are past the limit.
+func (r *ranking) rows(places []*place) (rows []row, leftOut int) {
+	shown := places[:min(len(places), cmp.Or(r.Limit, len(places)))]
+	paths := make([][]string, len(shown))
+	for i, p := range shown {
+		paths[i] = p.path
 	}
-}
-
-// counted reports whether any column has a value on the stacks.
-func (p *page) counted(stacks []int) bool {
-	return slices.ContainsFunc(p.columns, func(c column) bool {
-		return slices.ContainsFunc(c.events, func(event *calltree.Column) bool { return event.Sum(stacks) != 0 })
-	})
-}
-
-func (p *page) table(heading string, places []*place) {
-	p.paragraph()
-	// Names come last and unpadded, since one can be longer than the screen.
-	aligned := tabwriter.NewWriter(&p.text, 0, 0, 2, ' ', tabwriter.AlignRight)
-	row := func(name string, cell func(column) string) {
-		for _, c := range p.columns {
-			fmt.Fprint(aligned, render.Escape(cell(c)), "\t")
-		}
-		fmt.Fprintln(aligned, " ", render.Escape(name))
-	}
-	figures := func(name string, stacks []int) {
-		row(name, func(c column) string {
-			text, doubtful := c.cell(stacks)
-			p.doubtful = p.doubtful || doubtful
-			return text
-		})
-	}
-
-	row(heading, func(c column) string { return c.heading })
-	figures("[total]", p.all)
-	shown := min(len(places), cmp.Or(p.limit, len(places)))
-	paths := make([][]string, shown)
-	for i := range paths {
-		paths[i] = places[i].path
-	}
+	rows = make([]row, len(shown))
 	for i, name := range calltree.Abbreviate(paths) {
-		figures(name, places[i].stacks)
-	}
-	_ = aligned.Flush() // A strings.Builder takes everything.
-	if shown < len(places) {
-		p.line(fmt.Sprintf("  and %d more", len(places)-shown))
-	}
-}
-
-func (p *page) footnotes(againstBase bool) {
-	var notes []string
-	for _, c := range p.columns {
-		if c.meaning != "" {
-			notes = append(notes, c.heading+": "+c.meaning)
+		rows[i] = newRow(r.columns, name, shown[i].stacks)
+		if len(paths[i]) > 1 {
+			rows[i].Path = paths[i]
 		}
 	}
+	return rows, len(places) - len(shown)
+}
+
+// checkGrouping refuses rows that the profiles cannot give.
+func checkGrouping(p, base *profile.Profile, by string) error {
+	if by == byFunction || by == byLine {
+		return nil
+	}
+	err := checkLabel(samplesOf(p, base), by)
+	if err == nil {
+		return nil
+	}
+	_, absent := p.SampleIndexByName(memoryWait)
 	switch {
-	case againstBase:
-		notes = append(notes,
-			fmt.Sprintf("%s marks a change within sampling noise, or a ratio of under %d samples.",
-				doubtMark, calltree.MinSamples),
-			"Two runs also differ by chance: 'cacheprof compare --profile' gives intervals.")
-	case p.doubtful:
-		notes = append(notes, fmt.Sprintf("%s marks a ratio of under %d samples.", doubtMark, calltree.MinSamples))
+	case by == labelCacheLine && absent == nil:
+		return nil // The lines were looked at, and none is contended.
+	case by == labelCacheLine:
+		return fmt.Errorf("contended lines are found with %s, and %s", memoryWait, whyNoMemoryWait(p))
 	}
-	if len(notes) > 0 {
-		p.paragraph()
-	}
-	for _, note := range notes {
-		p.line(note)
-	}
+	return fmt.Errorf("%w; --by also takes %s and %s", err, byFunction, byLine)
+}
+
+func whyNoMemoryWait(p *profile.Profile) string {
+	return "this profile lacks it; record with the default events, or with -e " + memoryWait
 }
