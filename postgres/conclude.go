@@ -13,34 +13,41 @@ import (
 )
 
 // conclude adds what a reader needs to repeat the experiment, and to judge the lab by it.
-func (c *Comparison) conclude(study *results.Study, trials []*trial) {
+func (w *queryWorkload) conclude(study *results.Study) {
 	note := func(notes ...string) { study.Notes = append(study.Notes, notes...) }
 	var runs []int
-	for _, t := range trials {
+	for _, t := range w.trials {
 		note(t.serverNotes()...)
 		for _, q := range t.queries {
 			runs = append(runs, q.runs)
 		}
 	}
-	note("Unless set otherwise: " + strings.Join(defaultSettings, ", ") + ", " + dataChecksums + "=off.")
-	if slices.ContainsFunc(c.arms, func(a *arm) bool { return a.data.hasBaselineStatistics }) {
-		note("Tables with the same rows have the planner statistics of " + c.arms[0].name + " (see --own-statistics).")
-	}
-	note(c.queryNotes()...)
-	for _, t := range trials {
+	note(w.setupNotes()...)
+	note(w.queryNotes()...)
+	for _, t := range w.trials {
 		note(t.isolationNotes()...)
 	}
-	if c.withEngine() && slices.Contains(c.caches, experiment.Hot) {
+	if w.withEngine() && slices.Contains(w.caches, experiment.Hot) {
 		note("The lab scans the server's own file, copied into transparent huge pages.")
-		study.Findings = append(study.Findings, engineFindings(c.session.Run.Rows)...)
+		study.Findings = append(study.Findings, engineFindings(w.session.Run.Rows)...)
 	}
 	note("Figures are the mean of one run of a query. Runs in a round: " +
 		between("%d", slices.Min(runs), slices.Max(runs)) + ".")
 
-	tables := int64(len(c.study.tables))
-	if tables > 0 && c.arms[0].data.bytes/tables < c.session.Run.Host.LLCBytes {
-		c.session.Warn("the study's tables fit the last-level cache, which hides the effects under study; use more --rows")
+	tables := int64(len(w.study.tables))
+	if tables > 0 && w.arms[0].data.bytes/tables < w.session.Run.Host.LLCBytes {
+		w.session.Warn("the study's tables fit the last-level cache, which hides the effects under study; use more --rows")
 	}
+}
+
+// setupNotes say what all arms have in common, whatever the workload.
+func (c *Comparison) setupNotes() []string {
+	notes := []string{"Unless set otherwise: " + strings.Join(defaultSettings, ", ") + ", " + dataChecksums + "=off."}
+	if slices.ContainsFunc(c.arms, func(a *arm) bool { return a.data.hasBaselineStatistics }) {
+		notes = append(notes,
+			"Tables with the same rows have the planner statistics of "+c.arms[0].name+" (see --own-statistics).")
+	}
+	return notes
 }
 
 // qualify adds the trial's cache state to a name, if there are several.

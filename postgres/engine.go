@@ -14,6 +14,14 @@ import (
 // engineArms name the arms of an engineWork's trial, which may lack the second.
 var engineArms = []string{"lab baseline", "lab tuned"}
 
+// describeEngineArms declares them as models, so that they are not judged as builds.
+func describeEngineArms() map[string]results.Arm {
+	return map[string]results.Arm{
+		engineArms[0]: {Role: results.Model, Description: "the lab's engine, doing the work as the server does"},
+		engineArms[1]: {Role: results.Model, Description: "the lab's engine, with all its optimisations"},
+	}
+}
+
 // An engineWork is a study's query as the lab runs it.
 type engineWork interface {
 	trial(*Comparison) (experiment.Trial, error)

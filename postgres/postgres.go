@@ -10,14 +10,10 @@ package postgres
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/cacheprof/cacheprof/experiment"
-	"github.com/cacheprof/cacheprof/internal/render"
 	"github.com/cacheprof/cacheprof/internal/script"
 	"github.com/cacheprof/cacheprof/postgres/internal/cluster"
 	"github.com/cacheprof/cacheprof/results"
@@ -50,24 +46,17 @@ type Options struct {
 // A Comparison is ready to run, once.
 type Comparison struct {
 	Options
-	builds []*build
-	arms   []*arm
-	study  study // the zero study, if the user brings all the SQL
-	caches []experiment.Cache
+	workload workload
+	builds   []*build
+	arms     []*arm
+	study    study // the zero study, if the user brings all the SQL
+	caches   []experiment.Cache
 
 	session *experiment.Session
 	setup   []*script.Script
 	queries []query
 	// settingsReadBySQL names the dotted settings that the set-up or a query reads.
 	settingsReadBySQL []string
-}
-
-// A query is what one row of the results times.
-type query struct {
-	*script.Script
-	name string
-	// engine, if not nil, is the same work for the lab.
-	engine engineWork
 }
 
 // New checks the options. Its errors are mistakes in the command line.
@@ -78,14 +67,8 @@ func New(o Options) (c *Comparison, err error) {
 			return nil, err
 		}
 	}
-	switch {
-	case o.Study == "" && len(o.Queries) == 0:
-		return nil, fmt.Errorf("there is nothing to time; give --query FILE.sql, or --study with one of %s",
-			strings.Join(Studies(), ", "))
-	case o.Study == "" && o.Rows != 0:
-		return nil, errors.New("--rows sizes the tables of a --study; your own get their size from --setup")
-	case len(slices.Compact(slices.Sorted(slices.Values(o.Queries)))) < len(o.Queries):
-		return nil, errors.New("the same --query is given twice")
+	if c.workload, err = c.chooseWorkload(); err != nil {
+		return nil, err
 	}
 	if c.caches, err = parseCaches(o.Caches, c.study.caches); err != nil {
 		return nil, err
@@ -97,7 +80,7 @@ func New(o Options) (c *Comparison, err error) {
 	return c, err
 }
 
-// Run measures the queries into the session. It leaves no server and no cluster behind.
+// Run measures the workload into the session. It leaves no server and no cluster behind.
 func (c *Comparison) Run(ctx context.Context, session *experiment.Session) (err error) {
 	c.session = session
 	described := results.Study{ID: "pg", Title: "Queries on PostgreSQL servers"}
@@ -141,43 +124,18 @@ func (c *Comparison) readFiles() error {
 		}
 		c.setup = append(c.setup, s)
 	}
-	stem := func(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }
-	for _, path := range c.Queries {
-		s, err := script.Read(path)
-		if err != nil {
-			return err
-		}
-		q := query{Script: s, name: stem(path)}
-		sameStem := func(other string) bool { return other != path && stem(other) == stem(path) }
-		if q.name == "" || slices.ContainsFunc(c.Queries, sameStem) {
-			q.name = path
-		}
-		q.name = render.MaskSecrets(q.name)
-		c.queries = append(c.queries, q)
-	}
-	return nil
+	return c.workload.readFiles()
 }
 
 func (c *Comparison) measure(ctx context.Context, described results.Study) error {
 	e := experiment.Experiment{Study: described, Plan: c.Plan}
-	var trials []*trial
-	for _, state := range c.caches {
-		t := newTrial(c, state)
-		declared := t.declare()
-		if state == experiment.Hot && c.withEngine() {
-			if err := t.addEngine(&declared); err != nil {
-				return err
-			}
-			e.Study.Metrics = []string{results.NsPerTuple}
-		}
-		trials = append(trials, t)
-		e.Trials = append(e.Trials, declared)
+	if err := c.workload.declare(&e); err != nil {
+		return err
 	}
-
 	err := c.session.Measure(ctx, e)
 	if run := c.session.Run; len(run.Rows) > 0 {
 		run.Judge()
-		c.conclude(&run.Studies[0], trials)
+		c.workload.conclude(&run.Studies[0])
 	}
 	return err
 }

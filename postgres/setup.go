@@ -113,6 +113,9 @@ func (l *loader) load(ctx context.Context, a *arm) (err error) {
 	a.data = &dataset{}
 	config := cluster.Config{Defaults: slices.Concat(defaultSettings, loadingSettings), Settings: inForce.forServer()}
 	err = withServer(ctx, target, config, func(server *cluster.Server) error {
+		if err := l.workload.load(ctx, server); err != nil {
+			return err
+		}
 		for _, s := range l.setup {
 			if err := withConn(server, func(conn *cluster.Conn) error { return l.runScript(conn, a, s) }); err != nil {
 				return err
