@@ -30,7 +30,7 @@ type Role string
 // The roles.
 const (
 	Floor   Role = "floor"   // leaves work out, to show the least time that a contender could take
-	Control Role = "control" // pays the cost of a change without its benefit
+	Control Role = "control" // has only a part of a change, to show what that part does
 	Model   Role = "model"   // imitates the program under test
 )
 

@@ -15,16 +15,18 @@ type Document struct {
 	Blocks []Block
 }
 
-// A Block has one of its fields set, apart from a heading's Level and a figure's Summary.
+// A Block has one of its fields set, apart from those that qualify a heading, a text or a figure.
 type Block struct {
 	Heading string
 	Level   int // from 1
 	Text    string
+	Lead    bool // the text is the answer, and stands out
 	List    []Item
 	Notes   []string // small print
 	Table   *Table
 	Figure  template.HTML // printed only in HTML
 	Summary string        // if set, the figure is hidden until this is clicked
+	Anchor  string        // by which tables link to a hidden figure
 }
 
 // An Item is a sentence in a list, with an optional word before it such as a verdict.
@@ -39,8 +41,6 @@ type Tone string
 
 // The tones. They are also class names in HTML.
 const (
-	Lower     Tone = "lower"
-	Higher    Tone = "higher"
 	Good      Tone = "good"
 	Bad       Tone = "bad"
 	Projected Tone = "projected"
@@ -53,6 +53,7 @@ type Table struct {
 	Corner   string   // above the names
 	Names    []string // one per line
 	Sections []string // one per line, or none; equal neighbours share a subheading
+	Links    []string // one per line, or none: the anchor that its name leads to in HTML, if any
 	Bands    []Band
 }
 
@@ -86,6 +87,9 @@ func (d *Document) Heading(level int, title string) {
 // Text adds a paragraph.
 func (d *Document) Text(text string) { d.add(text != "", Block{Text: text}) }
 
+// Lead adds a paragraph that stands out.
+func (d *Document) Lead(text string) { d.add(text != "", Block{Text: text, Lead: true}) }
+
 // Textf adds a formatted paragraph.
 func (d *Document) Textf(format string, args ...any) { d.Text(fmt.Sprintf(format, args...)) }
 
@@ -98,13 +102,15 @@ func (d *Document) Notes(notes ...string) { d.add(len(notes) > 0, Block{Notes: n
 // Figure adds markup that is already safe.
 func (d *Document) Figure(markup template.HTML) { d.add(markup != "", Block{Figure: markup}) }
 
-// Folded adds a figure that shows when its summary is clicked.
-func (d *Document) Folded(summary string, markup template.HTML) {
-	d.add(true, Block{Figure: markup, Summary: summary})
+// Folded adds a figure that shows when its summary, or a link to its anchor, is clicked.
+func (d *Document) Folded(anchor, summary string, markup template.HTML) {
+	d.add(true, Block{Figure: markup, Summary: summary, Anchor: anchor})
 }
 
 // Table adds t without its empty columns.
-func (d *Document) Table(t Table) {
+func (d *Document) Table(t Table) { d.add(len(t.Names) > 0, Block{Table: t.withoutEmptyColumns()}) }
+
+func (t Table) withoutEmptyColumns() *Table {
 	var bands []Band
 	for _, band := range t.Bands {
 		band.Columns = slices.DeleteFunc(slices.Clone(band.Columns), Column.empty)
@@ -113,7 +119,7 @@ func (d *Document) Table(t Table) {
 		}
 	}
 	t.Bands = bands
-	d.add(len(t.Names) > 0, Block{Table: &t})
+	return &t
 }
 
 func (d *Document) add(present bool, block Block) {

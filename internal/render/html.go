@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"strings"
 )
 
 var (
@@ -33,6 +34,23 @@ func (d *Document) WriteHTML(w io.Writer, title string, assets template.HTML) er
 		}
 	}
 	return page.Execute(w, map[string]any{"Title": title, "Assets": assets, "Blocks": d.Blocks, "Parts": parts})
+}
+
+// HeatKey returns the key of a heat map: some shaded cells, in order.
+func HeatKey(cells []Cell) template.HTML {
+	var out strings.Builder
+	if err := page.ExecuteTemplate(&out, "key", cells); err != nil {
+		panic(err) // a mistake in the template; no data can cause it
+	}
+	return template.HTML(out.String())
+}
+
+// LinkAt returns the anchor that a line's name leads to, if any.
+func (t *Table) LinkAt(line int) string {
+	if len(t.Links) == 0 {
+		return ""
+	}
+	return t.Links[line]
 }
 
 // Titled reports whether any column has a title.

@@ -31,8 +31,11 @@ type sizedBand struct {
 	width   int
 }
 
-// text keeps t in one piece if wrapping prose or closing the gaps can, and otherwise continues it below.
-func (t *Table) text(width int) []string {
+// Pieces returns how many parts, one below the other, t takes as text of that width.
+func (t Table) Pieces(width int) int { return len(t.withoutEmptyColumns().fit(width).pieces) }
+
+// fit keeps t in one piece if wrapping prose or closing the gaps can, and otherwise continues it below.
+func (t *Table) fit(width int) *layout {
 	names := max(displayWidth(t.Corner), widest(t.Names, displayWidth)+len(t.indent()))
 	// The width of each column of each band, if no cell wraps.
 	natural := make([][]int, len(t.Bands))
@@ -49,14 +52,14 @@ func (t *Table) text(width int) []string {
 
 	for prose := width; prose >= minProse; prose-- {
 		if l, whole := try(2, prose); whole {
-			return l.print()
+			return &l
 		}
 	}
 	l, whole := try(1, minProse)
 	if !whole {
 		l, _ = try(2, minProse)
 	}
-	return l.print()
+	return &l
 }
 
 // pack fills the pieces with bands, and reports whether one was enough.
@@ -92,7 +95,11 @@ func (l *layout) size(b Band, natural []int) []sizedBand {
 		s.columns[0] += title - s.width
 		s.width = title
 	}
-	if l.names+s.width <= l.width || len(b.Columns) == 1 {
+	room := l.width - l.names
+	if s.width > room && len(b.Columns) == 1 && room > minProse {
+		s.columns[0], s.width = room-l.gap, room
+	}
+	if s.width <= room || len(b.Columns) == 1 {
 		return []sizedBand{s}
 	}
 	half := len(b.Columns) / 2

@@ -38,7 +38,7 @@ func (d *Document) WriteText(w io.Writer, width int) error {
 			}
 			parts = append(parts, strings.Join(lines, "\n"))
 		case b.Table != nil:
-			parts = append(parts, b.Table.text(width)...)
+			parts = append(parts, b.Table.fit(width).print()...)
 		}
 	}
 	_, err := io.WriteString(w, trimLines(strings.Join(parts, "\n\n"))+"\n")

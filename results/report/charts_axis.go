@@ -4,8 +4,6 @@ import (
 	"math"
 	"slices"
 	"strconv"
-
-	"github.com/aclements/go-moremath/scale"
 )
 
 const (
@@ -33,19 +31,34 @@ func newAxis(points []plotPoint, change bool, maxTicks int) axis {
 		small = small || math.Abs(p.Value) < smallChange
 	}
 	a.low, a.high = max(a.low, -maxPlotted), min(a.high, maxPlotted)
-	if a.high-a.low < 1/maxPlotted {
-		a.high = 1
+	if !(a.high-a.low >= 1/maxPlotted) { // or NaN
+		a.low, a.high = 0, 1
 	}
 
 	if change && small && max(-a.low, a.high) > largeChange {
 		a.stretch(maxTicks)
 		return a
 	}
-	linear, options := scale.Linear{Min: a.low, Max: a.high}, scale.TickOptions{Max: maxTicks}
-	linear.Nice(options)
-	a.low, a.high = linear.Min, linear.Max
-	a.ticks, _ = linear.Ticks(options)
+	a.round(maxTicks)
 	return a
+}
+
+// round widens the axis to multiples of the smallest round step that needs no more than maxTicks, which is 3 or more.
+func (a *axis) round(maxTicks int) {
+	for exponent := int(math.Log10(a.high-a.low)) - 2; ; exponent++ {
+		for _, digit := range []float64{1, 2, 5} {
+			step := digit * math.Pow10(exponent)
+			first, last := math.Floor(a.low/step), math.Ceil(a.high/step)
+			if last-first >= float64(maxTicks) {
+				continue
+			}
+			a.low, a.high = first*step, last*step
+			for i := first; i <= last; i++ {
+				a.ticks = append(a.ticks, i*step)
+			}
+			return
+		}
+	}
 }
 
 // stretch makes the axis nearly logarithmic, with round ticks that leave room for their labels.

@@ -8,12 +8,23 @@ import (
 	"github.com/cacheprof/cacheprof/results"
 )
 
-// claimsInWords gives each claim with its verdict, its size and its evidence.
-func claimsInWords(claims []results.Claim) []render.Item {
-	return each(claims, func(claim results.Claim) render.Item {
+// claimsInWords gives each claim with its verdict, its size and its evidence, the measured ones first.
+// The short form only names the others, and gives each reason once.
+func claimsInWords(claims []results.Claim, f form) []render.Item {
+	inWords := func(claim results.Claim) render.Item {
 		text := join(" Here: ", sentence(claim.Statement), sentence(claim.Evidence))
 		return render.Item{Label: claim.Outcome(), Tone: claimTone(claim), Text: join(": ", claim.ID, text)}
-	})
+	}
+	measured := filter(claims, func(claim results.Claim) bool { return claim.Verdict != results.Unmeasurable })
+	others := filter(claims, func(claim results.Claim) bool { return claim.Verdict == results.Unmeasurable })
+	if f == short {
+		byReason := groupBy(others, func(claim results.Claim) string { return claim.Evidence })
+		others = each(byReason, func(same []results.Claim) results.Claim {
+			ids := each(same, func(claim results.Claim) string { return claim.ID })
+			return results.Claim{ID: join(", ", ids...), Verdict: results.Unmeasurable, Evidence: same[0].Evidence}
+		})
+	}
+	return each(slices.Concat(measured, others), inWords)
 }
 
 // claimTable has a line for each claim and a column for each run.

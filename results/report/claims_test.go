@@ -9,7 +9,7 @@ import (
 
 func TestClaimsShowTheirSize(t *testing.T) {
 	sized, unsized := labRun(false), labRun(true)
-	sized.Claims[0].Size, sized.Claims[1].Size = results.Smaller, results.SizeUnclear
+	sized.Claims[1].Size, sized.Claims[0].Size = results.Smaller, results.SizeUnclear
 	for _, format := range []Format{Text, Email, Markdown, HTML} {
 		for _, out := range []string{printed(t, format, sized), printed(t, format, sized, unsized)} {
 			if !strings.Contains(out, "holds, smaller") || strings.Contains(out, "unmeasurable,") {

@@ -19,23 +19,25 @@ var csvHeader = []string{
 	"ratio", "ratio_low", "ratio_high", "verdict",
 	"penalty", "penalty_low", "penalty_high", "penalty_verdict",
 	"penalty_change", "penalty_change_low", "penalty_change_high", "penalty_change_verdict",
-	"published", "note",
+	"published", "note", "labels",
 }
 
 // writeCSV writes a record for each metric of each row, and one for a row that failed.
 func writeCSV(w io.Writer, runs []*results.Run) error {
 	records := [][]string{csvHeader}
 	for _, run := range runs {
+		labelled := []string{csvText(labels(run))}
 		for _, row := range run.Rows {
 			l := &line{Row: &row}
 			params := l.describe(slices.Sorted(maps.Keys(row.Params)))
 			keys := each([]string{run.Name, row.Study, row.Arm, row.Placement, params}, csvText)
 			if row.Error != "" {
-				records = append(records, slices.Concat(keys, csvMetric(&results.Row{}, "", results.Unavailable(row.Error))))
+				failure := csvMetric(&results.Row{}, "", results.Unavailable(row.Error))
+				records = append(records, slices.Concat(keys, failure, labelled))
 				continue
 			}
 			for _, name := range metricNames([]*line{l}) {
-				records = append(records, slices.Concat(keys, csvMetric(&row, name, row.Metrics[name])))
+				records = append(records, slices.Concat(keys, csvMetric(&row, name, row.Metrics[name]), labelled))
 			}
 		}
 	}

@@ -23,12 +23,13 @@ func TestCSV(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	run.Labels = map[string]string{"commit": "1a"}
 	got := each(csvRecords(t, run), func(record []string) string { return strings.Join(record[2:], ",") })
 	for _, want := range []string{
-		"reorder,remote,table=large,time,kernel,s,0.41,0.4,0.43,2,,0.93,0.91,0.96,lower,1.01,0.99,1.03,unclear,0.95,,,projected,30.907,",
-		"reorder,remote,table=large,major-faults,kernel,,0,0,0,2,,,,,,,,,,,,,,,",
-		"reorder,remote,table=large,LLC-loads,unavailable,,,,,,,,,,,,,,,,,,,,the hypervisor exposes no PMU",
-		"baseline,node:7,table=large,,unavailable,,,,,,,,,,,,,,,,,,,,this host has no node 7",
+		"reorder,remote,table=large,time,kernel,s,0.41,0.4,0.43,2,,0.93,0.91,0.96,lower,1.01,0.99,1.03,unclear,0.95,,,projected,30.907,,commit=1a",
+		"reorder,remote,table=large,major-faults,kernel,,0,0,0,2,,,,,,,,,,,,,,,,commit=1a",
+		"reorder,remote,table=large,LLC-loads,unavailable,,,,,,,,,,,,,,,,,,,,the hypervisor exposes no PMU,commit=1a",
+		"baseline,node:7,table=large,,unavailable,,,,,,,,,,,,,,,,,,,,this host has no node 7,commit=1a",
 	} {
 		if !slices.Contains(got, want) {
 			t.Errorf("no record %s in\n%s", want, strings.Join(got, "\n"))

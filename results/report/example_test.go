@@ -22,8 +22,8 @@ func ExampleWrite() {
 	// Output:
 	// Counts for ./bench, under local placement:
 	//
-	// time    1.250 s  kernel
-	// cycles           unavailable
+	// wall time  1.250 s  kernel
+	// cycles              unavailable
 	//
 	// Unavailable (cycles): the hypervisor exposes no PMU
 }

@@ -6,13 +6,55 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/cacheprof/cacheprof/results"
 	"github.com/cacheprof/cacheprof/results/internal/figure"
 )
 
-// footnotes say how to read the figures, and what is missing from them and why.
-func (s *study) footnotes() []string {
-	notes := []string{s.howToRead()}
+// key is what the short form keeps of the footnotes: its marks, and why a figure is missing.
+func (c *composer) key(s *study) []string {
+	marks := []string{s.roundsInWords()}
+	if slices.ContainsFunc(s.lines, func(l *line) bool { return l.timeRatio().HasInterval() }) {
+		marks = append(marks, clearMark+" marks a clear change")
+	}
+	if slices.ContainsFunc(s.lines, func(l *line) bool { return l.metric(s.headline).Source == results.Projected }) {
+		marks = append(marks, projectedMark+" is projected, not measured")
+	}
+	notes := []string{join(" ", append([]string{sentence(join("; ", marks...))}, c.missing(s)...)...)}
+	for _, same := range groupBy(s.lines, (*line).name) {
+		if arm := s.Arms[same[0].Arm]; arm.Role != "" && arm.Description != "" {
+			notes = append(notes, same[0].name()+" "+sentence(arm.Description))
+		}
+	}
+	return slices.DeleteFunc(append(notes, s.longNames()...), isEmpty)
+}
+
+// missing gives each reason for which measured rows lack their misses, or a metric that the study asks for.
+// It leaves out the reasons that an earlier study of the run has given.
+func (c *composer) missing(s *study) []string {
+	type gap struct{ metric, reason string }
+	var gaps []gap
+	for _, l := range filter(s.lines, (*line).isMeasured) {
+		for _, name := range append([]string{llcMisses.count}, s.Metrics...) {
+			if m := l.metric(name); m.Source != "" && !m.Available() && !c.said[m.Reason] {
+				gaps = append(gaps, gap{name, m.Reason})
+			}
+		}
+	}
+	return each(groupBy(gaps, func(g gap) string { return g.reason }), func(same []gap) string {
+		metrics := distinct(same, func(g gap) string { return g.metric })
+		return fmt.Sprintf("%s unavailable: %s", series(metrics), sentence(c.once(same[0].reason)))
+	})
+}
+
+// footnotes leaves out what an earlier study of the run has said.
+func (c *composer) footnotes(s *study) []string {
+	return slices.DeleteFunc(append([]string{s.howToRead()}, c.eachOnce(s.footnotes())...), isEmpty)
+}
+
+// footnotes say what the figures are, and what is missing from them and why.
+func (s *study) footnotes() (notes []string) {
 	if s.Published != "" {
 		notes = append(notes, "Published: "+s.Published)
 	}
@@ -23,19 +65,21 @@ func (s *study) footnotes() []string {
 	return slices.DeleteFunc(slices.Concat(notes, caveats(s.lines, s.shown()), pageNotes(s.lines)), isEmpty)
 }
 
-func (s *study) howToRead() string {
+// roundsInWords reads like "10 rounds", and is empty if nothing was measured.
+func (s *study) roundsInWords() string {
 	counts := each(s.lines, func(l *line) int { return rounds(l.Row) })
 	counts = filter(counts, func(n int) bool { return n > 0 })
 	if len(counts) == 0 {
 		return ""
 	}
 	fewest, most := slices.Min(counts), slices.Max(counts)
-	note := fmt.Sprintf("%d to %d rounds.", fewest, most)
-	switch {
-	case most == 1:
-		return "One round, so no intervals and no verdicts."
-	case fewest == most:
-		note = fmt.Sprintf("%d rounds.", most)
+	return known(fewest < most, fmt.Sprintf("%d to ", fewest)) + english.Plural(most, "round", "")
+}
+
+func (s *study) howToRead() string {
+	note := sentence(s.roundsInWords())
+	if !slices.ContainsFunc(s.lines, func(l *line) bool { return rounds(l.Row) > 1 }) {
+		return note
 	}
 	if compared := filter(s.lines, func(l *line) bool { return l != l.baseline }); len(compared) > 0 {
 		baselines := distinct(compared, func(l *line) string { return l.baseline.label })
@@ -51,7 +95,7 @@ func (s *study) howToRead() string {
 // shown names the metrics that the study's tables and charts can have.
 func (s *study) shown() []string {
 	return slices.Concat(
-		[]string{results.Time, llcMisses.ratio, llcMisses.count, slowLoads.ratio, slowLoads.count},
+		[]string{s.headline, llcMisses.ratio, llcMisses.count, slowLoads.ratio, slowLoads.count},
 		s.Metrics, each(s.Charts, func(chart results.Chart) string { return chart.Metric }),
 	)
 }

@@ -2,6 +2,8 @@ package report
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 
 	"github.com/dustin/go-humanize"
@@ -46,6 +48,18 @@ func factTable(facts []fact, runs int) render.Table {
 		}}})
 	}
 	return t
+}
+
+// origin says what made a run, and where.
+func origin(run *results.Run) []string {
+	all := []string{run.Command, hostLine(run), known(len(run.Labels) > 0, "Labels: "+labels(run))}
+	return slices.DeleteFunc(all, isEmpty)
+}
+
+// labels reads like "branch=main, commit=1a2b3c".
+func labels(run *results.Run) string {
+	names := slices.Sorted(maps.Keys(run.Labels))
+	return join(", ", each(names, func(name string) string { return name + "=" + run.Labels[name] })...)
 }
 
 func hostLine(run *results.Run) string {

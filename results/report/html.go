@@ -9,23 +9,24 @@ import (
 
 	"github.com/google/pprof/profile"
 
+	"github.com/cacheprof/cacheprof/internal/render"
 	"github.com/cacheprof/cacheprof/internal/safefile"
 	"github.com/cacheprof/cacheprof/results"
 	"github.com/cacheprof/cacheprof/results/internal/flamegraph"
 	"github.com/cacheprof/cacheprof/results/profiles"
 )
 
-func writeHTML(w io.Writer, runs []*results.Run) error {
+func writeHTML(w io.Writer, runs []*results.Run, o Options) error {
 	title := "cacheprof report"
 	if all := studies(runs[0]); len(runs) == 1 && len(all) == 1 && all[0].ID != "" {
 		title = "cacheprof: " + all[0].ID
 	}
-	page := compose(runs, true)
+	c := o.compose(runs, page)
 	var assets template.HTML
-	if page.graphs > 0 {
+	if c.graphs > 0 {
 		assets = flamegraph.Assets()
 	}
-	return page.WriteHTML(w, title, assets)
+	return c.WriteHTML(w, title, assets)
 }
 
 // A page stops taking flame graphs at either limit.
@@ -37,11 +38,12 @@ const (
 // A flameBudget counts the flame graphs of a page against those limits.
 type flameBudget struct{ graphs, bytes int }
 
-// flames adds each row's flame graph. A profile that cannot be read costs only its own graph.
-func (c *composer) flames(s *study) {
+// flames returns each row's flame graph, and sets the row's anchor.
+// A profile that cannot be read costs only its own graph.
+func (c *composer) flames(s *study) (d render.Document) {
 	lines := filter(s.lines, func(l *line) bool { return l.Profile != "" && l.Error == "" })
 	if len(lines) > 0 {
-		c.Heading(3, "Flame graphs")
+		d.Heading(3, "Flame graphs")
 	}
 	var missing []string
 	for _, section := range groupBy(lines, (*line).section) {
@@ -55,10 +57,12 @@ func (c *composer) flames(s *study) {
 			if l == l.baseline {
 				base = p
 			}
-			c.Folded(l.title(), graph)
+			l.anchor = fmt.Sprintf("flame-%d", c.graphs)
+			d.Folded(l.anchor, l.title(), graph)
 		}
 	}
-	c.Notes(missing...)
+	d.Notes(missing...)
+	return d
 }
 
 // flame returns a row's profile, and its graph against base, which may be nil.

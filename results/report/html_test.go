@@ -58,21 +58,43 @@ func TestPages(t *testing.T) {
 	count := func(selector string) string { return "document.querySelectorAll('" + selector + "').length" }
 	const noSideScroll = "document.documentElement.scrollWidth <= innerWidth"
 	const marksInside = `[...document.querySelectorAll('.mark')].every(mark => {
-		const m = mark.getBoundingClientRect(), svg = mark.ownerSVGElement.getBoundingClientRect();
+		const m = mark.getBoundingClientRect(), svg = mark.closest('.plot').getBoundingClientRect();
 		return m.left >= svg.left && m.right <= svg.right && m.top >= svg.top && m.bottom <= svg.bottom })`
 
-	page.Resize(1100, 2000)
-	if got := page.Text("dl"); !strings.Contains(got, "holds") || !strings.Contains(got, "Reordering makes the scan faster.") {
+	onFirstScreen := func(selector string) {
+		t.Helper()
+		expect("document.querySelector('" + selector + "').getBoundingClientRect().bottom + scrollY <= innerHeight")
+	}
+	// narrow checks and pictures the page on a phone, and then on a short laptop screen.
+	narrow := func(name string) {
+		t.Helper()
+		page.Resize(400, 800)
+		expect(noSideScroll)
+		expect(`[...document.querySelectorAll('.plot text')].map(text => text.getBoundingClientRect())
+			.every(box => box.left >= 0 && box.right <= innerWidth)`)
+		page.Screenshot(name + "-400")
+		page.Resize(1280, 650)
+		page.Screenshot(name)
+	}
+
+	narrow("report-vm")
+	onFirstScreen(".lead")
+	onFirstScreen(".chart + dl")
+	if got := page.Text(".chart + dl"); !strings.Contains(got, "stream (floor)") {
+		t.Errorf("the arms are %q", got)
+	}
+	expect("document.querySelector('.mark .published title').textContent.includes('+1.3%, from 31.612 s to 32.034 s')")
+	if got := page.Text("h3 + dl"); !strings.Contains(got, "holds") || !strings.Contains(got, "Reordering makes the scan faster.") {
 		t.Errorf("the verdicts are %q", got)
 	}
-	expect(count(".mark") + " == 9 && " + count(".mark.projected") + " == 6 && " + count(".mark .published") + " == 6")
+	expect(count(".mark") + " == 12 && " + count(".mark.projected") + " == 8 && " + count(".mark .published") + " == 6")
 	expect(marksInside)
 	expect("getComputedStyle(document.querySelector('td.projected')).fontStyle == 'italic'")
 	// A gain of 2% must be seen to clear the zero line, beside one of 90%.
 	if zero, gain := page.Box(".zero"), page.Box(".mark:nth-of-type(2) .interval"); gain.X+gain.Width > zero.X-20 {
 		t.Errorf("the interval %+v is lost beside the zero line %+v", gain, zero)
 	}
-	page.Click("details:nth-of-type(2) summary")
+	page.Click("a[href='#flame-2']")
 	const graph = "details[open] flame-graph"
 	page.Wait(browser.Element(graph + "[drawn]"))
 	page.Click(graph + " >>> #search")
@@ -80,16 +102,30 @@ func TestPages(t *testing.T) {
 	page.Wait(browser.Element(graph+" >>> #matches") + ".textContent.includes('50')")
 	page.Click(graph + " >>> #canvas") // the middle row is main
 	page.Wait("!" + browser.Element(graph+" >>> #reset") + ".disabled")
-	page.Screenshot("report-vm")
-	page.Resize(400, 800)
-	expect(noSideScroll)
 
-	page.Resize(1100, 2000)
+	page.Load(saved(t, queriesRun()))
+	narrow("report-queries")
+	onFirstScreen(".chart")
+	expect(count(".plot") + " == 1 && " + count(".mark") + " == 23")
+
+	page.Load(saved(t, pgbenchRun()))
+	narrow("report-pgbench")
+	expect(count(".lines .mark") + " == 8 && " + count("td.bad") + " == 0")
+
+	history := filepath.Join(t.TempDir(), "history.html")
+	check(t, os.WriteFile(history, []byte(printedWith(t, asHistory, HTML, historyRuns()...)), 0o644))
+	page.Load(history)
+	narrow("report-history")
+	// Three lines of six points, none joined across the change of host.
+	expect(count(".mark") + " == 18 && " + count(".join") + " == 12 && " + count("line.break") + " == 2")
+
 	page.Load(saved(t, sweepRun()))
 	expect(count(".lines .mark") + " == 12 && " + count(".join") + " == 8")
 	expect(marksInside)
 	expect("new Set([...document.querySelectorAll('td.hot, td.cold')].map(td => getComputedStyle(td).backgroundColor)).size > 30")
-	page.Screenshot("report-sweep")
+	expect(count(".key") + " == 2")
+	expect("new Set([...document.querySelectorAll('.plot')].map(p => p.querySelector('.left:last-of-type').textContent)).size == 1")
+	narrow("report-sweep")
 
 	both := filepath.Join(t.TempDir(), "both.html")
 	check(t, os.WriteFile(both, []byte(printed(t, HTML, labRun(false), labRun(true))), 0o644))
@@ -131,8 +167,8 @@ func TestProfilesStayWithinTheFolder(t *testing.T) {
 }
 
 func TestAStudysWarningsStandWithIt(t *testing.T) {
-	run := labRun(false)
-	run.Warnings = []string{"numa: times drifted", "other work: much"}
+	run := sweepRun()
+	run.Warnings = []string{"columns: times drifted", "other work: much"}
 	if page := printed(t, HTML, run); !regexp.MustCompile(`(?s)>other work: much<.*<h2.*>times drifted<`).MatchString(page) {
 		t.Error(page)
 	}

@@ -20,7 +20,7 @@ func (c *composer) listing(run *results.Run) {
 
 	c.Textf("Counts for %s, under %s placement:", l.Arm, l.Placement)
 	sources := each(metrics, func(m results.Metric) render.Cell { return render.Cell{Text: string(m.Source)} })
-	c.Table(render.Table{Names: names, Bands: []render.Band{{Columns: []render.Column{
+	c.Table(render.Table{Names: each(names, metricTitle), Bands: []render.Band{{Columns: []render.Column{
 		{Cells: each(metrics, exactCell)},
 		{Prose: true, Cells: sources},
 	}}}})

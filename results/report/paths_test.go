@@ -18,10 +18,25 @@ func TestOnlyTheLargestChangesArePrinted(t *testing.T) {
 	time := map[string]results.Metric{results.Time: results.Measured(results.Kernel, results.Seconds, []float64{1, 2})}
 	run := &results.Run{Rows: []results.Row{{Arm: "a", Metrics: time}, {Arm: "b", Metrics: time, Paths: changes}}}
 	var text strings.Builder
-	check(t, Write(&text, Text, run))
+	check(t, inFull.Write(&text, Text, run))
 	for part, want := range map[string]bool{"cycles7": true, "cycles8": false, "faults0": true, "faults8": false, "4 smaller changes": true} {
 		if strings.Contains(text.String(), part) != want {
 			t.Errorf("want %q: %v, in\n%s", part, want, &text)
+		}
+	}
+}
+
+func TestAStudyMayLeaveItsPathsToTheDetails(t *testing.T) {
+	run := compareRun()
+	for _, hidden := range []bool{false, true} {
+		run.Studies[0].HidePaths = hidden
+		for _, format := range []Format{Text, Email} {
+			if out := printed(t, format, run); strings.Contains(out, "walk") == hidden {
+				t.Errorf("hidden: %v, in\n%s", hidden, out)
+			}
+		}
+		if !strings.Contains(printedWith(t, inFull, Text, run), "walk") || !strings.Contains(printed(t, HTML, run), "walk") {
+			t.Errorf("hidden: %v; the details lack the path", hidden)
 		}
 	}
 }

@@ -28,21 +28,41 @@ const (
 	HTML      Format = "html" // one offline page, with the profiles as flame graphs
 )
 
+// Options say what to print of the runs. They apply to the formats for people.
+type Options struct {
+	// Verbose adds every metric, footnote and code path, as the HTML page has them.
+	Verbose bool
+	// History gives each run one line, in the order in which they started, and the page trend charts.
+	History bool
+}
+
+// A printer writes runs in one format.
+type printer func(io.Writer, []*results.Run, Options) error
+
 // printers is the one list of formats: the command's flag, help and completions follow it.
 var printers = []struct {
 	format    Format
 	extension string // of its files, if that is not its name
-	write     func(io.Writer, []*results.Run) error
+	write     printer
 }{
-	{Text, "txt", func(w io.Writer, runs []*results.Run) error {
-		return compose(runs, false).WriteText(w, render.Terminal)
+	{Text, "txt", func(w io.Writer, runs []*results.Run, o Options) error {
+		return o.compose(runs, short).WriteText(w, render.Terminal)
 	}},
-	{Markdown, "md", func(w io.Writer, runs []*results.Run) error { return compose(runs, false).WriteMarkdown(w) }},
-	{Email, "", func(w io.Writer, runs []*results.Run) error { return compose(runs, false).WriteText(w, 72) }},
-	{CSV, "", writeCSV},
-	{JSON, "", writeJSON},
-	{Benchstat, "", writeBenchstat},
+	{Markdown, "md", func(w io.Writer, runs []*results.Run, o Options) error {
+		return o.compose(runs, post).WriteMarkdown(w)
+	}},
+	{Email, "", func(w io.Writer, runs []*results.Run, o Options) error {
+		return o.compose(runs, post).WriteText(w, 72)
+	}},
+	{CSV, "", forPrograms(writeCSV)},
+	{JSON, "", forPrograms(writeJSON)},
+	{Benchstat, "", forPrograms(writeBenchstat)},
 	{HTML, "htm", writeHTML},
+}
+
+// forPrograms makes the printer of a format that always has everything.
+func forPrograms(write func(io.Writer, []*results.Run) error) printer {
+	return func(w io.Writer, runs []*results.Run, _ Options) error { return write(w, runs) }
 }
 
 // Formats lists the formats.
@@ -67,12 +87,17 @@ func ParseFormat(name string) (Format, error) {
 
 // Write prints one run, or several side by side. Only [HTML] reads any file: the profiles in each run's Dir.
 func Write(w io.Writer, format Format, runs ...*results.Run) error {
+	return Options{}.Write(w, format, runs...)
+}
+
+// Write is like the function [Write], with these options.
+func (o Options) Write(w io.Writer, format Format, runs ...*results.Run) error {
 	if len(runs) == 0 {
 		return errors.New("no results to report")
 	}
 	for _, p := range printers {
 		if p.format == format {
-			return p.write(w, runs)
+			return p.write(w, runs, o)
 		}
 	}
 	return fmt.Errorf("unknown format %q", format)

@@ -18,8 +18,15 @@ var update = flag.Bool("update", false, "rewrite the golden files")
 
 func printed(t testing.TB, format Format, runs ...*results.Run) string {
 	t.Helper()
+	return printedWith(t, Options{}, format, runs...)
+}
+
+var inFull, asHistory = Options{Verbose: true}, Options{History: true}
+
+func printedWith(t testing.TB, o Options, format Format, runs ...*results.Run) string {
+	t.Helper()
 	var out strings.Builder
-	if err := Write(&out, format, runs...); err != nil {
+	if err := o.Write(&out, format, runs...); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()
@@ -36,6 +43,10 @@ func TestGolden(t *testing.T) {
 		"both.txt":    printed(t, Text, vm, sockets),
 		"compare.txt": printed(t, Text, compareRun()),
 		"sweep.txt":   printed(t, Text, sweepRun()),
+		"verbose.txt": printedWith(t, inFull, Text, vm),
+		"queries.txt": printed(t, Text, queriesRun()),
+		"pgbench.txt": printed(t, Text, pgbenchRun()),
+		"history.txt": printedWith(t, asHistory, Text, historyRuns()...),
 		"stat.txt":    printed(t, Text, statRun()),
 	} {
 		path := filepath.Join("testdata", name)
@@ -60,9 +71,11 @@ const hostile = "=1+1 <img src=x onerror=alert(1)></script></svg> \x1b[2J\u202e\
 // everywhere replaces each name in run with one that starts with text.
 func everywhere(run *results.Run, text string) *results.Run {
 	run.Command, run.Host.CPU, run.Host.Settings, run.Warnings = text, text, map[string]string{text: text}, []string{text}
+	run.Labels = map[string]string{text: text}
 	for i := range run.Studies {
 		s := &run.Studies[i]
 		s.Title, s.Published, s.Notes, s.Findings, s.Metrics = text, text, []string{text}, []string{text}, []string{text}
+		s.Arms = map[string]results.Arm{text + run.Rows[1].Arm: {Description: text, Role: results.Role(text)}}
 		s.Tables = []results.Table{{Title: text, Header: []string{text, text, text}, Rows: [][]string{{text, text, text}}}}
 	}
 	for i := range run.Rows {
@@ -81,20 +94,20 @@ func everywhere(run *results.Run, text string) *results.Run {
 
 func TestTextFitsItsWidth(t *testing.T) {
 	for _, name := range []string{"", "表", hostile, strings.Repeat("x", 300), strings.Repeat("数据 库", 40)} {
-		runs := []*results.Run{labRun(false), labRun(true), compareRun(), sweepRun(), statRun()}
+		runs := []*results.Run{labRun(false), labRun(true), compareRun(), sweepRun(), statRun(), pgbenchRun()}
 		for _, run := range runs {
 			if name != "" {
 				everywhere(run, name)
 			}
 		}
 		for format, width := range map[Format]int{Text: 100, Email: 72} {
-			all := printed(t, format, runs[:3]...)
+			all := printed(t, format, runs[:3]...) + printedWith(t, asHistory, format, runs[:3]...)
 			for _, run := range runs {
-				all += printed(t, format, run)
+				all += printed(t, format, run) + printedWith(t, inFull, format, run)
 			}
 			for line := range strings.Lines(all) {
 				if line = strings.TrimSuffix(line, "\n"); text.StringWidth(line) > width || strings.HasSuffix(line, " ") {
-					t.Fatalf("%s has the line %q", format, line)
+					t.Fatalf("%s has the line %q after\n%s", format, line, all[max(0, strings.Index(all, line)-400):strings.Index(all, line)])
 				}
 			}
 		}
@@ -106,7 +119,7 @@ func TestNamesStayText(t *testing.T) {
 		everywhere(run, hostile)
 		for _, format := range Formats() {
 			// JSON is for programs, which want a name as it is.
-			if out := printed(t, format, run, run) + printed(t, format, run); format != JSON && strings.ContainsAny(out, "\x1b\u202e") {
+			if out := printed(t, format, run, run) + printedWith(t, asHistory, format, run) + printed(t, format, run); format != JSON && strings.ContainsAny(out, "\x1b\u202e") {
 				t.Errorf("%s has a control character", format)
 			}
 		}
@@ -118,7 +131,7 @@ func TestNamesStayText(t *testing.T) {
 
 func TestProjectionsLookDifferentInEveryFormat(t *testing.T) {
 	marks := map[Format]string{
-		Text: "~449.8 ms", Email: "~449.8 ms", Markdown: `_\~449.8 ms_`, HTML: `class="projected">~449.8 ms`,
+		Text: "~449.3 ms", Email: "~449.3 ms", Markdown: `_\~449.3 ms_`, HTML: `class="projected">~449.3 ms`,
 		CSV: "time,projected,", JSON: `"source": "projected"`, Benchstat: " projected-sec/op",
 	}
 	for _, format := range Formats() {
@@ -139,7 +152,7 @@ func TestPublishedFiguresStayBesideWideOnes(t *testing.T) {
 	run := labRun(false)
 	run.Rows[1].Metrics[results.SlowLoadRatio] = results.Measured(results.TimedLoads, results.Share, []float64{0.000084})
 	run.Rows[1].Metrics[results.SlowLoads] = results.Measured(results.TimedLoads, "", []float64{16560})
-	if out := printed(t, Text, run); !regexp.MustCompile(`prefetch .* 0.0084% +0.00092 +32.034 s`).MatchString(out) {
+	if out := printedWith(t, inFull, Text, run); !regexp.MustCompile(`prefetch .* 0.0084% +0.00092 +32.034 s`).MatchString(out) {
 		t.Error(out)
 	}
 }
@@ -149,7 +162,7 @@ func TestAFailedRowShowsNoFigures(t *testing.T) {
 	run.Find("numa", "baseline", "remote", run.Rows[0].Params).Error = "pages on the wrong node"
 	run.Judge()
 	out := printed(t, Text, run)
-	if strings.Contains(out, "449.8 ms") || !strings.Contains(out, "no result  baseline, remote: pages on the wrong node") {
+	if strings.Contains(out, "449.3 ms") || !strings.Contains(out, "no result  baseline, remote: pages on the wrong node") {
 		t.Error(out)
 	}
 }
@@ -157,10 +170,45 @@ func TestAFailedRowShowsNoFigures(t *testing.T) {
 func TestAMetricThatOneRowLacksIsNotCalledUnavailableInAll(t *testing.T) {
 	run := labRun(false)
 	run.Rows[1].Metrics[results.SlowLoads] = results.Unavailable("too short")
-	if out := printed(t, Text, run); !strings.Contains(out, "Unavailable under local in part (slow-loads): too short") {
+	if out := printedWith(t, inFull, Text, run); !strings.Contains(out, "Unavailable under local in part (slow-loads): too short") {
 		t.Error(out)
 	}
 }
+
+func TestSideBySideSaysWhyARowFailed(t *testing.T) {
+	for _, format := range []Format{Text, Email, Markdown, HTML} {
+		if out := printed(t, format, labRun(true), compareRun()); !strings.Contains(out, "run 2: 3 rows under node:7: this host has no node 7") {
+			t.Errorf("%s:\n%s", format, out)
+		}
+	}
+}
+
+func TestPostsSayHowToRepeatTheRun(t *testing.T) {
+	run := queriesRun()
+	run.Labels = map[string]string{"commit": "1a2b3c"}
+	for _, want := range []string{run.Command, run.Host.CPU, "Linux 6.1.0", "gcc 12", "commit=1a2b3c", "paired by round"} {
+		for format, has := range map[Format]bool{Text: false, Email: true, Markdown: true, HTML: true} {
+			if out := printed(t, format, run); strings.Contains(oneLine(out), want) != has {
+				t.Errorf("%s: want %q: %v, in\n%s", format, want, has, out)
+			}
+		}
+	}
+}
+
+func TestAMissingPMUIsSaidOnce(t *testing.T) {
+	run := labRun(false)
+	for _, row := range labRun(false).Rows {
+		row.Study = "another"
+		run.Rows = append(run.Rows, row)
+	}
+	for _, out := range []string{printed(t, Text, run), printed(t, Email, run), printedWith(t, inFull, Text, run)} {
+		if strings.Count(out, "PMU") != 1 {
+			t.Error(out)
+		}
+	}
+}
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
 func TestEveryFormatIsDocumented(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/formats.md")
@@ -175,14 +223,14 @@ func TestEveryFormatIsDocumented(t *testing.T) {
 func TestALongSweepIsAGrid(t *testing.T) {
 	run := sweepRun()
 	run.Studies[0].Charts = []results.Chart{{Kind: results.Line, X: "stride"}}
-	if out := printed(t, Text, run); strings.Contains(out, "stride=") || !strings.Contains(out, `stride \ arm`) {
+	if out := printedWith(t, inFull, Text, run); strings.Contains(out, "\nlocal, distance=0, stride=") || !strings.Contains(out, `stride \ arm`) {
 		t.Error(out)
 	}
 }
 
 func TestSweepsStayGridsSideBySide(t *testing.T) {
 	out := printed(t, Text, sweepRun(), sweepRun())
-	if strings.Contains(out, "stride=") || !strings.Contains(out, "run 2: Stride and distance") || !strings.Contains(out, "Backward walks") {
+	if strings.Contains(out, "\nlocal, distance=0, stride=") || !strings.Contains(out, "run 2: Stride and distance") || !strings.Contains(out, "Backward walks") {
 		t.Error(out)
 	}
 }
@@ -206,6 +254,8 @@ func FuzzWrite(f *testing.F) {
 				printed(t, format, run)
 			}
 			printed(t, Text, run, statRun())
+			printedWith(t, inFull, Text, run)
+			printedWith(t, asHistory, HTML, run, statRun(), run)
 		}
 	})
 }

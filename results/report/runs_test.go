@@ -1,9 +1,13 @@
 package report
 
 import (
+	"cmp"
+	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/cacheprof/cacheprof/results"
@@ -57,6 +61,11 @@ func labRun(twoSockets bool) *results.Run {
 	m.Studies = []results.Study{{
 		ID: "numa", Title: "Prefetching and reordering under NUMA placements",
 		Notes: []string{"Three queries over 256 MiB."}, Published: "seconds for three rounds, on a two-socket Xeon.",
+		Arms: map[string]results.Arm{
+			"baseline": {Description: "scans as the server does"},
+			"tuned":    {Description: "uses vector loops"},
+			"stream":   {Description: "only loads the memory", Role: results.Floor},
+		},
 	}}
 	if twoSockets {
 		m.Host.Nodes, m.Host.CPU = 2, "Example Gold 5215 CPU @ 2.50GHz"
@@ -70,6 +79,7 @@ func labRun(twoSockets bool) *results.Run {
 			{"prefetch", 0.4130, 0.045, 32.034, 0.7354},
 			{"reorder+prefetch", 0.4040, 0.021, 31.644, 0.4280},
 			{"tuned", 0.0351, 0.002, 0, 0},
+			{"stream", 0.0302, 0.003, 0, 0},
 		} {
 			stalls := []float64{0, 0.6, 0.3}[p] * arm.misses
 			row := m.timed("numa", arm.name, placement, map[string]string{"table": "large"}, arm.seconds+stalls)
@@ -101,11 +111,11 @@ func labRun(twoSockets bool) *results.Run {
 		}
 	}
 	m.Claims = []results.Claim{
-		{Study: "numa", ID: "reorder-is-faster", Statement: "Reordering makes the scan faster", Verdict: results.Holds, Evidence: "-2.0% [-2.5%, -1.5%]"},
 		{Study: "numa", ID: "remote-is-slower", Verdict: results.Unmeasurable, Evidence: "this host has one NUMA node"},
+		{Study: "numa", ID: "reorder-is-faster", Statement: "Reordering makes the scan faster", Verdict: results.Holds, Evidence: "-2.0% [-2.5%, -1.5%]"},
 	}
 	if twoSockets {
-		m.Claims[1].Verdict, m.Claims[1].Evidence = results.Holds, "+9.2% [+8.6%, +9.8%]"
+		m.Claims[0].Verdict, m.Claims[0].Evidence = results.Holds, "+9.2% [+8.6%, +9.8%]"
 	}
 	return m.judged()
 }
@@ -121,7 +131,7 @@ func compareRun() *results.Run {
 			row.Metrics[event] = m.around(results.PMU, "", 3e9)
 			row.Metrics["page-faults"] = results.Measured(results.Kernel, "", make([]float64, m.rounds))
 			if placement == "node:7" {
-				row.Metrics, row.Error = nil, "this host has no node 7"
+				row.Metrics, row.Error, row.Skipped = nil, "this host has no node 7", true
 			}
 		}
 	}
@@ -167,6 +177,67 @@ func sweepRun() *results.Run {
 		}
 	}
 	return m.judged()
+}
+
+// armsRun has a row for each "ARM" or "ARM PLACEMENT", followed by its seconds.
+func armsRun(rows ...any) *results.Run {
+	m := newMaker("cacheprof compare", 10)
+	m.Studies = []results.Study{{Arms: map[string]results.Arm{"stream": {Role: results.Floor}}}}
+	for i := 0; i < len(rows); i += 2 {
+		arm, placement, _ := strings.Cut(rows[i].(string), " ")
+		m.timed("", arm, cmp.Or(placement, "local"), nil, rows[i+1].(float64))
+		m.Host.Nodes = max(m.Host.Nodes, min(len(placement), 2))
+	}
+	return m.judged()
+}
+
+// queriesRun has 22 queries in the order of a shell's expansion, their mean, and published times.
+func queriesRun() *results.Run {
+	m := newMaker("cacheprof pg --study tpch --kit kit", 10)
+	m.Studies = []results.Study{{ID: "pg-tpch", Title: "TPC-H", Notes: []string{"head: PostgreSQL 18.0, gcc 12, -O2."}}}
+	names := []string{"(all)"}
+	for i := range 22 {
+		names = append(names, "q"+strconv.Itoa(i+1))
+	}
+	slices.Sort(names)
+	for i, name := range names {
+		gain := []float64{0.98, 1, 0.93, 1, 1.04}[i%5]
+		for arm, factor := range []float64{1, gain} {
+			row := m.timed("pg-tpch", []string{"head", "patched"}[arm], "local", map[string]string{"query": name}, factor*float64(1+i%7)/4)
+			row.Published = map[string]results.Figure{results.Time: {Value: 10 - 0.3*float64(arm*(i%4)), Unit: results.Seconds}}
+		}
+	}
+	return m.judged()
+}
+
+// pgbenchRun has a patch that gains throughput with many clients.
+func pgbenchRun() *results.Run {
+	m := newMaker("cacheprof pg --pgbench select-only --clients 1,4,16,64", 10)
+	m.Studies = []results.Study{{ID: "pg", Title: "pgbench"}}
+	for i, clients := range []float64{1, 4, 16, 64} {
+		for arm, name := range []string{"head", "patched"} {
+			tps := 9000 * math.Sqrt(clients) * (1 + 0.04*float64(arm*i))
+			row := m.timed("pg", name, "local", map[string]string{"script": "select-only", "clients": fmt.Sprint(clients)}, 1/tps)
+			row.Metrics["tps"] = results.Measured(results.Kernel, "", each(row.Metrics[results.Time].Samples, func(s float64) float64 { return 1 / s }))
+			row.Metrics["latency-p50"] = m.around(results.Kernel, results.Seconds, 0.9*clients/tps)
+			row.Metrics["latency-p99"] = m.around(results.Kernel, results.Seconds, 3*clients/tps)
+		}
+	}
+	return m.judged()
+}
+
+// historyRuns has a run for each day, the latest first. The kernel changes on the fourth.
+func historyRuns() (runs []*results.Run) {
+	for day, seconds := range []float64{1, 0.97, 0.97, 0.96, 1.08, 1.07} {
+		run := armsRun("main", 1.0, "branch", seconds)
+		run.Started = run.Started.AddDate(0, 0, day)
+		run.Labels = map[string]string{"commit": fmt.Sprintf("%07x", 0x1a2b3c4*(day+1))}
+		if day >= 3 {
+			run.Host.Kernel = "6.12.0"
+		}
+		runs = slices.Insert(runs, 0, run)
+	}
+	return runs
 }
 
 func statRun() *results.Run {

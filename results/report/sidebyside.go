@@ -2,7 +2,6 @@ package report
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/dustin/go-humanize/english"
@@ -18,6 +17,7 @@ func (c *composer) sideBySide(runs []*results.Run) {
 	c.Heading(2, "Runs")
 	c.Table(factTable(append([]fact{
 		{"results", each(runs, func(run *results.Run) string { return run.Name })},
+		{"labels", each(runs, labels)},
 		{"started", each(runs, started)},
 		{"cacheprof", each(runs, func(run *results.Run) string { return run.Version })},
 		{"command", each(runs, func(run *results.Run) string { return run.Command })},
@@ -28,16 +28,12 @@ func (c *composer) sideBySide(runs []*results.Run) {
 		c.Text("The hosts are alike in all that was recorded.")
 	}
 
-	var all []runStudy
+	for _, versions := range groupBy(runStudies(runs), func(s runStudy) string { return s.ID }) {
+		c.versions(versions)
+	}
 	var warned []render.Item
 	for i, run := range runs {
-		for _, s := range studies(run) {
-			all = append(all, runStudy{s, i})
-		}
 		warned = append(warned, warnings(run, runName(i)+": ")...)
-	}
-	for _, versions := range groupBy(all, func(s runStudy) string { return s.ID }) {
-		c.versions(versions)
 	}
 	c.List(warned...)
 }
@@ -48,21 +44,39 @@ type runStudy struct {
 	run int
 }
 
-// versions sets one study's results from several runs in one table.
-func (c *composer) versions(versions []runStudy) {
-	// Labels and sections must mean the same in every run, so the lines are arranged together.
-	joint := &study{Study: versions[0].Study}
+func runStudies(runs []*results.Run) (all []runStudy) {
+	for i, run := range runs {
+		for _, s := range studies(run) {
+			all = append(all, runStudy{s, i})
+		}
+	}
+	return all
+}
+
+// jointStudy arranges the lines of all versions together, so that labels and sections mean the same in each.
+func jointStudy(versions []runStudy) *study {
+	joint := &study{Study: versions[len(versions)-1].Study}
 	for _, v := range versions {
 		joint.lines = append(joint.lines, v.lines...)
 		joint.Metrics = slices.Concat(joint.Metrics, v.Metrics)
 	}
 	joint.arrange()
-	c.Heading(2, joint.heading())
-	c.Notes(joint.legend()...)
+	return joint
+}
 
-	inGrids := map[*line]bool{}
+// versions sets one study's results from several runs in one table.
+func (c *composer) versions(versions []runStudy) {
+	joint := jointStudy(versions)
+	c.Heading(2, joint.heading())
+	findings := each(versions, func(v runStudy) render.Item { return render.Item{Label: runName(v.run), Text: v.finding()} })
+	c.List(filter(findings, func(item render.Item) bool { return item.Text != "" })...)
+	if c.form > short {
+		c.Notes(slices.Concat(byRun(versions, func(s *study) []string { return s.Notes }), joint.legend())...)
+	}
+
+	var inGrids []*line
 	for _, v := range versions {
-		maps.Copy(inGrids, c.charts(v.study, runName(v.run)+": ", false))
+		inGrids = append(inGrids, c.charts(v.views(), runName(v.run)+": ", false)...)
 	}
 	key := func(l *line) string { return fmt.Sprintf("%q %q", l.section(), l.Arm) }
 	lines := each(groupBy(joint.listed(inGrids), key), func(same []*line) *line { return same[0] })
@@ -73,9 +87,12 @@ func (c *composer) versions(versions []runStudy) {
 		for _, l := range v.lines {
 			own[key(l)] = l
 		}
-		bands = append(bands, joint.bands(each(lines, func(l *line) *line { return own[key(l)] })))
+		aligned := each(lines, func(l *line) *line { return own[key(l)] })
+		bands = append(bands, joint.bands(aligned))
+		values := &bands[len(bands)-1][0].Columns[0]
+		values.Cells = each(aligned, func(l *line) render.Cell { return resultCell(l, joint.headline) })
 	}
-	t := render.Table{Names: each(lines, func(l *line) string { return l.label }), Sections: each(lines, (*line).section)}
+	t := render.Table{Names: each(lines, (*line).name), Sections: each(lines, (*line).section)}
 	for metric := range bands[0] {
 		for i, v := range versions {
 			band := bands[i][metric]
@@ -85,8 +102,17 @@ func (c *composer) versions(versions []runStudy) {
 	}
 	t.Bands = append(t.Bands, publishedBand(lines))
 	c.Table(t)
-	c.Notes(byRun(versions, (*study).footnotes)...)
+	c.Notes(byRun(versions, func(s *study) []string {
+		clear(c.said) // Each run needs its own reasons.
+		if c.form == short {
+			return c.key(s)
+		}
+		return c.footnotes(s)
+	})...)
 	c.Table(claimTable(versions))
+	c.List(slices.Concat(each(versions, func(v runStudy) []render.Item {
+		return prefixed(runName(v.run), slices.Concat(c.variableChanges(v.lines), failures(v.lines)))
+	})...)...)
 	c.Notes(byRun(versions, func(s *study) []string { return s.Findings })...)
 }
 

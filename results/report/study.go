@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +17,16 @@ import (
 // a command, is numbered and spelled out once.
 const maxLabel = 22
 
+// The metrics and parameters that reports know by name, besides those of package results.
+const (
+	throughput   = "tps"
+	clientsParam = "clients"
+	queryParam   = "query"
+	allQueries   = "(all)" // the query of the row that has the geometric mean of the others
+)
+
+var latencies = []string{"latency-p50", "latency-p99"}
+
 // A study is a declaration with the rows and claims that belong to it.
 type study struct {
 	results.Study
@@ -24,6 +35,8 @@ type study struct {
 	claims   []results.Claim
 	warnings []render.Item // those that name the study, for an HTML page
 	varying  []string      // the parameters that differ between rows
+	headline string        // the metric that the arms are judged by: time, or throughput
+	sweep    string        // the parameter to list the lines by, if it has many more values than there are arms
 }
 
 // A line is a row with what a table needs to know of its neighbours.
@@ -31,7 +44,9 @@ type line struct {
 	*results.Row
 	label    string // for the arm
 	params   string // those that vary
+	role     results.Role
 	baseline *line
+	anchor   string // of its flame graph in the page, if it has one
 }
 
 // studies returns the declared studies, and then any others that have rows or claims.
@@ -70,6 +85,7 @@ func studies(run *results.Run) []*study {
 				l.baseline = section[0]
 			}
 		}
+		s.sweep = s.findSweep()
 	}
 	return all
 }
@@ -89,20 +105,76 @@ func (s *study) arrange() {
 		}
 	}
 	for _, l := range s.lines {
-		l.label = labels[l.Arm]
+		l.label, l.role = labels[l.Arm], s.Arms[l.Arm].Role
 		l.params = l.describe(s.varying)
 	}
+	if slices.ContainsFunc(s.lines, (*line).isAllQueries) {
+		s.sortQueries()
+	}
 	s.lines = slices.Concat(groupBy(s.lines, (*line).section)...)
+
+	s.headline = results.Time
+	if slices.ContainsFunc(s.lines, func(l *line) bool { return l.metric(throughput).Available() }) {
+		s.headline = throughput
+		s.Metrics = filter(slices.Concat(latencies, s.Metrics), func(name string) bool { return name != results.Time })
+	}
+}
+
+var digits = regexp.MustCompile(`\d+`)
+
+// sortQueries puts q2 before q10, and the mean of all last.
+func (s *study) sortQueries() {
+	padded := map[*line]string{}
+	for _, l := range s.lines {
+		padded[l] = digits.ReplaceAllStringFunc(l.Params[queryParam], func(n string) string { return fmt.Sprintf("%020s", n) })
+		if l.isAllQueries() {
+			padded[l] = "\xff" // after any text
+		}
+	}
+	slices.SortStableFunc(s.lines, func(a, b *line) int { return strings.Compare(padded[a], padded[b]) })
+}
+
+// findSweep returns the parameter with the most values, if the study is a few arms in many cases.
+func (s *study) findSweep() string {
+	arms, cases := len(distinct(s.lines, (*line).name)), len(distinct(s.lines, func(l *line) string { return l.params }))
+	switch {
+	case len(s.varying) == 0 || !s.hasOneBaseline():
+		return ""
+	case slices.ContainsFunc(s.lines, (*line).isAllQueries):
+		return queryParam
+	case arms > 2 && cases <= 2*arms:
+		return ""
+	}
+	values := func(name string) int { return len(distinct(s.lines, func(l *line) string { return l.Params[name] })) }
+	return slices.MaxFunc(s.varying, func(a, b string) int { return values(a) - values(b) })
+}
+
+func (s *study) hasOneBaseline() bool {
+	return len(distinct(s.lines, func(l *line) string { return l.baseline.Arm })) == 1
+}
+
+// hasPlacements reports whether the lines differ in their placement.
+func (s *study) hasPlacements() bool {
+	return slices.ContainsFunc(s.lines, func(l *line) bool { return l.Placement != s.lines[0].Placement })
+}
+
+func (s *study) hasMeasuredPlacements() bool {
+	return len(distinct(filter(s.lines, (*line).isMeasured), func(l *line) string { return l.Placement })) > 1
+}
+
+// armsInWords gives a line on each arm that the study describes.
+func (s *study) armsInWords() (items []render.Item) {
+	for _, same := range groupBy(s.lines, (*line).name) {
+		if text := s.Arms[same[0].Arm].Description; text != "" {
+			items = append(items, render.Item{Label: same[0].name(), Text: text})
+		}
+	}
+	return items
 }
 
 // legend spells out what the tables abbreviate or leave out.
 func (s *study) legend() []string {
-	var notes []string
-	for _, same := range groupBy(s.lines, func(l *line) string { return l.Arm }) {
-		if l := same[0]; l.label != l.Arm {
-			notes = append(notes, l.label+": "+l.Arm)
-		}
-	}
+	notes := s.longNames()
 	if len(s.lines) > 0 {
 		fixed := slices.DeleteFunc(slices.Sorted(maps.Keys(s.lines[0].Params)), func(name string) bool {
 			return slices.Contains(s.varying, name)
@@ -114,9 +186,23 @@ func (s *study) legend() []string {
 	return notes
 }
 
+// longNames spells out the arms that tables know by a number.
+func (s *study) longNames() (notes []string) {
+	for _, same := range groupBy(s.lines, func(l *line) string { return l.Arm }) {
+		if l := same[0]; l.label != l.Arm {
+			notes = append(notes, l.label+": "+l.Arm)
+		}
+	}
+	return notes
+}
+
 // listed returns the lines for the table. It leaves a section out only if the grids
 // show all of its lines, and none of those has an error or a published figure.
-func (s *study) listed(inGrids map[*line]bool) (lines []*line) {
+func (s *study) listed(gridded []*line) (lines []*line) {
+	inGrids := map[*line]bool{}
+	for _, l := range gridded {
+		inGrids[l] = true
+	}
 	needsTable := func(l *line) bool { return !inGrids[l] || l.Error != "" || len(l.Published) > 0 }
 	for _, section := range groupBy(s.lines, (*line).section) {
 		if slices.ContainsFunc(section, needsTable) {
@@ -130,7 +216,7 @@ func (s *study) listed(inGrids map[*line]bool) (lines []*line) {
 func (l *line) key(name string) string {
 	switch name {
 	case "arm":
-		return l.label
+		return l.name()
 	case "placement":
 		return l.Placement
 	}
@@ -150,6 +236,18 @@ func (l *line) describe(names []string) string {
 		}
 	}
 	return strings.Join(parts, ", ")
+}
+
+// name is the arm's label with its role, as in "stream (floor)".
+func (l *line) name() string {
+	return l.label + known(l.role != "" && string(l.role) != l.label, " ("+string(l.role)+")")
+}
+
+func (l *line) isAllQueries() bool { return l.Params[queryParam] == allQueries }
+
+func (l *line) isMeasured() bool {
+	m := l.metric(results.Time)
+	return m.Available() && m.Source != results.Projected
 }
 
 func (l *line) section() string { return join(", ", l.Placement, l.params) }
@@ -173,6 +271,9 @@ func (l *line) versusBaseline(name string) results.Comparison {
 
 // publishedRatio is the published figure over the baseline's.
 func (l *line) publishedRatio(name string) (ratio float64, ok bool) {
+	if l == nil {
+		return 0, false
+	}
 	number, ok := l.Published[name]
 	base := l.baseline.Published[name]
 	return number.Value / base.Value, ok && l != l.baseline && base.Value > 0 && base.Unit == number.Unit
@@ -180,8 +281,16 @@ func (l *line) publishedRatio(name string) (ratio float64, ok bool) {
 
 // customary is the order in which perf users expect metrics. Others follow by name.
 var customary = []string{
-	results.Time, results.NsPerTuple, results.Tuples, "task-clock", "cycles", "instructions", results.IPC,
+	throughput, results.Time, results.NsPerTuple, results.Tuples, "task-clock", "cycles", "instructions", results.IPC,
 	"LLC-loads", results.LLCLoadMisses, results.LLCMissRatio,
+}
+
+// metricTitle names a metric for people, to whom "time (kernel)" would mean system time.
+func metricTitle(name string) string {
+	if name == results.Time {
+		return "wall time"
+	}
+	return name
 }
 
 func metricNames(lines []*line) []string {

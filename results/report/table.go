@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/cacheprof/cacheprof/internal/render"
@@ -27,23 +26,24 @@ func newTable(lines []*line, bands []render.Band) render.Table {
 			if l.Error != "" {
 				return l.label + " (no result)"
 			}
-			return l.label
+			return l.name()
 		}),
+		Links:    each(lines, func(l *line) string { return l.anchor }),
 		Sections: each(lines, (*line).section),
 		Bands:    bands,
 	}
 }
 
-// bands returns the measured columns: time, misses, and the study's own metrics.
+// bands returns the measured columns: time or throughput, misses, and the study's own metrics.
 func (s *study) bands(lines []*line) []render.Band {
-	bands := []render.Band{metricBand(lines, results.Time), missBand(lines, llcMisses), missBand(lines, slowLoads)}
+	bands := []render.Band{metricBand(lines, s.headline), missBand(lines, llcMisses), missBand(lines, slowLoads)}
 	if !slices.ContainsFunc(lines, func(l *line) bool {
 		return l.metric(slowLoads.ratio).Available() && !l.metric(llcMisses.ratio).Available()
 	}) {
 		bands[2].Columns = nil // a counter has measured the misses of every row
 	}
 	for _, name := range distinct(s.Metrics, itself) {
-		if name != results.Time {
+		if name != s.headline {
 			bands = append(bands, metricBand(lines, name))
 		}
 	}
@@ -53,27 +53,32 @@ func (s *study) bands(lines []*line) []render.Band {
 // metricBand has a metric's value and its change against the baseline. With
 // nothing to compare, it has the value's own interval.
 func metricBand(lines []*line, name string) render.Band {
-	band := render.Band{Title: name, Source: sources(lines, name), Columns: []render.Column{
+	band := render.Band{Title: metricTitle(name), Source: sources(lines, name), Columns: []render.Column{
 		column("", lines, func(l *line) render.Cell { return valueCell(l.metric(name)) }),
 	}}
 	changes := each(lines, func(l *line) results.Comparison { return l.versusBaseline(name) })
 	if slices.ContainsFunc(changes, func(c results.Comparison) bool { return c.Verdict != "" }) {
-		band.Columns = append(band.Columns, comparisonColumns("change", changes)...)
+		band.Columns = append(band.Columns, comparisonColumns("change", name, changes)...)
 		return band
 	}
-	band.Columns = append(band.Columns, column("95% interval", lines, func(l *line) render.Cell {
+	band.Columns = append(band.Columns, ownIntervalColumn(lines, name))
+	return band
+}
+
+func ownIntervalColumn(lines []*line, name string) render.Column {
+	return column("95% interval", lines, func(l *line) render.Cell {
 		m := l.metric(name)
 		if !m.HasInterval() || m.Low == m.High || m.Source == results.Projected {
 			return render.Cell{}
 		}
-		return render.Cell{Text: figure.Precise(m.Low, m.Unit) + " to " + figure.Precise(m.High, m.Unit)}
-	}))
-	return band
+		return render.Cell{Text: ownInterval(m)}
+	})
 }
 
-func comparisonColumns(title string, comparisons []results.Comparison) []render.Column {
+// comparisonColumns returns a column of changes in a metric, and one of their intervals.
+func comparisonColumns(title, metric string, comparisons []results.Comparison) []render.Column {
 	return []render.Column{
-		{Title: title + " ", Cells: each(comparisons, changeCell)},
+		{Title: title + " ", Cells: each(comparisons, func(c results.Comparison) render.Cell { return changeCell(metric, c) })},
 		{Title: "95% interval", Cells: each(comparisons, intervalCell)},
 	}
 }
@@ -98,7 +103,6 @@ func missBand(lines []*line, kind missKind) render.Band {
 	}}
 }
 
-// publishedBand does not round the figures as ours are rounded.
 func publishedBand(lines []*line) render.Band {
 	band := render.Band{Title: "published"}
 	for _, name := range inCustomaryOrder(keys(lines, func(l *line) map[string]results.Figure { return l.Published })) {
@@ -108,19 +112,20 @@ func publishedBand(lines []*line) render.Band {
 			if !ok {
 				return render.Cell{}
 			}
-			s := figure.StepFor(number.Value, number.Unit, 4)
-			return render.Cell{Text: strconv.FormatFloat(number.Value/s.Size, 'g', 6, 64) + s.Suffix}
+			return render.Cell{Text: asPublished(number)}
 		}))
-		if name == results.Time {
-			band.Columns = append(band.Columns, column("change", lines, func(l *line) render.Cell {
-				if ratio, ok := l.publishedRatio(name); ok {
-					return render.Cell{Text: figure.Change(ratio) + "%"}
-				}
-				return render.Cell{}
-			}))
+		if name == results.Time || name == throughput {
+			band.Columns = append(band.Columns, publishedChanges("change", lines, name))
 		}
 	}
 	return band
+}
+
+func publishedChanges(title string, lines []*line, metric string) render.Column {
+	return column(title, lines, func(l *line) render.Cell {
+		ratio, ok := l.publishedRatio(metric)
+		return render.Cell{Text: known(ok, figure.Change(ratio)+"%")}
+	})
 }
 
 // penalties has a line for each arm and a band for each placement but local.
@@ -133,8 +138,11 @@ func (c *composer) penalties(lines []*line) {
 	arms := each(groupBy(slices.Concat(groupBy(lines, func(l *line) string { return l.params })...), armKey),
 		func(same []*line) *line { return same[0] })
 	t := render.Table{
-		Names:    each(arms, func(l *line) string { return l.label }),
+		Names:    each(arms, (*line).name),
 		Sections: each(arms, func(l *line) string { return l.params }),
+	}
+	columns := func(title string, byArm map[string]results.Comparison) []render.Column {
+		return comparisonColumns(title, results.Time, each(arms, func(l *line) results.Comparison { return byArm[armKey(l)] }))
 	}
 	for _, placed := range groupBy(lines, func(l *line) string { return l.Placement }) {
 		penalty, change := map[string]results.Comparison{}, map[string]results.Comparison{}
@@ -142,8 +150,8 @@ func (c *composer) penalties(lines []*line) {
 			penalty[armKey(l)], change[armKey(l)] = l.VersusLocal[results.Time], l.PenaltyChange[results.Time]
 		}
 		t.Bands = append(t.Bands, render.Band{Title: placed[0].Placement, Columns: slices.Concat(
-			comparisonColumns("penalty", each(arms, func(l *line) results.Comparison { return penalty[armKey(l)] })),
-			comparisonColumns("change", each(arms, func(l *line) results.Comparison { return change[armKey(l)] })),
+			columns("penalty", penalty),
+			columns("change", change),
 		)})
 	}
 	c.Heading(3, "Penalty against local")

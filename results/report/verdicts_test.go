@@ -16,16 +16,16 @@ func TestVerdictsInWords(t *testing.T) {
 	}{
 		"stalls": {
 			head: steady, patched: []float64{0.08, 0.081, 0.079, 0.08, 1, 0.08, 0.081, 0.08, 0.079, 1},
-			want: []string{"264.0 ms +164% ", "unclear local: patched and head", "-19.7% in a typical round but +164% in all"},
+			want: []string{"264.0 ms +164% ", "patched and head are not told apart", "-19.7% in a typical round but +164% in all"},
 		},
 		"the host's state": {
 			head:    []float64{0.330, 0.525, 0.650, 0.331, 0.524, 0.649, 0.332, 0.526, 0.648, 0.330},
 			patched: []float64{0.281, 0.499, 0.663, 0.281, 0.498, 0.661, 0.283, 0.499, 0.662, 0.280},
-			want:    []string{"unclear local:", "depends local:", "state: -15.", "where head takes 330 ms, and +1.", "where head takes 650 ms"},
+			want:    []string{"not told apart", "depends local:", "state: -15.", "where head takes 330 ms, and +1.", "where head takes 650 ms"},
 		},
 		"other rows": {
 			head: steady, patched: steady, err: "it returns other rows than head",
-			want: []string{"Verdicts", "no result patched, local: it returns other rows than head"},
+			want: []string{"patched has no result.", "no result patched, local: it returns other rows than head"},
 		},
 	} {
 		run := &results.Run{Rows: []results.Row{

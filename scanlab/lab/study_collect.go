@@ -17,7 +17,7 @@ var collectStudy = study{
 		Arms: map[string]results.Arm{
 			"call-per-tuple": {Description: "calls the conflict check for every tuple"},
 			"no-check": {
-				Role:        results.Floor,
+				Role:        results.Control,
 				Description: "has no check, so it bounds what moving the check can gain; a server would be incorrect",
 			},
 			"hoisted":         {Description: "asks once a page whether the check is needed"},
