@@ -1,6 +1,7 @@
 package experiment
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -17,16 +18,21 @@ type progress struct {
 	bar     *progressbar.ProgressBar // nil in a log
 	started time.Time
 	shown   time.Time
+	silence time.Duration // until the next line in a log
 }
 
 const (
 	barSteps    = 1000
 	barInterval = 100 * time.Millisecond
-	logInterval = 10 * time.Second
+
+	// The silences in a log grow, so that a short run prints little, and a long one still shows that it is alive.
+	firstSilence   = 10 * time.Second
+	silenceGrowth  = 4
+	longestSilence = 5 * time.Minute
 )
 
 func newProgress(w io.Writer, title string) *progress {
-	p := &progress{w: w, title: title, started: time.Now()}
+	p := &progress{w: w, title: title, started: time.Now(), silence: firstSilence}
 	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 		p.bar = progressbar.NewOptions(barSteps,
 			progressbar.OptionSetWriter(w), progressbar.OptionSetWidth(30), progressbar.OptionShowDescriptionAtLineEnd(),
@@ -56,8 +62,9 @@ func (p *progress) say(text string, done float64) {
 		// A full bar would take itself for finished, and stay on the screen.
 		_ = p.bar.Set(min(int(done*barSteps), barSteps-1))
 		p.bar.Describe(text)
-	case p.bar == nil && time.Since(p.shown) >= logInterval:
+	case p.bar == nil && time.Since(cmp.Or(p.shown, p.started)) >= p.silence:
 		fmt.Fprintln(p.w, text)
+		p.silence = min(silenceGrowth*p.silence, longestSilence)
 	default:
 		return
 	}

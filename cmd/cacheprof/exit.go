@@ -16,6 +16,7 @@ import (
 const (
 	statusFailed = 1
 	statusUsage  = 2
+	statusMet    = 3 // the condition of --fail-if
 	// statusNoReader is what a shell shows for any program whose output pipe was closed, as by head.
 	statusNoReader = 128 + int(syscall.SIGPIPE)
 )
@@ -54,7 +55,10 @@ func execute(ctx context.Context, root *cobra.Command) int {
 	if ok && write.Path == os.Stdout.Name() && errors.Is(write, syscall.EPIPE) {
 		return statusNoReader
 	}
-	root.PrintErrln("cacheprof:", render.EscapeLines(err.Error()))
+	root.PrintErrln("cacheprof:", forDisplay(err.Error()))
+	if _, ok := errors.AsType[conditionError](err); ok {
+		return statusMet
+	}
 	if _, ok := errors.AsType[usageError](err); ok || !accepted {
 		root.PrintErrf("Run '%s --help' for usage.\n", cmd.CommandPath())
 		return statusUsage
@@ -65,6 +69,9 @@ func execute(ctx context.Context, root *cobra.Command) int {
 // warn tells the user, on standard error, of something that did not stop the command.
 func warn(cmd *cobra.Command, warnings ...string) {
 	for _, warning := range warnings {
-		cmd.PrintErrln("warning:", render.EscapeLines(warning))
+		cmd.PrintErrln("warning:", forDisplay(warning))
 	}
 }
+
+// forDisplay makes a message safe to print and to post. It may quote anything that the user gave.
+func forDisplay(message string) string { return render.EscapeLines(render.MaskSecrets(message)) }

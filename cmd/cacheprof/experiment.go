@@ -21,15 +21,19 @@ import (
 type experimentFlags struct {
 	budget     experiment.Budget
 	placements []string
+	named      []string // the placements, as rows spell them
 	events     []string
 	cpu        int
 	dir        string
+	labels     labels
+	failIf     failIf
+	verbose    bool
 	// profile is set by the commands that have a --profile flag.
 	profile bool
 }
 
 func addExperimentFlags(cmd *cobra.Command, defaults experiment.Budget) *experimentFlags {
-	f := &experimentFlags{budget: defaults}
+	f := &experimentFlags{budget: defaults, labels: labels{}}
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.placements, "placement", nil,
 		"where memory goes, as a list of `P`: local, remote, interleave, node:N or default")
@@ -43,9 +47,16 @@ func addExperimentFlags(cmd *cobra.Command, defaults experiment.Budget) *experim
 		"stop short of that precision after this `DURATION`")
 	flags.StringVarP(&f.dir, "output", "o", "",
 		"write results, profiles and the report to `DIR` (default: a new folder in cacheprof-out)")
+	flags.Var(f.labels, "label", "save `NAME=VALUE` with the results, such as the commit; may be repeated")
+	f.failIf.addTo(cmd)
+	addVerboseFlag(cmd, &f.verbose)
 	cmd.MarkFlagsMutuallyExclusive("rounds", "precision")
 	cmd.MarkFlagsMutuallyExclusive("rounds", "time-limit")
 	return f
+}
+
+func addVerboseFlag(cmd *cobra.Command, verbose *bool) {
+	cmd.Flags().BoolVarP(verbose, "verbose", "v", false, "print every figure, footnote and changed code path")
 }
 
 func (f *experimentFlags) plan(cmd *cobra.Command) (experiment.Plan, error) {
@@ -54,6 +65,8 @@ func (f *experimentFlags) plan(cmd *cobra.Command) (experiment.Plan, error) {
 	switch {
 	case changed("rounds") && (plan.Rounds < 1 || plan.Rounds > experiment.MaxRounds):
 		return plan, usagef("--rounds must be from 1 to %d", experiment.MaxRounds)
+	case changed("rounds") && plan.Rounds == 1 && f.failIf.slower:
+		return plan, usagef("one round has no interval for --fail-if to judge; use more --rounds")
 	case changed("cpu") && plan.CPU < 0:
 		return plan, usagef("--cpu must not be negative")
 	case plan.TimeLimit <= 0:
@@ -68,6 +81,7 @@ func (f *experimentFlags) plan(cmd *cobra.Command) (experiment.Plan, error) {
 		}
 		if !slices.Contains(plan.Placements, placement) {
 			plan.Placements = append(plan.Placements, placement)
+			f.named = append(f.named, string(placement))
 		}
 	}
 	if len(f.events) > 0 {
@@ -85,20 +99,46 @@ func (f *experimentFlags) run(cmd *cobra.Command, name string, measure func(*exp
 	if err != nil {
 		return err
 	}
+	run := session.Run
+	run.Labels, run.Placements = f.labels, f.named
 	err = measure(session)
 	saveErr := session.Save()
-	warn(cmd, session.Run.Warnings...)
-	if len(session.Run.Rows) == 0 {
+	if len(run.Rows) == 0 {
+		warn(cmd, run.Warnings...)
 		return err
 	}
-	printed := *session.Run
+	printed := *run
 	printed.Warnings = nil
-	printErr := report.Write(cmd.OutOrStdout(), report.Text, &printed)
-	if saveErr == nil {
-		cmd.PrintErrln("\nSaved, with charts:", render.Escape(filepath.Join(session.Dir, "report.html")))
+	printErr := report.Options{Verbose: f.verbose}.Write(cmd.OutOrStdout(), report.Text, &printed)
+	warn(cmd, run.Warnings...)
+	if saveErr != nil {
+		return errors.Join(err, saveErr, printErr)
 	}
-	return errors.Join(err, saveErr, printErr)
+	cmd.PrintErrln("Saved, with charts and notes:", render.Escape(filepath.Join(session.Dir, "report.html")))
+	if run.Interrupted {
+		return errors.Join(err, printErr)
+	}
+	return errors.Join(err, printErr, f.failIf.check(cmd, run))
 }
+
+// labels is the value of --label.
+type labels map[string]string
+
+func (l labels) Set(text string) error {
+	name, value, _ := strings.Cut(render.MaskSecrets(text), "=")
+	name, value = strings.TrimSpace(name), strings.TrimSpace(value)
+	switch {
+	case name == "" || value == "":
+		return errors.New("want a name and a value, such as commit=1a2b3c")
+	case l[name] != "":
+		return fmt.Errorf("the label %s already has a value", name)
+	}
+	l[name] = value
+	return nil
+}
+
+func (l labels) String() string { return "" }
+func (l labels) Type() string   { return "label" }
 
 // percentage is a share that is written as 1.5%, with or without the sign.
 type percentage float64

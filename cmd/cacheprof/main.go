@@ -44,7 +44,7 @@ func newRootCommand() *cobra.Command {
 whether a change is really faster under local, remote and interleaved NUMA placement.
 Profiles need root. Every figure names its source, or says why this host can't measure it.
 
-The exit status is 0 when done, 1 on failure and 2 for wrong usage.
+The exit status is 0 when done, 1 on failure, 2 for wrong usage and 3 if --fail-if was met.
 stat and record pass on the status of a command that failed.`,
 		Example: `  # What can this host measure?
   sudo cacheprof doctor

@@ -27,15 +27,15 @@ func TestOutputFollowsNoPlantedLink(t *testing.T) {
 	t.Parallel()
 	const setup = `mkdir victim; echo kept >victim/file; plant() { ln -s "$PWD/$1" $2; chown -h 4343 $2; }; `
 	for name, c := range map[string]struct{ script, refusal string }{
-		"file":          {script: `plant victim/file out; cacheprof stat -o out -- true; grep -q task-clock out`},
-		"results":       {script: `mkdir out; plant victim/file out/results.json; cacheprof compare -r 1 -o out true; cacheprof report out`},
-		"FIFO":          {script: `mkfifo cacheprof.pb.gz; chown 4343 cacheprof.pb.gz; cacheprof record -- true; test -f cacheprof.pb.gz`},
-		"folder":        {`plant victim out; cacheprof compare -r 1 -o out true`, "/out is a symbolic link"},
-		"folder above":  {`plant victim up; cacheprof record -o up/file -- true`, "/up is a symbolic link"},
-		"default":       {`plant victim cacheprof-out; cacheprof compare -r 1 true`, "/cacheprof-out is a symbolic link"},
-		"scratch":       {`plant victim tmp; TMPDIR=tmp cacheprof compare -r 1 --setup true true`, "/tmp is a symbolic link"},
-		"swapped in":    {`plant victim link; cacheprof compare -r 1 -o out --cleanup 'mv out was; mv link out' true`, "/out is a symbolic link"},
-		"invoker's": {`plant victim/file out; SUDO_UID=4343 cacheprof stat -o out -- true`, "could not write without sudo"},
+		"file":         {script: `plant victim/file out; cacheprof stat -o out -- true; grep -q task-clock out`},
+		"results":      {script: `mkdir out; plant victim/file out/results.json; cacheprof compare -r 1 -o out true; cacheprof report out`},
+		"FIFO":         {script: `mkfifo cacheprof.pb.gz; chown 4343 cacheprof.pb.gz; cacheprof record -- true; test -f cacheprof.pb.gz`},
+		"folder":       {`plant victim out; cacheprof compare -r 1 -o out true`, "/out is a symbolic link"},
+		"folder above": {`plant victim up; cacheprof record -o up/file -- true`, "/up is a symbolic link"},
+		"default":      {`plant victim cacheprof-out; cacheprof compare -r 1 true`, "/cacheprof-out is a symbolic link"},
+		"scratch":      {`plant victim tmp; TMPDIR=tmp cacheprof compare -r 1 --setup true true`, "/tmp is a symbolic link"},
+		"swapped in":   {`plant victim link; cacheprof compare -r 1 -o out --cleanup 'mv out was; mv link out' true`, "/out is a symbolic link"},
+		"invoker's":    {`plant victim/file out; SUDO_UID=4343 cacheprof stat -o out -- true`, "could not write without sudo"},
 	} {
 		result, dir := inScratchFolder(t, setup+c.script)
 		if (result.Status == 0) != (c.refusal == "") || !strings.Contains(result.Stderr, c.refusal) {

@@ -41,7 +41,7 @@ func TestReportSetsFoldersSideBySide(t *testing.T) {
 	}
 
 	out := testbed.Run(t, "report", savedResults, dir).Succeeded(t).Stdout
-	for _, want := range []string{"The hosts differ in kernel and governor.", "run 1: time", "run 2: time", "v1.0.0"} {
+	for _, want := range []string{"The hosts differ in kernel and governor.", "run 1: wall time", "run 2: wall time", "no node 7", "v1.0.0"} {
 		if !strings.Contains(out, want) {
 			t.Errorf("no %q in\n%s", want, out)
 		}
@@ -59,6 +59,23 @@ func TestReportTellsFilesOfOneFolderApart(t *testing.T) {
 	testbed.Run(t, "report", savedResults, "-o", a).Succeeded(t)
 	testbed.Run(t, "report", a, "-o", b).Succeeded(t)
 	if out := testbed.Run(t, "report", a, b, "--format", "csv").Succeeded(t).Stdout; !strings.Contains(out, a+",") || !strings.Contains(out, b+",") {
+		t.Error(out)
+	}
+}
+
+// The file is from before studies described their arms.
+func TestReportKnowsTheFloorOfAStoredStudy(t *testing.T) {
+	const stored = `{"format": 1, "studies": [{"id": "numa"}], "rows": [
+		{"study": "numa", "arm": "baseline", "metrics": {"time": {"source": "kernel", "value": 9, "samples": [9, 9]}}},
+		{"study": "numa", "arm": "tuned", "metrics": {"time": {"source": "kernel", "value": 2, "samples": [2, 2]}},
+			"versus_baseline": {"time": {"ratio": 0.22, "low": 0.21, "high": 0.23, "verdict": "lower"}}},
+		{"study": "numa", "arm": "stream", "metrics": {"time": {"source": "kernel", "value": 1, "samples": [1, 1]}},
+			"versus_baseline": {"time": {"ratio": 0.11, "low": 0.1, "high": 0.12, "verdict": "lower"}}}]}`
+	path := filepath.Join(t.TempDir(), "results.json")
+	if err := os.WriteFile(path, []byte(stored), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	if out := testbed.Run(t, "report", path).Succeeded(t).Stdout; !strings.HasPrefix(out, "tuned is faster") || !strings.Contains(out, "stream (floor)") {
 		t.Error(out)
 	}
 }

@@ -42,7 +42,7 @@ func TestScan(t *testing.T) {
 		{"attisdropped": true, "attlen": 8, "attalign": "d"},
 		{"attname": "c", "atttype": "bigint", "attlen": 8, "attalign": "d"}]`))
 	data := readScanHeap(t)
-	data[8192-48+21] &^= 1  // the hint that the first tuple's insertion committed
+	data[8192-48+21] &^= 1 // the hint that the first tuple's insertion committed
 	unhinted := writeScanInput(t, "unhinted", data)
 	data[3*8192+24+4*4+3] = 0xff // the length of item 5 on page 3
 	damaged := writeScanInput(t, "damaged", data)
