@@ -1,7 +1,6 @@
 package profiles
 
 import (
-	"bufio"
 	"bytes"
 	"compress/gzip"
 	"errors"
@@ -10,6 +9,7 @@ import (
 	"os"
 
 	"github.com/google/pprof/profile"
+	"github.com/kballard/go-shellquote"
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
@@ -24,9 +24,16 @@ const (
 	maxComments = 16 << 20 // bytes
 )
 
-var gzipMagic = []byte{0x1f, 0x8b}
+var (
+	gzipMagic     = []byte{0x1f, 0x8b}
+	perfDataMagic = []byte("PERFILE2")
 
-// Read returns the valid profile at path, gzipped or not. Its errors name the file.
+	errPerfData = errors.New("it is in perf's own format")
+)
+
+// Read returns the valid profile at path, gzipped or not. The file is a pprof profile, folded stacks or the
+// output of perf script. Errors name it.
+//
 // The pprof library trusts its input: a file of a few kilobytes can make it allocate gigabytes.
 // Read refuses such a file before that happens.
 func Read(path string) (*profile.Profile, error) {
@@ -41,6 +48,9 @@ func Read(path string) (*profile.Profile, error) {
 // ReadFrom is Read for a file that is open.
 func ReadFrom(r io.Reader, name string) (*profile.Profile, error) {
 	p, err := parse(r)
+	if errors.Is(err, errPerfData) {
+		err = fmt.Errorf("%w; convert it with: perf script -i %s > perf.txt", err, shellquote.Join(name))
+	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the profile %s: %w", name, err)
 	}
@@ -48,10 +58,23 @@ func ReadFrom(r io.Reader, name string) (*profile.Profile, error) {
 }
 
 func parse(r io.Reader) (*profile.Profile, error) {
-	data, err := decompress(r)
+	content, head, err := decompress(r)
 	switch {
 	case errors.As(err, new(*os.PathError)):
 		return nil, errors.Unwrap(err)
+	case err != nil:
+		return nil, damaged(err)
+	case bytes.HasPrefix(head, perfDataMagic):
+		return nil, errPerfData
+	case isStackText(head):
+		return parseText(content)
+	}
+	return parsePprof(content)
+}
+
+func parsePprof(r io.Reader) (*profile.Profile, error) {
+	data, err := io.ReadAll(io.LimitReader(r, maxBytes+1))
+	switch {
 	case err != nil:
 		return nil, damaged(err)
 	case len(data) > maxBytes:
@@ -72,17 +95,21 @@ func parse(r io.Reader) (*profile.Profile, error) {
 	return p, checkSize(p)
 }
 
-// decompress reads at most one byte more than the limit.
-func decompress(r io.Reader) ([]byte, error) {
-	buffered := bufio.NewReader(r)
-	r = buffered
-	if magic, _ := buffered.Peek(len(gzipMagic)); bytes.Equal(magic, gzipMagic) {
-		var err error
-		if r, err = gzip.NewReader(r); err != nil {
-			return nil, err
-		}
+// decompress returns a reader of the whole content, and the head of that content.
+func decompress(r io.Reader) (content io.Reader, head []byte, err error) {
+	content, head, err = peek(r)
+	if err != nil || !bytes.HasPrefix(head, gzipMagic) {
+		return content, head, err
 	}
-	return io.ReadAll(io.LimitReader(r, maxBytes+1))
+	if content, err = gzip.NewReader(content); err != nil {
+		return nil, nil, err
+	}
+	return peek(content)
+}
+
+func peek(r io.Reader) (whole io.Reader, head []byte, err error) {
+	head, err = io.ReadAll(io.LimitReader(r, headSize))
+	return io.MultiReader(bytes.NewReader(head), r), head, err
 }
 
 // The numbers of fields in profile.proto.

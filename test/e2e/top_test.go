@@ -1,11 +1,13 @@
 package e2e
 
 import (
+	"encoding/json"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"runtime/pprof"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -76,7 +78,7 @@ func TestTopLeavesASilentPipeOnInterrupt(t *testing.T) {
 func TestTopAndFlameRefuse(t *testing.T) {
 	good := folded.Save(t, "good.pb.gz", folded.Profile("cycles", folded.Stacks{"main": {1}}))
 	bad, page := filepath.Join(t.TempDir(), "bad.pb.gz"), filepath.Join(t.TempDir(), "page.html")
-	if err := os.WriteFile(bad, []byte("PERFILE2"), 0o644); err != nil {
+	if err := os.WriteFile(bad, []byte("\x00damage"), 0o644); err != nil {
 		t.Fatal(err)
 	}
 	for _, c := range []struct {
@@ -90,6 +92,11 @@ func TestTopAndFlameRefuse(t *testing.T) {
 		{[]string{"top", bad}, 1, bad + ": it is damaged"},
 		{[]string{"top", good, "--base", bad}, 1, bad + ": it is damaged"},
 		{[]string{"top", good, "--sort", "ipc"}, 1, "choose from cycles"},
+		{[]string{"top", good, "--focus", "("}, 2, "missing closing )"},
+		{[]string{"top", good, "--focus", "a", "--focus", "b"}, 2, "give it once"},
+		{[]string{"top", good, "--where", "data"}, 2, "LABEL=VALUE"},
+		{[]string{"top", good, "--by", "data", "--children"}, 2, "--children goes with"},
+		{[]string{"top", good, "--ignore", "main"}, 1, `the functions are "main"`},
 		{[]string{"flame", good}, 2, "-o FILE.html"},
 		{[]string{"flame", good, "-o", page + ".png"}, 2, "-o FILE.svg"},
 		{[]string{"flame", bad, "-o", page}, 1, bad + ": it is damaged"},
@@ -102,5 +109,79 @@ func TestTopAndFlameRefuse(t *testing.T) {
 	}
 	if left, _ := os.ReadDir(filepath.Dir(page)); len(left) > 0 {
 		t.Errorf("failures left %v behind", left)
+	}
+}
+
+// The installed perf is the oracle: it prints each sample's period, and how it prints the rest may change.
+func TestTopReadsPerfScript(t *testing.T) {
+	testbed.NeedRoot(t)
+	testbed.Need(t, "perf")
+	program := testbed.CC(t, testbed.Native, "testdata/annotate.c", "-g")
+	perf := func(args ...string) string {
+		return testbed.Capture(t, exec.Command("perf", args...)).Succeeded(t).Stdout
+	}
+	for _, stacks := range []string{"--no-inherit", "--call-graph=fp"} {
+		data, text := filepath.Join(t.TempDir(), "perf.data"), filepath.Join(t.TempDir(), "perf.txt")
+		perf("record", "--no-buildid", "-e", "cpu-clock", stacks, "-o", data, program)
+		if got := testbed.Run(t, "top", data); got.Status != 1 || !strings.Contains(got.Stderr, "perf script -i "+data) {
+			t.Errorf("perf.data: got %+v", got)
+		}
+		if err := os.WriteFile(text, []byte(perf("script", "-i", data)), 0o644); err != nil {
+			t.Fatal(err)
+		}
+
+		want := map[string]float64{}
+		for line := range strings.Lines(perf("script", "-i", data, "-G", "-F", "period,ip,sym")) {
+			fields := strings.Fields(line)
+			period, _ := strconv.ParseFloat(fields[0], 64)
+			want[fields[2]] += period
+			want["[total]"] += period
+		}
+		got := topJSON(t, text)
+		for _, r := range []topRow{got.Total, got.Rows[0]} {
+			if value := r.Figures["cpu-clock"].Value; value != want[r.Name] || value == 0 {
+				t.Errorf("%s: %s has %v ns, and %v in perf", stacks, r.Name, value, want[r.Name])
+			}
+		}
+	}
+}
+
+// topRow and topTable are the JSON as docs/top.md describes it.
+type topRow struct {
+	Name                                string
+	Bytes, Access, Sharing, Field, Code string
+	Figures                             map[string]struct{ Value, Share, Base float64 }
+	Accesses                            []topRow
+}
+
+type topTable struct {
+	Total topRow
+	Rows  []topRow
+}
+
+func topJSON(t *testing.T, args ...string) (table topTable) {
+	t.Helper()
+	text := testbed.Run(t, append([]string{"top", "--json"}, args...)...).Succeeded(t).Stdout
+	if err := json.Unmarshal([]byte(text), &table); err != nil {
+		t.Fatal(err)
+	}
+	return table
+}
+
+func TestTopJSON(t *testing.T) {
+	stacks := folded.Stacks{"main;scan": {600}}
+	for i := range 40 {
+		stacks["main;f"+strconv.Itoa(i)] = []int64{10}
+	}
+	path := folded.Save(t, "after.pb.gz", folded.Profile("cycles", stacks))
+	base := folded.Save(t, "before.pb.gz", folded.Profile("cycles", folded.Stacks{"main;scan": {900}}))
+	if all, some := topJSON(t, path), topJSON(t, path, "-n", "2"); len(all.Rows) != 41 || len(some.Rows) != 2 {
+		t.Errorf("got %d rows, and %d with -n 2", len(all.Rows), len(some.Rows))
+	}
+	if got := topJSON(t, path, "--focus", "^scan$").Total.Figures["cycles"]; got.Value != 600 || got.Share != 0.6 {
+		t.Errorf("the selection has %+v", got)
+	}
+	if got := topJSON(t, path, "--base", base).Rows[0].Figures["cycles"]; got.Value != 600 || got.Base != 900 {
+		t.Errorf("the change is %+v", got)
 	}
 }
