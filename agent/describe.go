@@ -96,7 +96,7 @@ func (e *sampledEvent) describe(in *interval, count events.Count) {
 	if share := percent(c.truncated, c.samples); share > notableTruncation && c.truncated > 1 {
 		in.warn("%s: %.0f%% of the stacks could not be followed to their start, and are rooted at [truncated]", e.Name, share)
 	}
-	if e.set.WantedPrecision > 0 && !e.precise() {
+	if e.sets[0].WantedPrecision > 0 && !e.precise() {
 		in.warn("%s: this host refuses precise sampling, so samples land a little after their instruction, "+
 			"and have no mem_node", e.Name)
 	}
@@ -113,7 +113,7 @@ func (e *sampledEvent) summary(c *column, lostPercent, running float64) string {
 		text += fmt.Sprintf(", scaled from %.1f%% of the time", 100*running)
 	}
 	if e.precise() {
-		text += fmt.Sprintf(", precise (level %d)", e.set.Precision)
+		text += fmt.Sprintf(", precise (level %d)", e.sets[0].Precision)
 	} else if e.Hardware() {
 		text += ", not precise"
 	}

@@ -3,6 +3,7 @@ package agent
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -71,9 +72,19 @@ type eventSource struct {
 type sampledEvent struct {
 	events.Event
 	sampleType ValueType
-	set        *counters.Sampling
-	reading    counters.Reading // as of the last flush
+	sets       []eventSet       // a clock has two, and any other event one
+	reading    counters.Reading // of the first set, as of the last flush
 }
+
+type eventSet struct {
+	*counters.Sampling
+	stretch float64 // a timer's period, in intervals between samples; or 0
+}
+
+// timerStretches are the periods of a clock's two timers, which together give one sample in each
+// interval. A single timer of that period would stay in step with any loop that runs at a round
+// rate. No ratio is further from a round one than the golden ratio.
+var timerStretches = []float64{math.Phi, math.Phi * math.Phi}
 
 // A counter is one of an event's descriptors, on one CPU.
 type counter struct {
@@ -110,10 +121,12 @@ func newEventSource(
 
 func (s *eventSource) addEvent(event events.Event) {
 	e := &sampledEvent{Event: event, sampleType: ValueType{event.Name, "count"}}
-	attr := unix.PerfEventAttr{Sample: e.period(s.governor)}
+	var attr unix.PerfEventAttr
+	stretches := []float64{0}
 	switch {
 	case e.Clock():
 		e.sampleType.Unit = "nanoseconds"
+		stretches = timerStretches
 	case e.Hardware():
 		attr.Bits = unix.PerfBitFreq
 		attr = spaces.WithTimestamps(attr)
@@ -122,15 +135,17 @@ func (s *eventSource) addEvent(event events.Event) {
 		attr.Sample_type |= unix.PERF_SAMPLE_ADDR
 	}
 	index := len(s.events)
-	e.set = counters.NewSampling(event, attr, func(fd int, scope counters.Scope) error {
-		return s.addCounter(index, fd, scope.CPU)
-	})
+	for _, stretch := range stretches {
+		attr.Sample = e.period(s.governor, stretch)
+		attach := func(fd int, scope counters.Scope) error { return s.addCounter(index, stretch, fd, scope.CPU) }
+		e.sets = append(e.sets, eventSet{counters.NewSampling(event, attr, attach), stretch})
+	}
 	s.events = append(s.events, e)
 }
 
-func (s *eventSource) addCounter(event, fd, cpu int) error {
+func (s *eventSource) addCounter(event int, stretch float64, fd, cpu int) error {
 	c := &counter{event: s.events[event]}
-	if err := s.sampler.Attach(fd, event, c.event.kind()); err != nil {
+	if err := s.sampler.Attach(fd, event, c.event.kind(), stretch); err != nil {
 		return err
 	}
 	s.counters = append(s.counters, c)
@@ -144,7 +159,7 @@ func (s *eventSource) addCounter(event, fd, cpu int) error {
 
 func (e *sampledEvent) kind() bpf.EventKind {
 	switch {
-	case e.Clock() && e.set.Excludes:
+	case e.Clock() && e.sets[0].Excludes:
 		return bpf.PartialClock
 	case e.Clock():
 		return bpf.Clock
@@ -158,10 +173,10 @@ func (e *sampledEvent) kind() bpf.EventKind {
 func (e *sampledEvent) interrupts() bool { return e.Clock() || e.Hardware() }
 
 // period returns the event's sample_period or sample_freq.
-func (e *sampledEvent) period(g *governor) uint64 {
+func (e *sampledEvent) period(g *governor, stretch float64) uint64 {
 	switch {
 	case e.Clock():
-		return uint64(samplingInterval(g.frequency))
+		return uint64(stretch * float64(g.interval()))
 	case e.Hardware():
 		frequency, _ := g.hardwareRate()
 		return uint64(frequency)
@@ -170,11 +185,11 @@ func (e *sampledEvent) period(g *governor) uint64 {
 }
 
 // precise reports whether the hardware names the very instruction of each sample.
-func (e *sampledEvent) precise() bool { return e.set.Precision > 0 }
+func (e *sampledEvent) precise() bool { return e.sets[0].Precision > 0 }
 
 // hasAddress reports whether samples carry a data address. A PMU gives none if it was refused precision.
 func (e *sampledEvent) hasAddress() bool {
-	return e.HasAddress() && (e.precise() || e.set.WantedPrecision == 0)
+	return e.HasAddress() && (e.precise() || e.sets[0].WantedPrecision == 0)
 }
 
 func (s *eventSource) open(cpus targetCPUs) error {
@@ -221,8 +236,10 @@ func (s *eventSource) openOn(cpu int, interrupting bool) error {
 		if e.interrupts() != interrupting {
 			continue
 		}
-		if err := e.set.Add(counters.Scope{PID: -1, CPU: cpu, Cgroup: s.selection.cgroupV1}); err != nil {
-			return fmt.Errorf("cannot sample %s: %w", e.Name, err)
+		for _, set := range e.sets {
+			if err := set.Add(counters.Scope{PID: -1, CPU: cpu, Cgroup: s.selection.cgroupV1}); err != nil {
+				return fmt.Errorf("cannot sample %s: %w", e.Name, err)
+			}
 		}
 	}
 	return nil
@@ -264,7 +281,9 @@ func (s *eventSource) setEnabled(enabled bool) error {
 func (s *eventSource) switchEvents(enabled bool) error {
 	var errs []error
 	for _, e := range s.events {
-		errs = append(errs, setEnabled(&e.set.Set, enabled))
+		for _, set := range e.sets {
+			errs = append(errs, setEnabled(&set.Set, enabled))
+		}
 	}
 	return errors.Join(errs...)
 }
@@ -305,14 +324,16 @@ func (s *eventSource) govern(now uint64) time.Duration {
 // applyFrequency tells the kernel what the governor has chosen.
 func (s *eventSource) applyFrequency() error {
 	_, thinning := s.governor.hardwareRate()
-	errs := []error{s.sampler.SetRate(samplingInterval(s.governor.frequency), thinning)}
+	errs := []error{s.sampler.SetRate(s.governor.interval(), thinning)}
 	for _, e := range s.events {
 		if !e.interrupts() {
 			continue
 		}
-		// The kernel's limit may have fallen below the frequency just now. The next window will see that.
-		if err := e.set.SetPeriod(e.period(s.governor)); !errors.Is(err, unix.EINVAL) {
-			errs = append(errs, err)
+		for _, set := range e.sets {
+			// The kernel's limit may have fallen below the frequency just now. The next window will see that.
+			if err := set.SetPeriod(e.period(s.governor, set.stretch)); !errors.Is(err, unix.EINVAL) {
+				errs = append(errs, err)
+			}
 		}
 	}
 	return errors.Join(errs...)
@@ -341,7 +362,7 @@ func (s *eventSource) flush(in *interval) error {
 
 	in.warnings = append(in.warnings, s.warnings...)
 	for _, e := range s.events {
-		reading, err := e.set.Read()
+		reading, err := e.sets[0].Read()
 		if err != nil {
 			return err
 		}
@@ -393,6 +414,8 @@ func (e *sampledEvent) eventsIn(unsampled time.Duration, sampled *column) int64 
 func (s *eventSource) close() {
 	s.sampler.Close()
 	for _, e := range s.events {
-		e.set.Close()
+		for _, set := range e.sets {
+			set.Close()
+		}
 	}
 }

@@ -119,8 +119,5 @@ func (g *governor) pollInterval(streams int) time.Duration {
 	return min(max(rateWindow*totalRateCap/time.Duration(streams*g.frequency), shortest), rateWindow)
 }
 
-// samplingInterval is 1.4% longer than the frequency asks. A timer's period is fixed, and this
-// makes it drift past anything that runs at a round rate.
-func samplingInterval(frequency int) time.Duration {
-	return time.Duration(float64(time.Second) / float64(frequency) * (1 + math.Sqrt2/100))
-}
+// interval is the mean time between an event's samples on a busy CPU.
+func (g *governor) interval() time.Duration { return time.Second / time.Duration(g.frequency) }

@@ -81,7 +81,7 @@ func (h simulatedHost) run(t *testing.T, g *governor, now *uint64, duration time
 	for *now < start+uint64(duration) {
 		wait := g.pollInterval(simulatedStreams).Truncate(time.Millisecond)
 		frequency, thinning := g.hardwareRate()
-		fmt.Fprintln(h.commands, wait.Milliseconds(), int64(samplingInterval(g.frequency)), frequency, thinning)
+		fmt.Fprintln(h.commands, wait.Milliseconds(), int64(g.interval()), frequency, thinning)
 		var taken, load int
 		if _, err := fmt.Fscan(h.answers, &taken, &load); err != nil {
 			t.Fatal(err)

@@ -250,7 +250,7 @@ static __noinline bool take_sample(struct counter *counter, struct sample *sampl
 		struct reading now;
 		if (bpf_perf_prog_read_value((void *)ctx, (void *)&now, sizeof(now)))
 			return false;
-		u64 period = counter->kind == EVENT_HARDWARE ? weight : interval;
+		u64 period = counter->kind == EVENT_HARDWARE ? weight : interval * counter->stretch >> 16;
 		duration = now.enabled - counter->last.enabled;
 		weight = weigh(counter, &now, period, is_target, bpf_get_prandom_u32());
 	}

@@ -14,10 +14,11 @@ import (
 )
 
 type sampleCounter struct {
-	_     structs.HostLayout
-	Kind  uint32
-	Event uint32
-	Last  struct {
+	_       structs.HostLayout
+	Kind    uint16
+	Event   uint16
+	Stretch uint32
+	Last    struct {
 		_       structs.HostLayout
 		Count   uint64
 		Enabled uint64

@@ -16,7 +16,7 @@ type EventKind uint32
 
 // The values of enum event_kind.
 const (
-	// Clock has the sampler's interval for its period.
+	// Clock is a timer, whose period is a multiple of the sampler's interval.
 	Clock EventKind = iota
 	// PartialClock is a Clock that leaves out user or kernel code, so a missing tick is no loss.
 	PartialClock
@@ -73,9 +73,13 @@ func (s *Sampler) SetRate(interval time.Duration, hardwareOverflows int) error {
 
 // Attach samples a descriptor, which must count on one CPU, until Close. It is one of the counters
 // of the event with that index. Counters are numbered from 0, in the order of attaching.
-func (s *Sampler) Attach(fd, event int, kind EventKind) error {
+//
+// A timer's period is stretch times the interval. The inverses of the stretches of a clock's timers
+// on a CPU must add up to 1. Other events have a stretch of 0.
+func (s *Sampler) Attach(fd, event int, kind EventKind, stretch float64) error {
 	counter := uint32(len(s.links))
-	if err := s.objects.Counters.Put(counter, sampleCounter{Kind: uint32(kind), Event: uint32(event)}); err != nil {
+	state := sampleCounter{Kind: uint16(kind), Event: uint16(event), Stretch: uint32(stretch * (1 << 16))}
+	if err := s.objects.Counters.Put(counter, state); err != nil {
 		return err
 	}
 	// Cilium can give a link a cookie only for the events that it opens itself.

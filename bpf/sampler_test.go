@@ -54,7 +54,7 @@ func sampleFaults(t testing.TB, btfPath string, interval time.Duration) (*Target
 	event, err := unix.PerfEventOpen(&attr, -1, cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
 	must(t, err)
 	defer unix.Close(event) // the sampler holds it
-	must(t, sampler.Attach(event, 0, Software))
+	must(t, sampler.Attach(event, 0, Software, 0))
 	return target, sampler
 }
 

@@ -19,8 +19,11 @@ struct reading {
 
 // The state of one event on one CPU. Its size is a multiple of a cache line.
 struct counter {
-	u32 kind;
-	u32 event; // the same on all CPUs
+	u16 kind;
+	u16 event; // the same on all CPUs
+	// A clock is sampled by several timers. This one's period is so many times the interval between
+	// samples, with 16 fractional bits, and it stands for that much less of the time.
+	u32 stretch;
 
 	// As of the last overflow, whichever task it interrupted.
 	struct reading last;
@@ -59,9 +62,12 @@ static __always_inline u64 hardware_period(const struct counter *counter, u64 re
 	return shrunk && !abandoned ? counter->last_period : reported;
 }
 
-// Scales events up for the share of the time in which this CPU had no counter free for them.
-static __always_inline u64 demultiplex(const struct counter *counter, u64 events, u32 random)
+// Returns what some of a counter's events stand for. A timer has only its share of the clock, and a
+// hardware event makes up for the time in which this CPU had no counter free for it.
+static __always_inline u64 scale(const struct counter *counter, u64 events, u32 random)
 {
+	if (counter->stretch)
+		return ((events << 16) + counter->stretch - 1) / counter->stretch;
 	if (!counter->recent_running || counter->recent_running >= counter->recent_enabled)
 		return events;
 	// The factor has 16 fractional bits. Rounding at random keeps small weights unbiased.
@@ -97,13 +103,13 @@ static __always_inline u64 weigh(struct counter *counter, const struct reading *
 	// A late timer was due in the task that runs now. A missed period began in the last one.
 	bool missed_in_target = is_clock ? in_target : counter->last_was_target;
 	if (missed_in_target && counter->kind != EVENT_PARTIAL_CLOCK)
-		counter->lost_events += demultiplex(counter, missed, random);
+		counter->lost_events += scale(counter, missed, random);
 
 	counter->last = *now;
 	counter->last_period = reported_period;
 	counter->last_was_target = in_target;
 	counter->overshoot = excess - missed;
-	return demultiplex(counter, weight, random);
+	return scale(counter, weight, random);
 }
 
 // Starts a block of so many overflows, and picks the one to keep. The size is fixed before any of

@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+typedef unsigned short u16;
 typedef unsigned int u32;
 typedef unsigned long long u64;
 #include "../../bpf/weight.h"

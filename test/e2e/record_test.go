@@ -53,17 +53,17 @@ func TestRecordAttributesTimeWithoutResonance(t *testing.T) {
 
 // No process lives for as long as a period, and each gets samples in proportion to its time.
 func TestRecordAccountsForShortProcesses(t *testing.T) {
-	script := `for i in $(seq 400); do "$0" spin 3; done`
+	script := `for i in $(seq 600); do "$0" spin 3; done`
 	program := pathsProgram(t, testbed.Native)
 	clock := readColumn(t, recordTo(t, "-F", "250", "--", "sh", "-c", script, program), "cpu-clock")
-	clock.labelled("comm", "paths").under("spin").wantTotal(1.2e9, 0.15)
+	clock.labelled("comm", "paths").under("spin").wantTotal(1.8e9, 0.15)
 }
 
 // Most of the processes are too short for a sample. Their time must not go to the one that has some.
 func TestRecordChargesUnsampledTimeToNoOtherStack(t *testing.T) {
 	script := `for i in $(seq 40); do "$0" spin 20; for j in $(seq 20); do "$0"; done; done`
 	program := pathsProgram(t, testbed.Native)
-	clock := readColumn(t, recordTo(t, "-F", "200", "--", "sh", "-c", script, program), "cpu-clock")
+	clock := readColumn(t, recordTo(t, "-F", "500", "--", "sh", "-c", script, program), "cpu-clock")
 	clock.under("spin").wantTotal(0.8e9, 0.15)
 }
 
@@ -101,11 +101,11 @@ func TestRecordUsesOnlyTheTargetsCPUsAndFollowsItToOthers(t *testing.T) {
 		testbed.Skip(t, "needs two CPUs")
 	}
 	program, path := pathsProgram(t, testbed.Native), filepath.Join(t.TempDir(), "profile.pb.gz")
-	// The clock has one descriptor on each of its CPUs.
+	// The clock has two timers on each of its CPUs.
 	script := `count() { ls -l /proc/$PPID/fd | grep -c perf_event; }; count; taskset -c 1 "$0" spin 500; count`
 	result := testbed.Run(t, "record", "-e", "cpu-clock", "--cpu", "0", "-o", path, "--", "sh", "-c", script, program).Succeeded(t)
 	var before, after int
-	if _, err := fmt.Sscan(result.Stdout, &before, &after); err != nil || after != before+1 {
+	if _, err := fmt.Sscan(result.Stdout, &before, &after); err != nil || after != before+2 {
 		t.Errorf("the agent had %d perf events before the move and %d after it: %v", before, after, err)
 	}
 	readColumn(t, path, "cpu-clock").under("main").under("spin").wantTotal(0.5e9, 0.2)

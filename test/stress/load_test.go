@@ -52,7 +52,7 @@ func (r *run) wantAccounted(name, printed string, faultsBefore float64) {
 	lost := share(s, path, "[lost]")
 	s.Logf("%s; %.1f%% of the CPU time and %.1f%% of the faults; %.1f%% lost and %.1f%% truncated",
 		r.figures(), 100*ofTime, 100*ofFaults, 100*lost, 100*share(s, path, "[truncated]"))
-	// The clock also counts what a hypervisor steals, and stops before a process is torn down.
+	// The clock also counts what a hypervisor steals, and the end of a process that getrusage has left out.
 	if ofTime < 0.8 || ofTime > 1.25 || math.Abs(ofFaults-1) > 0.05 {
 		r.fail("the profile does not add up to the kernel's totals")
 	}
