@@ -6,9 +6,11 @@
 package profiles
 
 import (
+	"maps"
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 
@@ -19,112 +21,166 @@ import (
 // falseAlarms is the chance that a comparison of identical arms reports any change at all.
 const falseAlarms = 0.05
 
+// effort is a sample type that says only how often we sampled, and so has no change to report.
+const effort = "timed-loads"
+
 // Compare pairs the rounds of two arms in order, and returns nil if there are fewer than two pairs.
 //
-// Each function and path with 1% of an event gets a paired t-test. The tests
+// Each function, path and value of a label with 1% of an event gets a paired t-test. The tests
 // share the 5% of false alarms in proportion to their size (a weighted
 // Bonferroni correction), so that hot code is judged almost as keenly as if it
 // were alone. Sizes are summed over both arms, and so say nothing of which is larger.
 func Compare(arm, baseline *Rounds) *results.CodeChanges {
-	n := min(len(arm.rounds), len(baseline.rounds))
+	n := min(len(arm.series.Rounds), len(baseline.series.Rounds))
 	if n < 2 {
 		return nil
 	}
-	var joint calltree.Table
-	ours := side{arm.rounds[:n], joint.Import(&arm.table)}
-	theirs := side{baseline.rounds[:n], joint.Import(&baseline.table)}
+	pair := calltree.Match(
+		&calltree.Series{Table: arm.series.Table, Rounds: arm.series.Rounds[:n]},
+		&calltree.Series{Table: baseline.series.Table, Rounds: baseline.series.Rounds[:n]})
 
-	changes := &results.CodeChanges{Rounds: n}
+	changes := &results.CodeChanges{Rounds: n, Notes: pair.Notes}
 	var families []family
-	shares := 0.0
-	for _, event := range ours.rounds[0].Events {
-		if theirs.rounds[0].Like(event) == nil {
-			continue
-		}
-		weight := &calltree.Column{Values: map[int]float64{}}
-		period := max(ours.pool(weight, event), theirs.pool(weight, event))
-		for _, f := range []family{
-			{event, period, weight.Total(), functions(&joint, weight), &changes.Functions},
-			{event, period, weight.Total(), paths(&joint, weight), &changes.Paths},
-		} {
-			for _, p := range f.places {
-				shares += p.weight / f.total
-			}
-			changes.Tested += len(f.places)
-			families = append(families, f)
+	sums, baseSums := calltree.Total(pair.Arm), calltree.Total(pair.Base)
+	for _, sum := range sums.Events {
+		if baseSum := baseSums.Like(sum); baseSum != nil && sum.Name != effort {
+			families = append(families, newEvent(pair, sum, baseSum).families(&pair.Table, changes)...)
 		}
 	}
+	shares := 0.0
 	for _, f := range families {
-		f.test(ours, theirs, falseAlarms/shares)
+		for _, p := range f.places {
+			shares += p.weight / f.total
+		}
+		changes.Tested += len(f.places)
+	}
+	for _, f := range families {
+		f.test(falseAlarms / shares)
 	}
 	return changes
 }
 
-// family is the functions, or the paths, that are tested for one event.
-type family struct {
-	event  *calltree.Column
-	period float64
-	total  float64
-	places []*place
-	found  *[]results.CodeChange
+// event is one sample type in every round of both arms.
+type event struct {
+	arm, baseline []*calltree.Column
+	weight        *calltree.Column // the sum of them all
+	total         float64          // of weight
+	period        float64
+	lost          float64 // how much of a change in a round lost samples could explain
 }
 
-// test appends what changed to found. A place that held all of the event would be tested at the given level.
-func (f family) test(arm, baseline side, level float64) {
-	values, bases := arm.series(f), baseline.series(f)
+func newEvent(pair *calltree.Pair, sum, baseSum *calltree.Column) *event {
+	e := &event{
+		weight: &calltree.Column{Name: sum.Name, Unit: sum.Unit, Values: map[int]float64{}},
+		period: max(sum.Period, baseSum.Period),
+		lost:   calltree.LostMargin(sum, baseSum) / float64(len(pair.Arm)),
+	}
+	pool(e.weight, sum, nil)
+	pool(e.weight, baseSum, nil)
+	e.total = e.weight.Total()
+	for round := range pair.Arm {
+		e.arm = append(e.arm, pair.Arm[round].Like(sum))
+		e.baseline = append(e.baseline, pair.Base[round].Like(sum))
+	}
+	return e
+}
+
+// family is the functions, the paths or the values of one label that are tested for an event.
+type family struct {
+	*event
+	label  string
+	places []*place
+	// found takes the changes. Explained takes those of paths that changed mostly through longer ones.
+	found, explained *[]results.CodeChange
+}
+
+func (e *event) families(table *calltree.Table, changes *results.CodeChanges) []family {
+	if e.lost > e.total {
+		return nil // Too much was lost, as the notes say.
+	}
+	families := []family{
+		{event: e, places: functions(table, e.weight), found: &changes.Functions},
+		{event: e, places: paths(table, e.weight), found: &changes.Paths, explained: &changes.Callers},
+	}
+	for _, label := range calltree.Labels {
+		// A timer sample has data only if it fell at an access, so cpu-clock by data is incomplete.
+		if label != calltree.DataLabel || e.weight.Name != "cpu-clock" {
+			families = append(families, family{event: e, label: label, places: e.values(label), found: &changes.Labels})
+		}
+	}
+	return families
+}
+
+// values returns the values of a label that hold enough of the event, each as a path of one name.
+func (e *event) values(label string) (places []*place) {
+	weights := map[string]float64{}
+	for _, round := range slices.Concat(e.arm, e.baseline) {
+		for key, part := range round.Parts {
+			if key.Name == label {
+				weights[key.Value] += part.Magnitude().Total()
+			}
+		}
+	}
+	for _, value := range slices.Sorted(maps.Keys(weights)) {
+		if weight := weights[value]; weight > 0 && weight >= minShare*e.total {
+			places = append(places, &place{path: []string{value}, weight: weight})
+		}
+	}
+	return places
+}
+
+// test records what changed. A place that held all of the event would be tested at the given level.
+func (f family) test(level float64) {
+	values, bases := f.series(f.arm), f.series(f.baseline)
 	deltas, changes := map[*place]float64{}, map[*place]results.CodeChange{}
 	for i, p := range f.places {
-		differences := slices.Clone(values[i])
-		for round, base := range bases[i] {
-			differences[round] -= base
-		}
+		differences := floats.SubTo(make([]float64, len(values[i])), values[i], bases[i])
 		n := float64(len(differences))
 		delta, deviation := stat.MeanStdDev(differences, nil)
 		// Small counts of samples can agree by chance in every round. None is finer than one sample.
 		deviation = max(deviation, f.period)
 		noise := distuv.StudentsT{Sigma: stat.StdErr(deviation, n), Nu: n - 1}
-		if tail := level * p.weight / f.total / 2; noise.CDF(-math.Abs(delta)) < tail {
-			margin := -noise.Quantile(tail)
+		if tail := level * p.weight / f.total / 2; noise.CDF(f.lost-math.Abs(delta)) < tail {
+			margin := f.lost - noise.Quantile(tail)
 			deltas[p] = delta
 			changes[p] = results.CodeChange{
-				Event: f.event.Name, Unit: f.event.Unit, Path: p.path,
+				Event: f.weight.Name, Unit: f.weight.Unit, Label: f.label, Path: p.path,
 				Base: stat.Mean(bases[i], nil), Delta: delta, Low: delta - margin, High: delta + margin,
 			}
 		}
 	}
 	for _, p := range culprits(f.places, deltas) {
 		*f.found = append(*f.found, changes[p])
+		delete(changes, p)
 	}
-}
-
-// side is an arm's rounds, with the index that each of its stacks has in the table of both arms.
-type side struct {
-	rounds []*calltree.Counts
-	joint  []int
-}
-
-// pool adds every round of an event to weight, and returns its mean period.
-func (s side) pool(weight, event *calltree.Column) (period float64) {
-	for _, round := range s.rounds {
-		pool(weight, round.Like(event), s.joint)
-		period += round.Like(event).Period / float64(len(s.rounds))
+	for _, p := range slices.Backward(f.places) {
+		if change, ok := changes[p]; ok {
+			*f.explained = append(*f.explained, change)
+		}
 	}
-	return period
 }
 
 // series returns each place's value in each round.
-func (s side) series(f family) [][]float64 {
+func (f family) series(rounds []*calltree.Column) [][]float64 {
 	series := make([][]float64, len(f.places))
 	holders := map[int][]int{}
 	for i, p := range f.places {
-		series[i] = make([]float64, len(s.rounds))
+		series[i] = make([]float64, len(rounds))
 		for _, stack := range p.stacks {
 			holders[stack] = append(holders[stack], i)
 		}
 	}
-	for round, counts := range s.rounds {
-		for stack, value := range counts.Like(f.event).Values {
-			for _, i := range holders[s.joint[stack]] {
+	for round, column := range rounds {
+		if f.label != "" {
+			for i, p := range f.places {
+				if part := column.Parts[calltree.Label{Name: f.label, Value: p.path[0]}]; part != nil {
+					series[i][round] = part.Total()
+				}
+			}
+			continue
+		}
+		for stack, value := range column.Values {
+			for _, i := range holders[stack] {
 				series[i][round] += value
 			}
 		}

@@ -50,7 +50,7 @@ func (e experiment) prepare(random *rand.Rand) func() *results.CodeChanges {
 	draw := func(mean float64) float64 { return distuv.Poisson{Lambda: max(mean, 1e-9), Src: random}.Rand() }
 
 	return func() *results.CodeChanges {
-		arms := [2]Rounds{{table: table}, {table: table}}
+		arms := [2]Rounds{{series: calltree.Series{Table: table}}, {series: calltree.Series{Table: table}}}
 		for round := range e.rounds {
 			drift := 0.9 + 0.2*float64(round)/float64(e.rounds-1)
 			for arm := range arms {
@@ -63,7 +63,7 @@ func (e experiment) prepare(random *rand.Rand) func() *results.CodeChanges {
 					}
 					clock.Values[stackOf[i]], loads.Values[stackOf[i]] = period*draw(mean*process*(1+tails.Rand())), draw(mean/10)
 				}
-				arms[arm].rounds = append(arms[arm].rounds, &calltree.Counts{Events: []*calltree.Column{clock, loads}})
+				arms[arm].series.Rounds = append(arms[arm].series.Rounds, &calltree.Counts{Events: []*calltree.Column{clock, loads}})
 			}
 		}
 		return Compare(&arms[1], &arms[0])
@@ -81,7 +81,7 @@ func TestIdenticalArmsRarelyDiffer(t *testing.T) {
 	} {
 		run, alarms := e.prepare(rand.New(rand.NewPCG(1, 2))), 0
 		for range trials {
-			if changes := run(); len(changes.Functions)+len(changes.Paths) > 0 {
+			if changes := run(); len(changes.Functions)+len(changes.Paths)+len(changes.Callers) > 0 {
 				alarms++
 			}
 		}
@@ -168,4 +168,85 @@ func TestRecursionIsOnePath(t *testing.T) {
 	if len(got) != 1 || strings.Join(got[0].Path, ";") != "main;sort;compare" || got[0].Delta != 1e9 {
 		t.Errorf("got %+v", got)
 	}
+}
+
+func described(changes []results.CodeChange) (texts []string) {
+	for _, c := range changes {
+		texts = append(texts, strings.TrimSpace(fmt.Sprintf("%s %s %s %.0f%+.0f", c.Label, c.Event, strings.Join(c.Path, ";"), c.Base, c.Delta)))
+	}
+	return texts
+}
+
+// compared compares ten equal rounds of stacks that may have labels.
+func compared(t *testing.T, events string, arm, baseline folded.Stacks) *results.CodeChanges {
+	t.Helper()
+	var arms [2]Rounds
+	for range 10 {
+		for i, stacks := range []folded.Stacks{arm, baseline} {
+			if err := arms[i].Add(labelled(events, stacks)); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	return Compare(&arms[0], &arms[1])
+}
+
+func wantChanges(t *testing.T, got []results.CodeChange, want ...string) {
+	t.Helper()
+	if !slices.Equal(described(got), want) {
+		t.Errorf("got %q, want %q", described(got), want)
+	}
+}
+
+func TestChangesBelowARenamedCaller(t *testing.T) {
+	changes := compared(t, "cycles",
+		folded.Stacks{"main;middle": {50}, "main;middle;leaf": {710}, "main;middle;same": {500}, "main;other": {500}},
+		folded.Stacks{"main;mid": {50}, "main;mid;leaf": {1000}, "main;mid;same": {500}, "main;other": {500}})
+	wantChanges(t, changes.Functions, "cycles leaf 1000-290")
+	wantChanges(t, changes.Paths, "cycles main;middle;leaf 1000-290")
+	wantChanges(t, changes.Callers, "cycles main 2050-290", "cycles main;middle 1550-290")
+	if !strings.Contains(fmt.Sprint(changes.Notes), "middle with mid") {
+		t.Errorf("the notes are %q", changes.Notes)
+	}
+}
+
+func TestChangesByLabel(t *testing.T) {
+	changes := compared(t, "cpu-clock memory-wait off-cpu",
+		folded.Stacks{"main;probe data=index": {400, 100, 0}, "main;probe data=rows": {600, 500, 0}, "main;sleep wait_event=Lock:tuple": {0, 0, 900}},
+		folded.Stacks{"main;probe data=index": {700, 400, 0}, "main;probe data=rows": {600, 500, 0}, "main;sleep wait_event=IO:WALSync": {0, 0, 800}})
+	wantChanges(t, changes.Labels,
+		"data memory-wait index 400-300", "wait_event off-cpu Lock:tuple 0+900", "wait_event off-cpu IO:WALSync 800-800")
+	wantChanges(t, changes.Functions, "cpu-clock probe 1300-300", "memory-wait probe 900-300", "off-cpu sleep 800+100")
+}
+
+func TestAddressesAreNotChangedFunctions(t *testing.T) {
+	changes := compared(t, "cycles",
+		folded.Stacks{"main;Scan;server+0x20": {900}, "main;server+0x60;Sort": {500}},
+		folded.Stacks{"main;Scan;server+0x10": {600}, "main;server+0x50;Sort": {500}})
+	wantChanges(t, slices.Concat(changes.Functions, changes.Paths), "cycles main;Scan 600+300")
+	if !strings.Contains(fmt.Sprint(changes.Notes), "64.3% of the profile is in functions of server that have no symbol") {
+		t.Errorf("the notes are %q", changes.Notes)
+	}
+}
+
+func TestChangesDoNotRestOnLostSamples(t *testing.T) {
+	const events = "cpu-clock memory-wait page-faults"
+	baseline := folded.Stacks{"main;scan": {8000, 4000, 100}, "main;sort": {2000, 0, 0}}
+
+	much := compared(t, events, folded.Stacks{"main;scan": {4000, 2000, 200}, "main;sort": {1000, 0, 0}, "[lost]": {5000, 0, 0}}, baseline)
+	wantChanges(t, much.Functions, "page-faults scan 100+100")
+	if len(much.Notes) != 2 || !strings.HasPrefix(much.Notes[0], "No change in cpu-clock is judged, as no sample describes 50.0%") {
+		t.Errorf("the notes are %q", much.Notes)
+	}
+
+	little := compared(t, events, folded.Stacks{"main;scan": {7600, 3800, 100}, "main;sort": {3000, 0, 0}, "[lost]": {600, 0, 0}}, baseline)
+	wantChanges(t, little.Functions, "cpu-clock sort 2000+1000")
+	if low := little.Functions[0].Low; low > 400 {
+		t.Errorf("the interval starts at %.0f, as if none of the lost samples could be the baseline's", low)
+	}
+}
+
+func TestHowOftenWeSampledIsNotTested(t *testing.T) {
+	changes := compared(t, "timed-loads slow-loads", folded.Stacks{"scan": {900, 50}}, folded.Stacks{"scan": {500, 20}})
+	wantChanges(t, changes.Functions, "slow-loads scan 20+30")
 }

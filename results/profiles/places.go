@@ -8,12 +8,8 @@ import (
 	"github.com/cacheprof/cacheprof/results/internal/calltree"
 )
 
-const (
-	// minShare is the share of an event that a function or path needs in order to be compared.
-	minShare = 0.01
-	// passThrough is the share of a path that one callee must have for the path to be left out in its favour.
-	passThrough = 0.95
-)
+// minShare is the share of an event that a function, path or label needs in order to be compared.
+const minShare = 0.01
 
 // place is a function without its callees, or a call path with them.
 type place struct {
@@ -28,15 +24,18 @@ func functions(table *calltree.Table, weight *calltree.Column) []*place {
 	var places []*place
 	least := minShare * weight.Total()
 	for frame, own := range table.Functions(false) {
-		if sum := weight.Sum(own); sum > 0 && sum >= least {
+		if sum := weight.Sum(own); sum > 0 && sum >= least && isCode(table.Frames[frame]) {
 			places = append(places, &place{path: []string{table.Frames[frame].Name}, stacks: own, weight: sum})
 		}
 	}
 	return places
 }
 
+// isCode reports whether a frame means the same code in both arms. An address does not, in two builds.
+func isCode(frame calltree.Frame) bool { return !frame.Unnamed() && frame.Name != calltree.Lost }
+
 // paths returns the call paths that hold enough of weight, each after those within it.
-// Of a chain of callers that do little but call the next, only the last counts.
+// Of a chain of callers that do little but call the next, only the last counts. The empty path is one of them.
 func paths(table *calltree.Table, weight *calltree.Column) []*place {
 	table = table.WithoutRecursion() // Otherwise one change would be split over every depth.
 	var places []*place
@@ -45,14 +44,13 @@ func paths(table *calltree.Table, weight *calltree.Column) []*place {
 	var visit func(calltree.Node, float64) []*place
 	visit = func(node calltree.Node, sum float64) []*place {
 		var within []*place
-		onlyCalls := node.Depth == 0 // whether the node does little but call one child
 		for _, child := range table.Children(node) {
 			if part := weight.Sum(child.Stacks); part > 0 && part >= least {
-				onlyCalls = onlyCalls || part >= passThrough*sum
 				within = append(within, visit(child, part)...)
 			}
 		}
-		if onlyCalls {
+		onlyCalls := slices.ContainsFunc(within, func(p *place) bool { return p.weight >= calltree.PassThrough*sum })
+		if onlyCalls || sum == 0 || node.Depth > 0 && !isCode(table.Frames[node.Frame]) {
 			return within
 		}
 		places = append(places, &place{table.Path(node), node.Stacks, sum, within})
@@ -62,8 +60,8 @@ func paths(table *calltree.Table, weight *calltree.Column) []*place {
 	return places
 }
 
-// culprits returns the places in deltas, largest change first, without the
-// callers whose change is mostly that of longer paths among them.
+// culprits returns the places in deltas, largest change first, without the empty
+// path and the callers whose change is mostly that of longer paths among them.
 func culprits(places []*place, deltas map[*place]float64) []*place {
 	var kept []*place
 	explained := map[*place]float64{}
@@ -72,7 +70,7 @@ func culprits(places []*place, deltas map[*place]float64) []*place {
 			explained[p] += explained[inner]
 		}
 		// A caller that changed by less than its callees tells nothing new either.
-		if delta := deltas[p]; delta != 0 && explained[p]/delta < 0.5 {
+		if delta := deltas[p]; delta != 0 && explained[p]/delta < 0.5 && len(p.path) > 0 {
 			kept = append(kept, p)
 			explained[p] = delta
 		}

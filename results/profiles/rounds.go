@@ -15,8 +15,7 @@ type Rounds struct {
 	// samples as it has. To merge at every round would take quadratic time.
 	parts   []*profile.Profile
 	waiting int // the samples of the later parts
-	table   calltree.Table
-	rounds  []*calltree.Counts
+	series  calltree.Series
 }
 
 // Add takes the next round's profile, which must have the events of the first. It neither keeps nor changes p.
@@ -30,11 +29,12 @@ func (r *Rounds) Add(p *profile.Profile) error {
 	if len(r.parts) > 0 {
 		next.Comments = nil
 		if _, err := profile.Merge([]*profile.Profile{eventsOf(r.parts[0]), eventsOf(next)}); err != nil {
-			return fmt.Errorf("adding the profile of round %d to the earlier ones: %w", len(r.rounds)+1, err)
+			round := len(r.series.Rounds) + 1
+			return fmt.Errorf("adding the profile of round %d to the earlier ones: %w", round, err)
 		}
 	}
 	r.parts = append(r.parts, next)
-	r.rounds = append(r.rounds, r.table.Add(p))
+	r.series.Add(p)
 	r.waiting += len(next.Sample)
 	if r.waiting >= len(r.parts[0].Sample) {
 		r.merge()

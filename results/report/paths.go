@@ -1,9 +1,9 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/dustin/go-humanize/english"
 
@@ -22,33 +22,35 @@ func (c *composer) paths(s *study) {
 		c.Text(pathsSummary(l.Paths))
 		t := results.Table{Header: []string{"", l.baseline.label, "change", "interval"}}
 		var sections []string
-		functions := largest(l.Paths.Functions)
-		changes := slices.Concat(functions, largest(l.Paths.Paths))
-		paths := each(changes, func(c results.CodeChange) []string { return c.Path })
-		for i, where := range calltree.Abbreviate(paths) {
-			kind := " by function, without callees"
-			if i >= len(functions) {
-				kind = " by call path, with callees"
+		add := func(changes []results.CodeChange, kind string) {
+			changes = largest(changes)
+			paths := each(changes, func(c results.CodeChange) []string { return c.Path })
+			for i, where := range calltree.Abbreviate(paths) {
+				t.Rows = append(t.Rows, pathCells(where, changes[i]))
+				sections = append(sections, changes[i].Event+" by "+cmp.Or(changes[i].Label, kind))
 			}
-			t.Rows = append(t.Rows, pathCells(where, changes[i]))
-			sections = append(sections, changes[i].Event+kind)
 		}
+		add(l.Paths.Functions, "function, without callees")
+		add(l.Paths.Labels, "label")
+		add(l.Paths.Paths, "call path, with callees")
 		table := plainTable(t)
 		table.Sections = sections
 		c.Table(table)
-		if more := len(l.Paths.Functions) + len(l.Paths.Paths) - len(changes); more > 0 {
+		if more := len(l.Paths.Functions) + len(l.Paths.Labels) + len(l.Paths.Paths) - len(t.Rows); more > 0 {
 			c.Textf("The results file has %s.", english.Plural(more, "smaller change", ""))
 		}
+		c.Notes(l.Paths.Notes...)
 	}
 }
 
-// largest keeps the first changes of each event, as they are in order of size.
+// largest keeps the first changes of each event and label, as they are in order of size.
 func largest(changes []results.CodeChange) (kept []results.CodeChange) {
-	const perEvent = 8
-	seen := map[string]int{}
+	const most = 8
+	seen := map[[2]string]int{}
 	for _, change := range changes {
-		seen[change.Event]++
-		if seen[change.Event] <= perEvent {
+		kind := [2]string{change.Event, change.Label}
+		seen[kind]++
+		if seen[kind] <= most {
 			kept = append(kept, change)
 		}
 	}
@@ -56,7 +58,10 @@ func largest(changes []results.CodeChange) (kept []results.CodeChange) {
 }
 
 func pathsSummary(c *results.CodeChanges) string {
-	if len(c.Functions)+len(c.Paths) == 0 {
+	switch {
+	case c.Tested == 0:
+		return "No function or call path could be tested."
+	case len(c.Functions)+len(c.Labels)+len(c.Paths) == 0:
 		return fmt.Sprintf("No function or call path changed by more than noise (%d tests over %d rounds).",
 			c.Tested, c.Rounds)
 	}

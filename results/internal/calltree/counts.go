@@ -20,6 +20,42 @@ type Column struct {
 	Unit   string
 	Period float64         // how much of the quantity one sample stands for
 	Values map[int]float64 // by index of stack
+
+	// Whole is what a percentage is of. As in pprof, it is the sum of the samples without their signs, or
+	// in a difference that pprof made with -diff_base, the sum of the base's samples.
+	Whole float64
+	// Lost is how much of the quantity no sample describes.
+	Lost float64
+	// Parts has the part of the quantity on the samples with each value of the [Labels].
+	Parts map[Label]*Column
+}
+
+// Label is a value of a string label.
+type Label struct{ Name, Value string }
+
+// The labels by which columns are split.
+const (
+	DataLabel      = "data"
+	WaitEventLabel = "wait_event"
+)
+
+// Labels lists the labels by which columns are split.
+var Labels = []string{DataLabel, WaitEventLabel}
+
+// empty returns a column of the same quantity, without values.
+func (c *Column) empty() *Column {
+	return &Column{Name: c.Name, Unit: c.Unit, Period: c.Period, Values: map[int]float64{}}
+}
+
+// part returns one of the Parts, which it adds if it is new.
+func (c *Column) part(label Label) *Column {
+	if c.Parts == nil {
+		c.Parts = map[Label]*Column{}
+	}
+	if c.Parts[label] == nil {
+		c.Parts[label] = c.empty()
+	}
+	return c.Parts[label]
 }
 
 // Sum adds up the values of some stacks.
@@ -63,7 +99,8 @@ func (c *Column) is(name string) bool {
 
 // derive returns a column with f applied to the period and to each value.
 func (c *Column) derive(f func(float64) float64) *Column {
-	derived := &Column{c.Name, c.Unit, f(c.Period), make(map[int]float64, len(c.Values))}
+	derived := c.empty()
+	derived.Period = f(c.Period)
 	for stack, value := range c.Values {
 		derived.Values[stack] = f(value)
 	}
@@ -84,11 +121,27 @@ func newCounts(p *profile.Profile) *Counts {
 	facts := FactsOf(p)
 	for _, event := range p.SampleType {
 		period := cmp.Or(float64(facts[event.Type].Period), impliedPeriod(p, event))
+		quantity := Column{Name: shorten(event.Type), Unit: shorten(event.Unit), Period: period}
 		for _, list := range []*[]*Column{&c.Events, &c.located, &c.remote} {
-			*list = append(*list, &Column{shorten(event.Type), shorten(event.Unit), period, map[int]float64{}})
+			*list = append(*list, quantity.empty())
 		}
 	}
+	for i, event := range c.Events {
+		event.Whole = whole(p.Sample, i)
+	}
 	return c
+}
+
+func whole(samples []*profile.Sample, event int) float64 {
+	var all, base float64
+	for _, sample := range samples {
+		size := math.Abs(float64(sample.Value[event]))
+		all += size
+		if sample.DiffBaseSample() {
+			base += size
+		}
+	}
+	return cmp.Or(base, all)
 }
 
 // impliedPeriod is for an event whose period is not among the facts, as in another tool's profile.
@@ -104,19 +157,35 @@ func impliedPeriod(p *profile.Profile, event *profile.ValueType) float64 {
 	return 1
 }
 
-func (c *Counts) add(stack int, sample *profile.Sample) {
+func (c *Counts) add(stack int, sample *profile.Sample, lost bool) {
 	cpu, memory := sample.Label["cpu_node"], sample.Label["mem_node"]
 	for i, value := range sample.Value {
 		if value == 0 {
 			continue
 		}
 		c.Events[i].Values[stack] += float64(value)
+		if lost {
+			c.Events[i].Lost += math.Abs(float64(value))
+		}
+		for _, name := range Labels {
+			if values := sample.Label[name]; len(values) > 0 {
+				c.Events[i].part(Label{name, shorten(values[0])}).Values[stack] += float64(value)
+			}
+		}
 		if len(cpu) > 0 && len(memory) > 0 {
 			c.located[i].Values[stack] += float64(value)
 			if cpu[0] != memory[0] {
 				c.remote[i].Values[stack] += float64(value)
 			}
 		}
+	}
+}
+
+// estimateLostWait takes it that lost samples waited for memory as much as the others.
+// They have no memory-wait of their own, as only a sample's instruction can tell it.
+func (c *Counts) estimateLostWait() {
+	if wait, clock := c.named(MemoryWait), c.named("cpu-clock"); wait != nil && clock != nil && clock.Lost > 0 {
+		wait.Lost = wait.Whole * clock.Lost / max(clock.Whole-clock.Lost, 1)
 	}
 }
 

@@ -16,6 +16,15 @@ const (
 	// NoiseSigmas is the number of standard errors of sampling under which a change is in doubt.
 	// It is more than two because a reader looks at many frames.
 	NoiseSigmas = 3
+	// maxLost is the share of an event that may be lost, on either side, for its changes to be judged.
+	maxLost = 0.1
+)
+
+const (
+	// MemoryWait is the sample type for the part of cpu-clock that waited for memory.
+	MemoryWait = "memory-wait"
+	// MemoryBound is the name of its ratio to cpu-clock.
+	MemoryBound = "memory-bound"
 )
 
 // clocks are the events that stand for time on a CPU, best first.
@@ -47,7 +56,8 @@ func (r Ratio) Of(stacks []int) (value float64, sure bool) {
 	case r.Kind == Change:
 		// A count of n samples has a variance of n.
 		variance := math.Abs(over)*r.Over.Period + math.Abs(under)*r.Under.Period
-		return (over - under) / math.Abs(under), math.Abs(over-under) > NoiseSigmas*math.Sqrt(variance)
+		margin := NoiseSigmas*math.Sqrt(variance) + LostMargin(r.Over, r.Under)
+		return (over - under) / math.Abs(under), math.Abs(over-under) > margin
 	case under == 0 && !sure:
 		return math.NaN(), false
 	case r.Kind == Proportion:
@@ -63,10 +73,14 @@ func (r Ratio) Format(value float64) string {
 		return "-"
 	case r.Kind == Change:
 		return figure.Growth(value)
+	case r.Kind == Proportion && 0 < value && value < 0.01:
+		return figure.Precise(value, results.Share)
 	case r.Kind == Proportion:
 		return figure.Percent(value)
 	case math.IsInf(value, 0):
 		return "high"
+	case math.Abs(value) < 0.1 && value != 0:
+		return figure.Significant(value, 2)
 	}
 	return fmt.Sprintf("%.2f", value)
 }
@@ -74,6 +88,19 @@ func (r Ratio) Format(value float64) string {
 // ChangeOf relates an event to the same event in a base profile.
 func ChangeOf(event, base *Column) Ratio {
 	return Ratio{"change", event.Name + " against the base", Change, event, base}
+}
+
+// LostMargin returns how much of a change from base lost samples could explain. They may all belong to
+// one place, so it is the difference in what was lost. If either side lost much, it is more than any change.
+func LostMargin(event, base *Column) float64 {
+	if lostShare(event, base) > maxLost {
+		return math.MaxFloat64
+	}
+	return math.Abs(event.Lost - base.Lost)
+}
+
+func lostShare(event, base *Column) float64 {
+	return max(event.Lost/max(event.Whole, 1), base.Lost/max(base.Whole, 1))
 }
 
 // Ratios returns the well-known ratios that the events give, the most telling first.
@@ -93,6 +120,14 @@ func (c *Counts) Ratios() []Ratio {
 		}
 		found = append(found, Ratio{known.Name, over.Name + " / " + under.Name, kind, over, under})
 	}
+	if ratio, ok := c.memoryBound(); ok {
+		// Only counted misses say more.
+		at := 0
+		if len(found) > 0 && found[0].Name == results.LLCMissRatio {
+			at = 1
+		}
+		found = slices.Insert(found, at, ratio)
+	}
 	if slices.ContainsFunc(found, func(r Ratio) bool { return r.Name == results.RemoteShare }) {
 		return found
 	}
@@ -100,6 +135,14 @@ func (c *Counts) Ratios() []Ratio {
 		found = append(found, ratio)
 	}
 	return found
+}
+
+func (c *Counts) memoryBound() (ratio Ratio, ok bool) {
+	wait, clock := c.named(MemoryWait), c.named("cpu-clock")
+	if wait == nil || clock == nil || clock.Total() <= 0 || wait.hasNegative() || clock.hasNegative() {
+		return ratio, false
+	}
+	return Ratio{MemoryBound, "memory-wait / cpu-clock, inferred", Proportion, wait, clock}, true
 }
 
 // remoteShareByLabels takes the remote share from the event that has the most samples labelled with their nodes.
@@ -123,7 +166,9 @@ func (c *Counts) Rates() []Ratio {
 		return nil
 	}
 	var rates []Ratio
-	ordinary := slices.Concat(clocks, []string{"instructions", "LLC-loads", "timed-loads", "local-dram-loads"})
+	ordinary := slices.Concat(clocks, []string{
+		"instructions", "LLC-loads", "timed-loads", "local-dram-loads", MemoryWait, "off-cpu",
+	})
 	for _, event := range c.Events {
 		if factor := event.Total() / clock.Total(); factor > 0 && !slices.ContainsFunc(ordinary, event.is) {
 			expected := clock.derive(func(value float64) float64 { return value * factor })
@@ -136,7 +181,7 @@ func (c *Counts) Rates() []Ratio {
 
 // plus returns the sum of two columns, with the mean period of all their samples.
 func plus(a, b *Column) *Column {
-	sum := &Column{"(" + a.Name + " + " + b.Name + ")", a.Unit, 1, map[int]float64{}}
+	sum := &Column{Name: "(" + a.Name + " + " + b.Name + ")", Unit: a.Unit, Period: 1, Values: map[int]float64{}}
 	samples := 0.0
 	for _, part := range []*Column{a, b} {
 		for stack, value := range part.Values {

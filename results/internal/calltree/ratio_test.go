@@ -37,6 +37,10 @@ func TestRatios(t *testing.T) {
 		{labelled, "remote-share 25.0% true"},
 		{single("cycles:u instructions:u", 1000, 2500), "ipc 2.50 true"},
 		{single("cycles:k instructions:u", 1000, 2500), ""},
+		{single("timed-loads slow-loads", 100_000, 38), "slow-load-ratio 0.038% true"},
+		{single("cycles instructions", 100_000, 420), "ipc 0.0042 true"},
+		{single("cycles instructions cpu-clock memory-wait", 50, 50, 200, 50), "memory-bound 25.0% true, ipc 1.00 true"},
+		{single("cpu-clock memory-wait LLC-loads LLC-load-misses", 200, 0, 50, 5), "llc-miss-ratio 10.0% true, memory-bound 0.0% true"},
 		{fewSamples, "ipc 2.50 false"},
 	} {
 		var table Table

@@ -1,5 +1,6 @@
 // Package calltree folds pprof profiles into distinct stacks of function names,
-// with a column of values for each event, and says what ratios they give.
+// with a column of values for each event, and says what ratios they give. It also matches
+// the call paths of two programs, so that they can be compared.
 package calltree
 
 import (
@@ -7,6 +8,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -23,12 +25,29 @@ const (
 type Frame struct {
 	Name   string
 	Binary string // where it was first seen, without the folder
+
+	// In the table of a [Pair]:
+	New, Gone bool   // only the arm, or only the base, has the function
+	Was       string // its name in the base, if that differs
+
+	hasLines   bool // its binary has debug information
+	standalone bool // it was seen other than inlined
 }
+
+var address = regexp.MustCompile(`(^|\+)0x[[:xdigit:]]+$`)
+
+// Unnamed reports whether the function has no symbol, and so is known only by an address or by its file.
+func (f Frame) Unnamed() bool { return address.MatchString(f.Name) || f.Name == "["+f.Binary+"]" }
+
+// Lost is the name of the stack that holds what no sample describes.
+const Lost = "[lost]"
 
 // Table numbers the frames and stacks of any number of profiles. The zero value is empty.
 type Table struct {
 	Frames []Frame
 	Stacks [][]int32 // indexes of frames, callers first; never empty
+	// Labelled says that each stack starts with the value of a label, which stays first in an inverted tree.
+	Labelled bool
 
 	frameIndex map[string]int32
 	stackIndex map[string]int
@@ -53,27 +72,10 @@ func (t *Table) Add(p *profile.Profile) *Counts {
 		if len(frames) == 0 {
 			frames = append(frames, t.frame(Frame{Name: "[no stack]"}))
 		}
-		counts.add(t.stack(frames), sample)
+		counts.add(t.stack(frames), sample, t.Frames[frames[len(frames)-1]].Name == Lost)
 	}
+	counts.estimateLostWait()
 	return counts
-}
-
-// Import adds the stacks of another table and returns their indexes in this one.
-func (t *Table) Import(other *Table) []int {
-	ours := make([]int32, len(other.Frames))
-	for i, frame := range other.Frames {
-		ours[i] = t.frame(frame)
-	}
-	indexes := make([]int, len(other.Stacks))
-	var frames []int32
-	for i, stack := range other.Stacks {
-		frames = frames[:0]
-		for _, frame := range stack {
-			frames = append(frames, ours[frame])
-		}
-		indexes[i] = t.stack(frames)
-	}
-	return indexes
 }
 
 // locate returns the frames at one address, the outermost first.
@@ -88,15 +90,20 @@ func (t *Table) locate(location *profile.Location) []int32 {
 		} else if name == "" {
 			name = fmt.Sprintf("%s+%#x", file, location.Address-m.Start+m.Offset)
 		}
-		return t.frame(Frame{shorten(name), file})
-	}
-	if len(location.Line) == 0 {
-		return []int32{frame("")}
+		return t.frame(Frame{Name: shorten(name), Binary: file})
 	}
 	var frames []int32
-	for _, line := range slices.Backward(location.Line) {
-		frames = append(frames, frame(cmp.Or(line.Function.Name, line.Function.SystemName)))
+	if len(location.Line) == 0 {
+		frames = append(frames, frame(""))
 	}
+	for _, line := range slices.Backward(location.Line) {
+		index := frame(cmp.Or(line.Function.Name, line.Function.SystemName))
+		if line.Line > 0 {
+			t.Frames[index].hasLines = true
+		}
+		frames = append(frames, index)
+	}
+	t.Frames[frames[0]].standalone = true
 	return frames
 }
 

@@ -5,6 +5,9 @@ import (
 	"strings"
 )
 
+// PassThrough is the share of a path that a longer one must hold to stand for it in a comparison.
+const PassThrough = 0.95
+
 // Node is a call path, with the stacks that start with it. The tree is never
 // built whole: most of a large profile's paths are too narrow to matter.
 type Node struct {
@@ -25,14 +28,18 @@ func (t *Table) Root(inverted bool) Node {
 
 // Children returns the paths that are one frame longer, in order of name.
 func (t *Table) Children(parent Node) []Node {
+	labels := 0
+	if t.Labelled {
+		labels = 1
+	}
 	groups := map[int32][]int{}
 	for _, index := range parent.Stacks {
 		stack, at := t.Stacks[index], parent.Depth
 		if at == len(stack) {
 			continue
 		}
-		if parent.inverted {
-			at = len(stack) - 1 - at
+		if parent.inverted && at >= labels {
+			at = len(stack) - 1 - (at - labels)
 		}
 		groups[stack[at]] = append(groups[stack[at]], index)
 	}
@@ -75,7 +82,7 @@ func (t *Table) Functions(callees bool) [][]int {
 // WithoutRecursion returns a view to walk, in which a function that calls itself stands once.
 // Stacks keep their indexes, so some may now be equal.
 func (t *Table) WithoutRecursion() *Table {
-	view := &Table{Frames: t.Frames, Stacks: make([][]int32, len(t.Stacks))}
+	view := &Table{Frames: t.Frames, Labelled: t.Labelled, Stacks: make([][]int32, len(t.Stacks))}
 	for i, stack := range t.Stacks {
 		view.Stacks[i] = slices.Compact(slices.Clone(stack))
 	}

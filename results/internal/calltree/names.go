@@ -1,0 +1,252 @@
+package calltree
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/cacheprof/cacheprof/results/internal/figure"
+)
+
+// This file deals with functions that the two sides of a pair name differently, or not at all.
+
+const (
+	// minRenamed is the share of its side that a function needs to be taken as renamed.
+	// Rarer ones can be on one side only by chance.
+	minRenamed = 0.01
+	// minUnnamed is the share of a profile that code without symbols needs to get a note.
+	minUnnamed = 0.05
+)
+
+// rename gives a function of the base the name of the arm's function that stands in its place, and
+// reports whether there was any. Such a pair is skipped to reach the same callees from the same caller,
+// and each name is on one side only.
+func (p *Pair) rename(sides [2]*side, gapped []group) bool {
+	shared := map[[2]int32][2]float64{} // by the frame of each side, the weight of the callees that they share
+	for _, g := range gapped {
+		ours, theirs := skipped(g[armSide], sides[baseSide]), skipped(g[baseSide], sides[armSide])
+		for i := range min(len(ours), len(theirs)) {
+			frames := [2]int32{ours[i].frame, theirs[i].frame}
+			sums := shared[frames]
+			shared[frames] = [2]float64{sums[armSide] + ours[i].weight, sums[baseSide] + theirs[i].weight}
+		}
+	}
+	if len(shared) == 0 {
+		return false
+	}
+
+	arm, base := sides[armSide].costs(), sides[baseSide].costs()
+	renamed := map[int32]int32{}
+	var names []string
+	for frames, weights := range shared {
+		to, from := frames[armSide], frames[baseSide]
+		if !arm.mostlyCalls(to, weights[armSide]) || !base.mostlyCalls(from, weights[baseSide]) {
+			continue
+		}
+		renamed[from] = to
+		sides[baseSide].has[from], sides[baseSide].has[to] = false, true
+		if before, after := p.Table.Frames[from], &p.Table.Frames[to]; !before.Unnamed() && !after.Unnamed() {
+			after.Was = before.Name
+			names = append(names, after.Name+" with "+before.Name)
+		}
+	}
+	for _, stack := range sides[baseSide].stacks {
+		for i, frame := range stack {
+			if to, ok := renamed[frame]; ok {
+				stack[i] = to
+			}
+		}
+	}
+	if len(names) > 0 {
+		slices.Sort(names)
+		p.notef("Compared as renamed, for having the same caller and callees: %s.", Some(names))
+	}
+	return len(renamed) > 0
+}
+
+// Some lists the first few names, and says how many more there are.
+func Some(names []string) string {
+	const most = 4
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}
+
+type weightedFrame struct {
+	frame  int32
+	weight float64
+}
+
+// skipped returns the heaviest first frame of the cursors' gaps, the heaviest second, and so on.
+// Frames that the other side has don't count.
+func skipped(cursors []cursor, other *side) (heaviest []weightedFrame) {
+	var tallies []map[int32]float64
+	for _, c := range cursors {
+		place := 0
+		for _, frame := range c.frames[c.at : c.at+c.gap] {
+			if other.has[frame] {
+				continue
+			}
+			if place == len(tallies) {
+				tallies = append(tallies, map[int32]float64{})
+			}
+			tallies[place][frame] += c.weight
+			place++
+		}
+	}
+	for _, tally := range tallies {
+		lighter := func(a, b int32) int { return cmp.Compare(tally[a], tally[b]) }
+		frame := slices.MaxFunc(slices.Sorted(maps.Keys(tally)), lighter)
+		heaviest = append(heaviest, weightedFrame{frame, tally[frame]})
+	}
+	return heaviest
+}
+
+// costs is the weight of a side: in all, and by frame without and with callees.
+type costs struct {
+	total          float64
+	own, inclusive map[int32]float64
+}
+
+func (s *side) costs() costs {
+	c := costs{own: map[int32]float64{}, inclusive: map[int32]float64{}}
+	lastSeen := map[int32]int{} // so that a recursive stack counts once
+	for i, stack := range s.stacks {
+		c.total += s.weights[i]
+		c.own[stack[len(stack)-1]] += s.weights[i]
+		for _, frame := range stack {
+			if lastSeen[frame] != i+1 {
+				lastSeen[frame] = i + 1
+				c.inclusive[frame] += s.weights[i]
+			}
+		}
+	}
+	return c
+}
+
+// mostlyCalls reports whether callees of that weight are enough to identify a function.
+// They must be most of its callees, so that it has only one counterpart, and a quarter of its cost.
+func (c costs) mostlyCalls(frame int32, weight float64) bool {
+	all := c.inclusive[frame]
+	return all >= minRenamed*c.total && weight > (all-c.own[frame])/2 && weight >= all/4
+}
+
+// symbols says how well one side names the functions of a binary.
+type symbols struct {
+	functions, unnamed int
+	sharesUnnamed      bool // with the other side, as one build does with itself
+	hasLines           bool
+}
+
+func (s symbols) unnamedShare() float64 { return float64(s.unnamed) / float64(max(s.functions, 1)) }
+
+// strippedBeside reports whether s lacks a symbol table that other has. Even that leaves a few stubs unnamed.
+func (s symbols) strippedBeside(other symbols) bool {
+	return s.unnamedShare() >= 0.2 && other.functions > 0 && other.unnamedShare() <= 0.05 && !s.sharesUnnamed
+}
+
+// levelSymbols removes the frames that only one side can name, because the other is stripped or has no
+// debug information. Their cost goes to their callers on both sides. Otherwise they would pass for new code.
+func (p *Pair) levelSymbols(sides [2]*side) {
+	binaryOf := commonBinaries(sides)
+	found := [2]map[string]symbols{}
+	for i, s := range sides {
+		found[i] = s.symbols(sides[1-i], binaryOf)
+	}
+	stripped, flat := map[string]bool{}, map[string]bool{}
+	for i, s := range sides {
+		hidden := map[int32]bool{}
+		for own, frame := range s.Table.Frames {
+			ours, theirs := found[i][binaryOf(frame)], found[1-i][binaryOf(frame)]
+			switch index := s.frames[own]; {
+			case frame.Binary == "" || sides[1-i].has[index]:
+			case theirs.strippedBeside(ours), ours.strippedBeside(theirs) && frame.Unnamed():
+				hidden[index], stripped[frame.Binary] = true, true
+			case !frame.standalone && ours.hasLines && theirs.functions > 0 && !theirs.hasLines:
+				hidden[index], flat[frame.Binary] = true, true
+			}
+		}
+		s.hide(hidden)
+	}
+	if len(stripped) > 0 {
+		p.notef("Only one side has the symbols of %s, so a function that the other does not name counts as its caller.",
+			Some(slices.Sorted(maps.Keys(stripped))))
+	}
+	if len(flat) > 0 {
+		p.notef("Only one side has debug information for %s, so an inlined function counts as its caller.",
+			Some(slices.Sorted(maps.Keys(flat))))
+	}
+}
+
+// commonBinaries returns a function that names a frame's binary. All that only one side has count
+// as one, so that ./old is held against ./new.
+func commonBinaries(sides [2]*side) func(Frame) string {
+	has := [2]map[string]bool{{}, {}}
+	for i, s := range sides {
+		for _, frame := range s.Table.Frames {
+			has[i][frame.Binary] = true
+		}
+	}
+	return func(frame Frame) string {
+		if has[armSide][frame.Binary] && has[baseSide][frame.Binary] {
+			return "/" + frame.Binary
+		}
+		return ""
+	}
+}
+
+func (s *side) symbols(other *side, binaryOf func(Frame) string) map[string]symbols {
+	found := map[string]symbols{}
+	for own, frame := range s.Table.Frames {
+		if frame.Binary == "" {
+			continue
+		}
+		sum := found[binaryOf(frame)]
+		sum.functions++
+		sum.hasLines = sum.hasLines || frame.hasLines
+		if frame.Unnamed() {
+			sum.unnamed++
+			sum.sharesUnnamed = sum.sharesUnnamed || other.has[s.frames[own]]
+		}
+		found[binaryOf(frame)] = sum
+	}
+	return found
+}
+
+// hide removes frames from the stacks, except that a stack keeps its outermost frame if it has no other.
+func (s *side) hide(frames map[int32]bool) {
+	if len(frames) == 0 {
+		return
+	}
+	for i, stack := range s.stacks {
+		outermost := stack[0]
+		s.stacks[i] = slices.DeleteFunc(stack, func(frame int32) bool { return frames[frame] })
+		if len(s.stacks[i]) == 0 {
+			s.stacks[i] = []int32{outermost}
+		}
+	}
+}
+
+// noteUnnamed says so if much of the arm is in functions without symbols.
+func (p *Pair) noteUnnamed(arm *side) {
+	total, byBinary := 0.0, map[string]float64{}
+	unnamed := make([]bool, len(p.Table.Frames))
+	for i, frame := range p.Table.Frames {
+		unnamed[i] = frame.Unnamed() && frame.Binary != ""
+	}
+	for i, stack := range arm.stacks {
+		total += arm.weights[i]
+		if leaf := stack[len(stack)-1]; unnamed[leaf] {
+			byBinary[p.Table.Frames[leaf].Binary] += arm.weights[i]
+		}
+	}
+	for _, binary := range slices.Sorted(maps.Keys(byBinary)) {
+		if share := byBinary[binary] / total; share >= minUnnamed {
+			p.notef("About %s of the profile is in functions of %s that have no symbol, so their changes show only in "+
+				"their callers. Install its debug symbols, or build it without stripping.", figure.Percent(share), binary)
+		}
+	}
+}
