@@ -20,19 +20,17 @@ type place struct {
 }
 
 // functions returns the functions that hold enough of weight.
+// Here and in paths, one without a symbol is left out: its address tells a reader nothing, and differs between builds.
 func functions(table *calltree.Table, weight *calltree.Column) []*place {
 	var places []*place
 	least := minShare * weight.Total()
 	for frame, own := range table.Functions(false) {
-		if sum := weight.Sum(own); sum > 0 && sum >= least && isCode(table.Frames[frame]) {
+		if sum := weight.Sum(own); sum > 0 && sum >= least && !table.Frames[frame].Unnamed() {
 			places = append(places, &place{path: []string{table.Frames[frame].Name}, stacks: own, weight: sum})
 		}
 	}
 	return places
 }
-
-// isCode reports whether a frame means the same code in both arms. An address does not, in two builds.
-func isCode(frame calltree.Frame) bool { return !frame.Unnamed() && frame.Name != calltree.Lost }
 
 // paths returns the call paths that hold enough of weight, each after those within it.
 // Of a chain of callers that do little but call the next, only the last counts. The empty path is one of them.
@@ -50,7 +48,7 @@ func paths(table *calltree.Table, weight *calltree.Column) []*place {
 			}
 		}
 		onlyCalls := slices.ContainsFunc(within, func(p *place) bool { return p.weight >= calltree.PassThrough*sum })
-		if onlyCalls || sum == 0 || node.Depth > 0 && !isCode(table.Frames[node.Frame]) {
+		if onlyCalls || sum == 0 || node.Depth > 0 && table.Frames[node.Frame].Unnamed() {
 			return within
 		}
 		places = append(places, &place{table.Path(node), node.Stacks, sum, within})

@@ -47,6 +47,7 @@ type ranking struct {
 	counts, base *calltree.Counts // base is nil without one
 	event        *calltree.Column // orders the rows
 	columns      []column
+	notes        []string // on how the functions were matched with the base's
 }
 
 func newRanking(whole *profile.Profile, options TopOptions) (*ranking, error) {
@@ -58,9 +59,14 @@ func newRanking(whole *profile.Profile, options TopOptions) (*ranking, error) {
 		return nil, err
 	}
 	r := &ranking{TopOptions: options, accesses: regroup(p, base, options.By), table: new(calltree.Table)}
-	r.counts = r.table.Add(p)
-	if base != nil {
-		r.base = r.table.Add(base)
+	switch {
+	case base == nil:
+		r.counts = r.table.Add(p)
+	case r.By == byFunction:
+		pair := calltree.MatchProfiles(p, base)
+		r.table, r.counts, r.base, r.notes = &pair.Table, pair.Arm[0], pair.Base[0], pair.Notes
+	default:
+		r.counts, r.base = r.table.Add(p), r.table.Add(base)
 	}
 	var err error
 	if r.event, err = r.counts.Pick(cmp.Or(r.Sort, suitedEvent(r.By, r.counts, r.base)), r.base); err != nil {
@@ -102,7 +108,7 @@ func suitedEvent(label string, counts, base *calltree.Counts) string {
 func (r *ranking) page(p *profile.Profile) *page {
 	page := &page{
 		By: r.By, Sort: r.event.Name, Selection: r.Selection.String(), Columns: r.columns,
-		Comments: calltree.Comments(p), againstBase: r.base != nil,
+		Comments: calltree.Comments(p), Notes: r.notes, againstBase: r.base != nil,
 	}
 	all := r.table.Root(false).Stacks
 	page.Total = newRow(r.columns, "[total]", all)
@@ -131,7 +137,9 @@ func (r *ranking) page(p *profile.Profile) *page {
 func (r *ranking) rankFrames() []*place {
 	var places []*place
 	for frame, stacks := range r.table.Functions(r.Callees) {
-		places = append(places, &place{path: []string{r.table.Frames[frame].Name}, stacks: stacks})
+		if function := r.table.Frames[frame]; !function.Unmatched {
+			places = append(places, &place{path: []string{function.Name}, stacks: stacks})
+		}
 	}
 	return r.rank(places)
 }

@@ -66,6 +66,20 @@ func (p *Pair) rename(sides [2]*side, gapped []group) bool {
 	return len(renamed) > 0
 }
 
+// markFrames marks the functions that only one side has.
+func (p *Pair) markFrames(arm, base *side) {
+	for i := range p.Table.Frames {
+		frame, inArm, inBase := &p.Table.Frames[i], arm.has[int32(i)], base.has[int32(i)]
+		if frame.Unnamed() {
+			sameBuild := arm.builds[frame.buildID] && base.builds[frame.buildID]
+			frame.Unmatched = !sameBuild || frame.buildID == "" && inArm != inBase
+		}
+		if inArm != inBase && !frame.Unmatched && frame.Name != Lost {
+			frame.New, frame.Gone = inArm, inBase
+		}
+	}
+}
+
 // Some lists the first few names, and says how many more there are.
 func Some(names []string) string {
 	const most = 4
@@ -245,8 +259,8 @@ func (p *Pair) noteUnnamed(arm *side) {
 	}
 	for _, binary := range slices.Sorted(maps.Keys(byBinary)) {
 		if share := byBinary[binary] / total; share >= minUnnamed {
-			p.notef("About %s of the profile is in functions of %s that have no symbol, so their changes show only in "+
-				"their callers. Install its debug symbols, or build it without stripping.", figure.Percent(share), binary)
+			p.notef("About %s of the profile is in functions of %s that have no symbol, and so cannot be compared "+
+				"by name. Install its debug symbols, or build it without stripping.", figure.Percent(share), binary)
 		}
 	}
 }

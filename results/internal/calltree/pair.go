@@ -58,12 +58,7 @@ func Match(arm, base *Series) *Pair {
 	if pair.rename(sides, m.gapped) {
 		m = match(all(), pair.Table.Labelled)
 	}
-	for i := range pair.Table.Frames {
-		frame, inArm, inBase := &pair.Table.Frames[i], sides[armSide].has[int32(i)], sides[baseSide].has[int32(i)]
-		if inArm != inBase && !frame.Unnamed() && frame.Name != Lost {
-			frame.New, frame.Gone = inArm, inBase
-		}
-	}
+	pair.markFrames(sides[armSide], sides[baseSide])
 	pair.Arm = sides[armSide].move(sides[armSide].stay(&pair.Table))
 	pair.Base = sides[baseSide].move(pair.graft(sides, m.grafts))
 	return pair
@@ -76,18 +71,20 @@ func (p *Pair) notef(format string, args ...any) {
 // side is a series while it is matched.
 type side struct {
 	*Series
-	sum     *Counts        // of all rounds, without signs
-	frames  []int32        // the index in the pair's table of each frame of the series
-	has     map[int32]bool // by the pair's index
-	stacks  [][]int32      // the series' stacks, with the pair's frames
-	weights []float64      // of each stack, over all events that both sides have
+	sum     *Counts         // of all rounds, without signs
+	frames  []int32         // the index in the pair's table of each frame of the series
+	has     map[int32]bool  // by the pair's index
+	builds  map[string]bool // the build IDs of its binaries
+	stacks  [][]int32       // the series' stacks, with the pair's frames
+	weights []float64       // of each stack, over all events that both sides have
 }
 
 func newSide(series *Series, joint *Table) *side {
-	s := &side{Series: series, sum: Total(series.Rounds), has: map[int32]bool{}}
+	s := &side{Series: series, sum: Total(series.Rounds), has: map[int32]bool{}, builds: map[string]bool{}}
 	for _, frame := range series.Table.Frames {
 		index := joint.frame(frame)
-		s.frames, s.has[index] = append(s.frames, index), true
+		s.frames = append(s.frames, index)
+		s.has[index], s.builds[frame.buildID] = true, true
 	}
 	for _, stack := range series.Table.Stacks {
 		frames := make([]int32, len(stack))

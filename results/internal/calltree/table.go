@@ -29,7 +29,10 @@ type Frame struct {
 	// In the table of a [Pair]:
 	New, Gone bool   // only the arm, or only the base, has the function
 	Was       string // its name in the base, if that differs
+	// Unmatched marks an address that means nothing on the other side, as that is another build.
+	Unmatched bool
 
+	buildID    string
 	hasLines   bool // its binary has debug information
 	standalone bool // it was seen other than inlined
 }
@@ -80,8 +83,9 @@ func (t *Table) Add(p *profile.Profile) *Counts {
 
 // locate returns the frames at one address, the outermost first.
 func (t *Table) locate(location *profile.Location) []int32 {
-	file, m := "", location.Mapping
+	file, buildID, m := "", "", location.Mapping
 	if m != nil && m.File != "" {
+		buildID = m.BuildID
 		file = shorten(path.Base(m.File[max(0, len(m.File)-maxFileName):]))
 	}
 	frame := func(name string) int32 {
@@ -90,7 +94,7 @@ func (t *Table) locate(location *profile.Location) []int32 {
 		} else if name == "" {
 			name = fmt.Sprintf("%s+%#x", file, location.Address-m.Start+m.Offset)
 		}
-		return t.frame(Frame{Name: shorten(name), Binary: file})
+		return t.frame(Frame{Name: shorten(name), Binary: file, buildID: buildID})
 	}
 	var frames []int32
 	if len(location.Line) == 0 {
