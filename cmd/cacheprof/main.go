@@ -61,7 +61,7 @@ stat and record pass on the status of a command that failed.`,
 	}
 	root.AddCommand(
 		newLabCommand(), newLabWorkerCommand(), newScanCommand(),
-		newStatCommand(), newRecordCommand(), newTopCommand(), newFlameCommand(),
+		newStatCommand(), newRecordCommand(), newTopCommand(), newAnnotateCommand(), newFlameCommand(),
 		newCompareCommand(), newPgCommand(), newReportCommand(),
 		newDoctorCommand(), newSelftestCommand(), newManCommand(),
 	)

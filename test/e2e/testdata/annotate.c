@@ -4,7 +4,7 @@ volatile unsigned long divisor = 7;
 
 static inline unsigned long scramble(unsigned long x)
 {
-	return (x * 0x9e3779b97f4a7c15) / divisor;
+	return x ^ (x * 0x9e3779b97f4a7c15 / divisor);
 }
 
 __attribute__((noipa)) unsigned long spin(long steps)
