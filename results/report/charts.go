@@ -133,7 +133,8 @@ func (v *view) panels(axes ...string) (panels [][]*line, names []string) {
 	return groupBy(filter(v.lines, v.has), func(l *line) string { return l.describe(names) }), names
 }
 
-// grids has a table for each panel, shaded on one scale. It is nil if the lines do not form grids.
+// grids has a table for each panel, shaded on one scale except where a change is unclear.
+// It is nil if the lines do not form grids.
 func (v *view) grids(across, down string) []render.Table {
 	panels, names := v.panels(across, down)
 	lowest, highest := v.extent()
@@ -148,7 +149,9 @@ func (v *view) grids(across, down string) []render.Table {
 		cells := map[[2]string]render.Cell{}
 		for _, l := range panel {
 			cell := v.cell(l)
-			cell.Heat = v.heat(v.value(l), lowest, highest)
+			if !v.Relative || l.versusBaseline(v.Metric).Verdict != results.Unclear {
+				cell.Heat = v.heat(v.value(l), lowest, highest)
+			}
 			cells[[2]string{l.key(across), l.key(down)}] = cell
 		}
 		grids = append(grids, render.Table{
@@ -250,7 +253,8 @@ func (c *composer) draw(v *view) template.HTML {
 			p.Category, p.Series = categories.add(l.key(category)), l.describe(series)
 			return p
 		})
-		data.Panels = append(data.Panels, plotPanel{Title: lines[0].describe(names), Labels: categories.Names, Points: points})
+		panel := plotPanel{Title: lines[0].describe(names), Labels: categories.Names, Points: points}
+		data.Panels = append(data.Panels, panel)
 	}
 	return layout(data)
 }

@@ -31,7 +31,8 @@ func (s *study) finding() string {
 	queries := filter(measured, func(l *line) bool { return !l.isAllQueries() })
 	count := len(distinct(queries, func(l *line) string { return l.Params[queryParam] }))
 	mean := "That is the geometric mean of " + english.Plural(count, "query", "queries") + "."
-	return join(" ", missingArms(s.lines), s.armEffect(overall), mean, tally(challengers(queries)), s.placementEffect(overall))
+	return join(" ", missingArms(s.lines), s.armEffect(overall), mean,
+		tally(challengers(queries)), s.placementEffect(overall))
 }
 
 // missingArms names the arms that failed anywhere.

@@ -171,5 +171,6 @@ func (c *composer) trendChart(t timeline, joint *study, tracks []track, relative
 
 // inOrderOfStart returns the runs with the earliest first.
 func inOrderOfStart(runs []*results.Run) []*results.Run {
-	return slices.SortedStableFunc(slices.Values(runs), func(a, b *results.Run) int { return a.Started.Compare(b.Started) })
+	byStart := func(a, b *results.Run) int { return a.Started.Compare(b.Started) }
+	return slices.SortedStableFunc(slices.Values(runs), byStart)
 }

@@ -124,6 +124,7 @@ func TestPages(t *testing.T) {
 	expect(marksInside)
 	expect("new Set([...document.querySelectorAll('td.hot, td.cold')].map(td => getComputedStyle(td).backgroundColor)).size > 30")
 	expect(count(".key") + " == 2")
+	expect(`[...document.querySelectorAll('td.hot, td.cold')].every(td => !/^[+-]/.test(td.innerText) || td.innerText.endsWith('*'))`)
 	expect("new Set([...document.querySelectorAll('.plot')].map(p => p.querySelector('.left:last-of-type').textContent)).size == 1")
 	narrow("report-sweep")
 

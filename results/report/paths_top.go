@@ -13,7 +13,7 @@ import (
 func (c *composer) codeChanges(s *study) {
 	switch {
 	case c.form < verbose && s.HidePaths:
-	case c.form == short:
+	case c.form == short, c.form == post && s.sweep != "":
 		c.topPaths(s)
 	default:
 		c.paths(s)
@@ -32,7 +32,8 @@ func (c *composer) topPaths(s *study) {
 	effect := func(l *line) float64 { return math.Abs(math.Log(l.timeRatio().Ratio)) }
 	slices.SortStableFunc(changed, func(a, b *line) int { return cmp.Compare(effect(b), effect(a)) })
 
-	t := results.Table{Header: []string{"by code path (--verbose has all)", changed[0].baseline.label, "change", "interval"}}
+	const corner = "by code path (--verbose has all)"
+	t := results.Table{Header: []string{corner, changed[0].baseline.label, "change", "interval"}}
 	var sections []string
 	for _, l := range changed[:min(len(changed), maxRows)] {
 		changes := firstOfEach(l.Paths.Functions, maxPerEvent)

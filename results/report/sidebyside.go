@@ -68,7 +68,9 @@ func jointStudy(versions []runStudy) *study {
 func (c *composer) versions(versions []runStudy) {
 	joint := jointStudy(versions)
 	c.Heading(2, joint.heading())
-	findings := each(versions, func(v runStudy) render.Item { return render.Item{Label: runName(v.run), Text: v.finding()} })
+	findings := each(versions, func(v runStudy) render.Item {
+		return render.Item{Label: runName(v.run), Text: v.finding()}
+	})
 	c.List(filter(findings, func(item render.Item) bool { return item.Text != "" })...)
 	if c.form > short {
 		c.Notes(slices.Concat(byRun(versions, func(s *study) []string { return s.Notes }), joint.legend())...)

@@ -124,9 +124,10 @@ var digits = regexp.MustCompile(`\d+`)
 
 // sortQueries puts q2 before q10, and the mean of all last.
 func (s *study) sortQueries() {
+	pad := func(number string) string { return fmt.Sprintf("%020s", number) }
 	padded := map[*line]string{}
 	for _, l := range s.lines {
-		padded[l] = digits.ReplaceAllStringFunc(l.Params[queryParam], func(n string) string { return fmt.Sprintf("%020s", n) })
+		padded[l] = digits.ReplaceAllStringFunc(l.Params[queryParam], pad)
 		if l.isAllQueries() {
 			padded[l] = "\xff" // after any text
 		}

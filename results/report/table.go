@@ -77,8 +77,9 @@ func ownIntervalColumn(lines []*line, name string) render.Column {
 
 // comparisonColumns returns a column of changes in a metric, and one of their intervals.
 func comparisonColumns(title, metric string, comparisons []results.Comparison) []render.Column {
+	change := func(c results.Comparison) render.Cell { return changeCell(metric, c) }
 	return []render.Column{
-		{Title: title + " ", Cells: each(comparisons, func(c results.Comparison) render.Cell { return changeCell(metric, c) })},
+		{Title: title + " ", Cells: each(comparisons, change)},
 		{Title: "95% interval", Cells: each(comparisons, intervalCell)},
 	}
 }
@@ -142,7 +143,8 @@ func (c *composer) penalties(lines []*line) {
 		Sections: each(arms, func(l *line) string { return l.params }),
 	}
 	columns := func(title string, byArm map[string]results.Comparison) []render.Column {
-		return comparisonColumns(title, results.Time, each(arms, func(l *line) results.Comparison { return byArm[armKey(l)] }))
+		inOrder := each(arms, func(l *line) results.Comparison { return byArm[armKey(l)] })
+		return comparisonColumns(title, results.Time, inOrder)
 	}
 	for _, placed := range groupBy(lines, func(l *line) string { return l.Placement }) {
 		penalty, change := map[string]results.Comparison{}, map[string]results.Comparison{}

@@ -17,7 +17,7 @@ var sortStudy = study{
 		Published: "Peter Geoghegan on pgsql-hackers, " +
 			`"Memory prefetching while sequentially fetching from SortTuple array, tuplestore", ` +
 			"late 2015: CREATE INDEX on POWER7 with 1 GB of memory, on 50, 100, 250 and 500 million tuples.",
-		Arms:    map[string]results.Arm{"prefetch": {Description: "prefetches tuples ahead of the one that it writes to a run"}},
+		Arms:    map[string]results.Arm{"prefetch": {Description: "prefetches ahead of the tuple that it writes"}},
 		Metrics: []string{extsort.WriteTime},
 		Charts: []results.Chart{
 			{Kind: results.Line, Title: "The whole sort", Relative: true, X: "size"},
