@@ -130,12 +130,12 @@ func TestTopBy(t *testing.T) {
 		want    string
 	}{
 		"data": {p, TopOptions{By: "data"}, `
-      cpu-clock    memory-wait  remote-share  node-0  node-1  data
-     1 s 100.0%  650 ms 100.0%         55.6%   53.8%   46.2%  [total]
-  450 ms  45.0%  400 ms  61.5%         66.7%   25.0%   75.0%  table
-  250 ms  25.0%  250 ms  38.5%          0.0%  100.0%    0.0%  stats
-  200 ms  20.0%       0               100.0%    0.0%  100.0%  small
-  100 ms  10.0%       0                    -       -       -  [none]`},
+      cpu-clock    memory-wait  memory-bound  remote-share  node-0  node-1  data
+     1 s 100.0%  650 ms 100.0%         65.0%         55.6%   53.8%   46.2%  [total]
+  450 ms  45.0%  400 ms  61.5%         88.9%         66.7%   25.0%   75.0%  table
+  250 ms  25.0%  250 ms  38.5%        100.0%          0.0%  100.0%    0.0%  stats
+  200 ms  20.0%       0                 0.0%        100.0%    0.0%  100.0%  small
+  100 ms  10.0%       0                 0.0%             -       -       -  [none]`},
 		"cache lines": {p, TopOptions{By: "cache_line"}, `
     memory-wait  line, bytes  access  sharing  field       code
   650 ms 100.0%  [total]
@@ -149,10 +149,10 @@ func TestTopBy(t *testing.T) {
   -100 ms  -100%        8-15   write   false    stats.hits  count server.c:3
   -150 ms  -100%        16-23  read    false    stats       limit server.c:4`},
 		"selected lines": {p, TopOptions{By: "line", Selection: Selection{Where: map[string][]string{"data": {"table"}}}}, `
-      cpu-clock    memory-wait  remote-share  line
-  450 ms  45.0%  400 ms  61.5%         66.7%  [selected]
-  300 ms  30.0%  300 ms  46.2%        100.0%  probe server.c:7
-  150 ms  15.0%  100 ms  15.4%          0.0%  probe server.c:6`},
+      cpu-clock    memory-wait  memory-bound  remote-share  line
+  450 ms  45.0%  400 ms  61.5%         88.9%         66.7%  [selected]
+  300 ms  30.0%  300 ms  46.2%        100.0%        100.0%  probe server.c:7
+  150 ms  15.0%  100 ms  15.4%         66.7%          0.0%  probe server.c:6`},
 		"state": {asleep, TopOptions{By: "state"}, `
   cpu-clock    off-cpu  state
   90 100.0%  40 100.0%  [total]
