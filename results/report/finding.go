@@ -148,6 +148,16 @@ func tally(lines []*line) string {
 	if len(distinct(lines, (*line).name)) > 1 {
 		subject = "the other arms are"
 	}
+	baseline := lines[0].baseline.name()
+	if verdict := lines[0].timeRatio().Verdict; len(withVerdict(lines, verdict)) == len(lines) {
+		relation := map[results.Verdict]string{results.Lower: "faster than", results.Higher: "slower than"}[verdict]
+		where := fmt.Sprintf("each of %d comparisons", len(lines))
+		if len(lines) == 1 {
+			where = "the only comparison"
+		}
+		return fmt.Sprintf("In %s, %s %s %s.", where, subject, cmp.Or(relation, "not told apart from"), baseline)
+	}
+
 	var counts []string
 	count := func(word string, verdict results.Verdict) {
 		if n := len(withVerdict(lines, verdict)); n > 0 {
@@ -157,8 +167,7 @@ func tally(lines []*line) string {
 	count("faster", results.Lower)
 	count("slower", results.Higher)
 	count("not told apart", results.Unclear)
-	return fmt.Sprintf("Of %s with %s, %s %s.",
-		english.Plural(len(lines), "comparison", ""), lines[0].baseline.name(), subject, english.WordSeries(counts, "and"))
+	return fmt.Sprintf("Of %d comparisons with %s, %s %s.", len(lines), baseline, subject, english.WordSeries(counts, "and"))
 }
 
 // extremes gives the ends of the range of the clear changes.

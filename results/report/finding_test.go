@@ -45,6 +45,14 @@ func TestFinding(t *testing.T) {
 	}
 }
 
+func TestFindingCountsCases(t *testing.T) {
+	for i, want := range []string{"Of 96 comparisons with forward, backward is faster in", "In each of 6 comparisons, prefetch is faster than baseline."} {
+		if got := studies(sweepRun())[i].finding(); !strings.HasPrefix(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestAProjectionNeverNamesTheFastest(t *testing.T) {
 	run := labRun(false)
 	projected := run.Find("numa", "prefetch", "remote", run.Rows[0].Params)

@@ -2,9 +2,11 @@ package report
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 
+	"github.com/cacheprof/cacheprof/internal/render"
 	"github.com/cacheprof/cacheprof/results"
 	"github.com/cacheprof/cacheprof/results/internal/calltree"
 )
@@ -22,39 +24,55 @@ func (c *composer) codeChanges(s *study) {
 
 // topPaths has one table, with the largest changes of the rows whose time changed most.
 func (c *composer) topPaths(s *study) {
-	const maxRows, maxPerEvent, maxPerRow = 3, 3, 6
+	const maxRows, maxNotes = 3, 2
 	profiled := filter(s.lines, func(l *line) bool { return l.Paths != nil })
-	changed := filter(profiled, func(l *line) bool { return len(l.Paths.Functions)+len(l.Paths.Paths) > 0 })
-	if len(changed) == 0 {
-		c.Text(known(len(profiled) > 0, "No function or call path changed by more than noise."))
-		return
-	}
+	changed := filter(profiled, func(l *line) bool { return len(topChanges(l.Paths)) > 0 })
 	effect := func(l *line) float64 { return math.Abs(math.Log(l.timeRatio().Ratio)) }
 	slices.SortStableFunc(changed, func(a, b *line) int { return cmp.Compare(effect(b), effect(a)) })
 
-	const corner = "by code path (--verbose has all)"
-	t := results.Table{Header: []string{corner, changed[0].baseline.label, "change", "interval"}}
+	switch {
+	case len(changed) > 0:
+		c.Table(topTable(changed[:min(len(changed), maxRows)]))
+	case slices.ContainsFunc(profiled, func(l *line) bool { return l.Paths.Tested > 0 }):
+		c.Text("No function or call path changed by more than noise.")
+	}
+	notes := distinct(slices.Concat(each(profiled, func(l *line) []string { return l.Paths.Notes })...), itself)
+	if more := len(notes) - maxNotes; more > 1 {
+		notes = append(notes[:maxNotes], fmt.Sprintf("--verbose has %d more notes on code paths.", more))
+	}
+	c.Notes(notes...)
+}
+
+func topTable(lines []*line) render.Table {
+	const corner = "largest changes (--verbose has all)"
+	t := results.Table{Header: []string{corner, lines[0].baseline.label, "change", "interval"}}
 	var sections []string
-	for _, l := range changed[:min(len(changed), maxRows)] {
-		changes := firstOfEach(l.Paths.Functions, maxPerEvent)
-		if len(changes) == 0 {
-			changes = firstOfEach(l.Paths.Paths, maxPerEvent)
-		}
-		changes = changes[:min(len(changes), maxPerRow)]
+	for _, l := range lines {
+		changes := topChanges(l.Paths)
 		for i, where := range calltree.Abbreviate(each(changes, func(c results.CodeChange) []string { return c.Path })) {
 			t.Rows = append(t.Rows, pathCells(where, changes[i]))
-			sections = append(sections, l.title()+": "+changes[i].Event)
+			sections = append(sections, l.title()+": "+changeKind(changes[i]))
 		}
 	}
 	table := plainTable(t)
 	table.Sections = sections
-	c.Table(table)
+	return table
 }
 
-// firstOfEach keeps the first n changes of each event, which are its largest.
-func firstOfEach(changes []results.CodeChange, n int) (kept []results.CodeChange) {
-	for _, same := range groupBy(changes, func(c results.CodeChange) string { return c.Event }) {
-		kept = append(kept, same[:min(len(same), n)]...)
+// topChanges returns the few largest changes by function, or else by call path, and those by label.
+func topChanges(all *results.CodeChanges) []results.CodeChange {
+	const perKind, most = 3, 6
+	top := func(changes []results.CodeChange) (kept []results.CodeChange) {
+		for _, same := range groupBy(changes, changeKind) {
+			kept = append(kept, same[:min(len(same), perKind)]...)
+		}
+		return kept[:min(len(kept), most)]
 	}
-	return kept
+	code := all.Functions
+	if len(code) == 0 {
+		code = all.Paths
+	}
+	return slices.Concat(top(code), top(all.Labels))
 }
+
+func changeKind(c results.CodeChange) string { return c.Event + " by " + cmp.Or(c.Label, "code") }

@@ -140,6 +140,8 @@ func compareRun() *results.Run {
 		Functions: []results.CodeChange{{Event: "cpu-clock", Unit: "nanoseconds", Path: []string{"walk"}, Base: 8e8, Delta: -1e8, Low: -1.2e8, High: -8e7}},
 		Paths:     []results.CodeChange{{Event: "cpu-clock", Unit: "nanoseconds", Path: []string{"main", "scan", "walk"}, Base: 8e8, Delta: -1e8, Low: -1.2e8, High: -8e7}},
 	}
+	m.Rows[1].Paths.Labels = []results.CodeChange{{Event: "cpu-clock", Unit: "nanoseconds", Label: "data", Path: []string{"[heap]"}, Base: 5e8, Delta: -9e7, Low: -1.1e8, High: -7e7}}
+	m.Rows[1].Paths.Notes = []string{"scan_v2 is taken to be scan."}
 	m.Interrupted, m.Warnings = true, []string{"the rest of the host was 40% busy"}
 	return m.judged()
 }
