@@ -75,7 +75,11 @@ func (b *flameBudget) flame(dir string, l *line, base *profile.Profile) (*profil
 	if err != nil {
 		return nil, "", err
 	}
-	graph, err := flamegraph.New(p, flamegraph.Options{Title: l.title(), Base: base})
+	options := flamegraph.Options{Title: l.title()}
+	if l.Paths != nil { // Two single recordings differ by chance, and could contradict the table.
+		options.Base, options.Changes = base, l.Paths
+	}
+	graph, err := flamegraph.New(p, options)
 	if err != nil {
 		return nil, "", err
 	}

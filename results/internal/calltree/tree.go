@@ -26,22 +26,26 @@ func (t *Table) Root(inverted bool) Node {
 	return Node{Stacks: all, inverted: inverted}
 }
 
-// Children returns the paths that are one frame longer, in order of name.
-func (t *Table) Children(parent Node) []Node {
-	labels := 0
+// FrameAt returns the frame of a stack that stands at some depth below the root, counted from 0.
+func (t *Table) FrameAt(stack, depth int, inverted bool) int32 {
+	frames, labels := t.Stacks[stack], 0
 	if t.Labelled {
 		labels = 1
 	}
+	if inverted && depth >= labels {
+		return frames[len(frames)-1-(depth-labels)]
+	}
+	return frames[depth]
+}
+
+// Children returns the paths that are one frame longer, in order of name.
+func (t *Table) Children(parent Node) []Node {
 	groups := map[int32][]int{}
-	for _, index := range parent.Stacks {
-		stack, at := t.Stacks[index], parent.Depth
-		if at == len(stack) {
-			continue
+	for _, stack := range parent.Stacks {
+		if parent.Depth < len(t.Stacks[stack]) {
+			frame := t.FrameAt(stack, parent.Depth, parent.inverted)
+			groups[frame] = append(groups[frame], stack)
 		}
-		if parent.inverted && at >= labels {
-			at = len(stack) - 1 - (at - labels)
-		}
-		groups[stack[at]] = append(groups[stack[at]], index)
 	}
 	children := make([]Node, 0, len(groups))
 	for frame, stacks := range groups {

@@ -44,26 +44,34 @@ func (g *Graph) profileData(order []int) object {
 	events := each(g.events, func(e event) object {
 		return object{
 			"name":   render.Escape(e.values.Name),
-			"column": index(e.values), "magnitude": index(e.magnitude), "base": index(e.base),
+			"column": index(e.values), "whole": e.values.Whole, "base": index(e.base),
+			"objects": objectData(e.objects, order),
 		}
 	})
 	widths := each(g.widths, func(w width) object {
-		return object{"name": render.Escape(w.name), "event": render.Escape(w.event), "column": index(w.values)}
+		return object{
+			"name": render.Escape(w.name), "event": render.Escape(w.event), "note": render.Escape(w.note),
+			"column": index(w.values),
+		}
 	})
 	scales := each(g.scales, func(s scale) object {
 		return object{
 			"name": render.Escape(s.name), "meaning": render.Escape(s.meaning), "event": render.Escape(s.event),
 			"kind": s.ratio.Kind, "over": index(s.ratio.Over), "under": index(s.ratio.Under),
 			"bounds": append([]float64{}, s.bounds...), "swatches": append([]swatch{}, s.swatches...), "rest": s.rest,
+			"keys": append([]swatch{}, s.keys...), "lost": lostMargin(s), "supported": nodeData(s.supported, order),
 		}
 	})
 	return object{
 		"events": events, "widths": widths, "scales": scales,
 		"width": slices.Index(g.widths, g.width), "scale": render.Escape(g.scale.name), "inverted": g.inverted,
 		"minSamples": calltree.MinSamples, "noiseSigmas": calltree.NoiseSigmas,
-		"names":    each(g.table.Frames, func(f calltree.Frame) string { return render.Escape(f.Name) }),
-		"labels":   each(g.table.Frames, label),
-		"binaries": each(g.table.Frames, binaryName),
+		"shownObjects": shownObjects, "labelled": g.table.Labelled, "notes": each(g.notes, render.Escape),
+		"statuses":    each(g.table.Frames, status),
+		"formerNames": each(g.table.Frames, func(f calltree.Frame) string { return render.Escape(f.Was) }),
+		"names":       each(g.table.Frames, func(f calltree.Frame) string { return render.Escape(f.Name) }),
+		"labels":      each(g.table.Frames, label),
+		"binaries":    each(g.table.Frames, binaryName),
 		"columns": each(columns, func(c *calltree.Column) object {
 			return object{
 				"period": c.Period, "steps": figure.Steps(c.Unit),
@@ -71,6 +79,56 @@ func (g *Graph) profileData(order []int) object {
 			}
 		}),
 	}
+}
+
+func lostMargin(s scale) float64 {
+	if s.ratio.Kind != calltree.Change {
+		return 0
+	}
+	return calltree.LostMargin(s.ratio.Over, s.ratio.Under)
+}
+
+// status says how a function stands to the base.
+func status(frame calltree.Frame) string {
+	switch {
+	case frame.New:
+		return "new"
+	case frame.Gone:
+		return "gone"
+	case frame.Unmatched:
+		return "unmatched"
+	}
+	return ""
+}
+
+// objectData lists the names and values of the objects on each stack that has any, by its place in the order.
+func objectData(objects map[int][]dataObject, order []int) map[int][][2]any {
+	data := map[int][][2]any{}
+	for place, stack := range order {
+		for _, o := range objects[stack] {
+			data[place] = append(data[place], [2]any{render.Escape(o.name), o.value})
+		}
+	}
+	return data
+}
+
+// nodeData names each node as the script does: "inverted:depth:stack", where the stack is the node's first in
+// the order. The result is nil if nodes is.
+func nodeData(nodes map[nodeKey]calltree.Node, order []int) []string {
+	if nodes == nil {
+		return nil
+	}
+	places := make([]int, len(order))
+	for place, stack := range order {
+		places[stack] = place
+	}
+	names := []string{}
+	for key, node := range nodes {
+		first := slices.Min(each(node.Stacks, func(stack int) int { return places[stack] }))
+		names = append(names, fmt.Sprintf("%t:%d:%d", key.inverted, key.depth, first))
+	}
+	slices.Sort(names)
+	return names
 }
 
 // writeStacks lists each stack as the number of frames that it shares with the one before, the number

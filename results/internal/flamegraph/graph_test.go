@@ -44,6 +44,31 @@ func faster() *profile.Profile {
 	return p
 }
 
+// waiting spends 60% of its time in probe, which waits for two objects, and the rest in compute.
+func waiting() *profile.Profile {
+	p := folded.Profile("cpu-clock/nanoseconds memory-wait/nanoseconds", folded.Stacks{
+		"main;compute": {400 * ms, 0},
+		"main;probe":   {450 * ms, 400 * ms},
+	})
+	other := *p.Sample[1]
+	other.Value = []int64{150 * ms, 100 * ms}
+	p.Sample[1].Label, other.Label = map[string][]string{"data": {"rows"}}, map[string][]string{"data": {"<b>index"}}
+	p.Sample = append(p.Sample, &other)
+	return p
+}
+
+// reordered returns a patch and its base. Two callers are renamed, visible below them is 29% cheaper,
+// order is new, and lock is gone.
+func reordered() (patch, base *profile.Profile) {
+	patch = folded.Profile("cpu-clock", folded.Stacks{
+		"main;backwards;loop2": {500}, "main;backwards;loop2;visible": {7100}, "main;order": {1000}, "main;sum": {1400},
+	})
+	base = folded.Profile("cpu-clock", folded.Stacks{
+		"main;forwards;loop": {500}, "main;forwards;loop;visible": {10_000}, "main;lock": {1000}, "main;sum": {1000},
+	})
+	return patch, base
+}
+
 const hostile = "</script></title><img src=x onerror=alert(1)>&\"'\x1b[2J\uFFFE\xff{{.}}"
 
 func hostileProfile() *profile.Profile {
@@ -118,6 +143,8 @@ func TestFirstChoices(t *testing.T) {
 		{"samples cpu/nanoseconds", Options{}, "cpu, binary"},
 		{"cpu-clock page-faults", Options{}, "cpu-clock, page-faults rate"},
 		{"cpu-clock timed-loads slow-loads", Options{}, "cpu-clock, slow-load-ratio"},
+		{"cpu-clock memory-wait cycles instructions", Options{}, "cpu-clock, memory-bound"},
+		{"cpu-clock memory-wait LLC-loads LLC-load-misses", Options{}, "cpu-clock, llc-miss-ratio"},
 		{"cycles:u instructions:u", Options{}, "cycles:u, ipc"},
 		{"cycles instructions LLC-loads LLC-load-misses", Options{}, "cycles, llc-miss-ratio"},
 		{"cycles instructions LLC-loads LLC-load-misses", Options{Width: "llc-loads", Color: "IPC"}, "LLC-loads, ipc"},

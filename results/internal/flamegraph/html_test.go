@@ -3,6 +3,7 @@ package flamegraph
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 
@@ -55,6 +56,11 @@ func (r reader) finds(row int, share float64, phrases ...string) {
 	r.t.Helper()
 	r.Hover(r.at(row, share))
 	r.reads("tooltip", phrases...)
+}
+
+func (r reader) isAt(fragment string) {
+	r.t.Helper()
+	r.Wait(fmt.Sprintf("location.hash == %q", fragment))
 }
 
 const faded = "faded"
@@ -135,9 +141,94 @@ func TestPage(t *testing.T) {
 		r.Type("cc")
 		r.reads("legend", "server")
 		r.sees(3, 0.6, binaryFills[0])
-		r.Eval(browser.Element(part("width"))+".focus()", nil)
-		r.Press("ArrowUp")
+		r.Eval(`(menu => { menu.value = "LLC-loads"; menu.dispatchEvent(new Event("change")) })(`+browser.Element(part("width"))+")", nil)
 		r.finds(3, 0.9, "hash")
+	})
+	run("focus", plain, func(r reader) {
+		for _, element := range []string{"document.body", browser.Element(part("width")), browser.Element(part("invert")), browser.Element(part("search"))} {
+			focus := func() { r.Eval(`document.activeElement.blur(); `+element+".focus()", nil) }
+			focus()
+			r.Press("ArrowDown")
+			r.reads("tooltip", "all", "cpu-clock 1 s")
+			r.ClickAt(r.at(3, 0.8))
+			if focus(); element == browser.Element(part("search")) {
+				r.Press("Escape") // It leaves the box.
+			}
+			r.Press("Escape")
+			r.finds(3, 0.5, "deform")
+			r.Hover(1, 1)
+		}
+		r.Click("h1")
+		r.Type("i")
+		r.finds(1, 0.6, "hash")
+		r.reads("keys", "Backspace zoom out", "Esc reset")
+	})
+	run("address", plain, func(r reader) {
+		r.Type("wc/hash")
+		r.ClickAt(r.at(2, 0.5))
+		const zoomed = "#width=LLC-loads&color=LLC-load-misses+rate&search=hash&zoom=main&zoom=scan"
+		r.isAt(zoomed)
+		r.Click(part("invert"))
+
+		r.Eval("history.back()", nil)
+		r.isAt(zoomed)
+		for range 2 {
+			r.finds(3, 0.75, "deform")
+			r.reads("matches", "1 function, 33.2% of LLC-loads")
+			r.reads("legend", "where the whole profile is 1")
+			r.Reload()
+			r.Wait(browser.Element("flame-graph[drawn]"))
+		}
+		r.Eval(`location.hash = "width=nonsense&inverted=true&zoom=hash&zoom=nonsense"`, nil)
+		r.Wait(browser.Element(part("invert")) + `.ariaPressed == "true"`)
+		r.finds(2, 0.1, "plan", "cpu-clock 200 ms")
+	})
+	run("matches", graph(t, folded.Profile("cycles faults", folded.Stacks{
+		"main;example.com/db/heap.Scan": {1e6, 0}, "main;other;heap.Lock": {1000, 0}, "main;other;tiny;heap.Free": {1, 0}, "main;idle;heap.Grow": {0, 7},
+	}), Options{Width: "cycles"}), func(r reader) {
+		r.Type("/example")
+		r.reads("matches", "No match")
+		r.Press("Escape")
+		r.ClickAt(r.at(2, 0.5))
+		r.Type(`/^heap\.`)
+		r.Press("Enter")
+		r.reads("tooltip", "example.com/db/heap.Scan")
+		for _, name := range []string{"heap.Lock", "heap.Free", "heap.Grow", "example.com/db/heap.Scan"} {
+			r.Press("n")
+			r.reads("tooltip", name)
+		}
+		r.reads("matches", "4 functions,", "1 of 4")
+	})
+	run("data", graph(t, waiting(), Options{}), func(r reader) {
+		r.sees(2, 0.2, heat[0].Fill)
+		r.sees(2, 0.7, heat[7].Fill)
+		r.finds(2, 0.7, "memory-bound 83.3%", "memory-wait at rows 400 ms 80.0% memory-wait at <b>index 100 ms 20.0%")
+	})
+	run("labelled", graph(t, folded.Profile("cycles", folded.Stacks{"rows;main;probe": {5}}), Options{Labelled: true, Inverted: true}), func(r reader) {
+		for row, name := range []string{"all", "rows", "probe", "main"} {
+			r.finds(row, 0.5, name)
+		}
+	})
+	patch, base := reordered()
+	run("renamed", graph(t, patch, Options{Base: base}), func(r reader) {
+		r.sees(2, 0.4, diverging[1].Fill)
+		r.sees(4, 0.4, diverging[1].Fill)
+		r.sees(2, 0.83, newCode.Fill)
+		r.sees(2, 0.97, diverging[5].Fill)
+		r.finds(4, 0.4, "visible", "10k -29%")
+		r.finds(2, 0.4, "backwards server, in place of forwards")
+		r.reads("legend", "new gone")
+		r.reads("notes", "Gone: 1k of the base's cpu-clock (8.0%) was in lock.")
+		r.Type("w")
+		r.sees(2, 0.9, goneCode.Fill)
+	})
+	run("rounds", graph(t, patch, Options{Base: base, Changes: visibleChanged()}), func(r reader) {
+		r.sees(4, 0.4, diverging[1].Fill)
+		r.sees(2, 0.97, grey.Fill)
+		r.finds(2, 0.97, "sum", "+40%?", "no clear change over the rounds")
+		r.Type("i")
+		r.sees(1, 0.9, diverging[1].Fill)
+		r.sees(2, 0.9, grey.Fill)
 	})
 	run("keyboard", plain, func(r reader) {
 		for _, step := range [][2]string{
@@ -164,7 +255,19 @@ func TestPage(t *testing.T) {
 		r.sees(2, 0.9, diverging[6].Fill)
 		r.finds(2, 0.7, "freed", "space -3 MiB -75.0%")
 	})
+	run("difference", graph(t, difference(true), Options{}), func(r reader) {
+		r.finds(2, 0.2, "scan", "cycles -200 -20.0%")
+	})
 	run("deep", graph(t, folded.Profile("cycles", folded.Stacks{strings.Repeat("again;", 20_000) + "bottom": {5}}), Options{}), func(r reader) {
+		var seen []string
+		r.Eval(`(({rows, tree, ui: {scroller: s}}) => rows.slice(s.scrollTop / 20, (s.scrollTop + s.clientHeight) / 20 + 1).map(row => tree.name(row.boxes[0].path)))(`+
+			browser.Element("flame-graph")+".view)", &seen)
+		if !slices.Contains(seen, "bottom") {
+			r.t.Errorf("the page opens at %q", seen)
+		}
+		r.Click(part("above"))
+		r.Wait(browser.Element(part("above")) + ".hidden")
+		r.finds(0, 0.5, "all")
 		r.Type("/again|bottom")
 		r.reads("matches", "2 functions, 100.0% of cycles")
 		r.Press("Escape")
@@ -206,6 +309,9 @@ func TestEmbeddedGraphsAreDrawnWhenShown(t *testing.T) {
 	r.Wait(browser.Element("flame-graph[drawn]"))
 	r.finds(3, 0.5, "deform")
 	r.Screenshot("flame-embedded")
+	r.Type("i") // The focus is on the summary, and the mouse on the graph.
+	r.finds(1, 0.6, "hash")
+	r.isAt("")
 	var drawn int
 	if r.Eval(`document.querySelectorAll("flame-graph[drawn]").length`, &drawn); drawn != 1 {
 		t.Errorf("%d graphs are drawn, want only the one that is shown", drawn)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/cacheprof/cacheprof/internal/render"
@@ -47,7 +48,10 @@ type scale struct {
 	ratio    calltree.Ratio // zero in the scale of binaries
 	bounds   []float64
 	swatches []swatch // one more than the bounds, each labelled with its upper bound; or one for each binary
+	keys     []swatch // the colours that are off the scale
 	rest     string   // what grey means
+	// supported, unless it is nil, has the only nodes whose ratio is beyond doubt.
+	supported map[nodeKey]calltree.Node
 }
 
 func (s scale) suits(w width) bool { return s.event == "" || s.event == w.event }
@@ -57,6 +61,8 @@ func ratioScale(ratio calltree.Ratio) scale {
 	switch ratio.Name {
 	case results.LLCMissRatio:
 		bounds = []float64{0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75}
+	case calltree.MemoryBound:
+		bounds = []float64{0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8}
 	case results.SlowLoadRatio:
 		bounds = []float64{0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.2}
 	case results.RemoteShare:
@@ -66,12 +72,6 @@ func ratioScale(ratio calltree.Ratio) scale {
 		slices.Reverse(palette) // Code that waits has a low IPC.
 	}
 	return newScale(ratio, palette, bounds)
-}
-
-func changeScale(values, base *calltree.Column) scale {
-	s := newScale(calltree.ChangeOf(values, base), diverging, []float64{-0.5, -0.2, -0.05, 0.05, 0.2, 0.5})
-	s.event, s.rest = values.Name, "within sampling noise"
-	return s
 }
 
 // signScale is for a profile that is itself a difference.
@@ -128,6 +128,28 @@ func binaryName(frame calltree.Frame) string {
 	return cmp.Or(render.Escape(frame.Binary), "unknown binary")
 }
 
+func (g *Graph) frameOf(node calltree.Node) calltree.Frame {
+	if node.Depth == 0 {
+		return calltree.Frame{Name: "all"}
+	}
+	return g.table.Frames[node.Frame]
+}
+
+// measure returns a node's ratio, and whether it is beyond doubt.
+func (g *Graph) measure(s scale, node calltree.Node) (value float64, sure bool) {
+	value, sure = s.ratio.Of(node.Stacks)
+	switch frame := g.frameOf(node); {
+	case s.ratio.Kind != calltree.Change:
+	case frame.Unmatched:
+		return math.NaN(), false
+	case s.supported != nil:
+		_, sure = s.supported[nodeKey{g.inverted, node.Depth, node.Stacks[0]}]
+	case frame.New: // A new caller is new, even if its callees cost what they did.
+		sure = sure || s.ratio.Over.Sum(node.Stacks) >= calltree.MinSamples*s.ratio.Over.Period
+	}
+	return value, sure
+}
+
 // paint returns a node's colour in a still picture. page/figures.js does the same for the page.
 func (g *Graph) paint(node calltree.Node) swatch {
 	s := g.scale
@@ -139,9 +161,14 @@ func (g *Graph) paint(node calltree.Node) swatch {
 		}
 		return grey
 	}
-	value, sure := s.ratio.Of(node.Stacks)
+	value, sure := g.measure(s, node)
 	if !sure {
 		return grey
+	}
+	if s.ratio.Kind == calltree.Change {
+		if color, ok := paintChange(g.frameOf(node), value); ok {
+			return color
+		}
 	}
 	step := 0
 	for step < len(s.bounds) && value >= s.bounds[step] {

@@ -35,7 +35,7 @@ func TestHeatReadsWithoutColour(t *testing.T) {
 
 func TestNamesAreLegible(t *testing.T) {
 	binaries := each(binaryFills, func(fill string) swatch { return swatch{Fill: fill, Ink: darkInk} })
-	for _, s := range slices.Concat(heat, diverging, binaries, []swatch{grey}) {
+	for _, s := range slices.Concat(heat, diverging, binaries, []swatch{grey, newCode, goneCode}) {
 		if ratio := contrast(t, s.Fill, s.Ink); max(ratio, 1/ratio) < 4.5 {
 			t.Errorf("%s on %s has a contrast of %.1f, under WCAG's 4.5", s.Ink, s.Fill, max(ratio, 1/ratio))
 		}

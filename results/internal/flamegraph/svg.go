@@ -1,12 +1,16 @@
 package flamegraph
 
 import (
+	"cmp"
 	"encoding/xml"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/jedib0t/go-pretty/v6/text"
 
 	"github.com/cacheprof/cacheprof/internal/render"
 	"github.com/cacheprof/cacheprof/results/internal/calltree"
@@ -24,6 +28,7 @@ const (
 	letterWidth = 6.7 // in an 11-pixel monospaced font
 	stepWidth   = 44  // of a colour in the legend
 	graphWidth  = svgWidth - 2*margin
+	noteLetters = 170 // in a line
 )
 
 // The limits of a picture. A profile of a few kilobytes can have millions of frames that are wide enough to see.
@@ -51,6 +56,12 @@ func (g *Graph) WriteSVG(w io.Writer) error {
 	p.legend()
 
 	height := graphTop + (p.depth+1)*rowHeight + margin
+	for _, note := range slices.Concat([]string{g.width.note}, g.notes) {
+		for line := range strings.Lines(text.WrapSoft(note, noteLetters)) {
+			p.text(margin, float64(height+4), "", strings.TrimSpace(line))
+			height += rowHeight
+		}
+	}
 	_, err := fmt.Fprintf(w, svgDocument, svgWidth, height, darkInk, escape(g.title), &p.body)
 	return err
 }
@@ -94,13 +105,10 @@ func (p *picture) subtitle() string {
 
 // frame draws a node and its descendants.
 func (p *picture) frame(node calltree.Node, x, span float64) {
-	function := calltree.Frame{Name: "all"}
-	if node.Depth > 0 {
-		function = p.table.Frames[node.Frame]
-	}
+	function := p.frameOf(node)
 	y, color := float64(graphTop+node.Depth*rowHeight), p.paint(node)
 	p.depth = max(p.depth, node.Depth)
-	fmt.Fprintf(&p.body, "<g><title>%s</title>", p.tooltip(function.Name, node.Stacks))
+	fmt.Fprintf(&p.body, "<g><title>%s</title>", p.tooltip(node))
 	p.rect(x, y, max(span-0.5, narrowest), rowHeight-1, color.Fill)
 	if room := int((span - 6) / letterWidth); room >= 3 {
 		name := label(function)
@@ -131,25 +139,52 @@ func (p *picture) frame(node calltree.Node, x, span float64) {
 	}
 }
 
-func (p *picture) tooltip(name string, stacks []int) string {
-	lines := []string{name}
-	for _, w := range p.widths {
-		lines = append(lines, w.name+": "+figure.Amount(w.values.Sum(stacks), w.values.Unit))
-		if w == p.width {
-			lines[len(lines)-1] += " (" + figure.Percent(w.values.Sum(stacks)/p.total) + ")"
+func (p *picture) tooltip(node calltree.Node) string {
+	frame := p.frameOf(node)
+	lines := []string{frame.Name}
+	if frame.Was != "" {
+		lines = append(lines, "in place of "+frame.Was)
+	}
+	for _, e := range p.events {
+		sum := e.values.Sum(node.Stacks)
+		line := e.values.Name + ": " + figure.Amount(sum, e.values.Unit)
+		if e.values.Name == p.width.event {
+			line += " (" + figure.Percent(sum/e.values.Whole) + ")"
 		}
+		if e.base != nil {
+			line += ", base " + figure.Amount(e.base.Sum(node.Stacks), e.base.Unit)
+		}
+		lines = append(lines, line)
 	}
 	for _, s := range p.scales {
 		if s.bounds == nil || !s.suits(p.width) {
 			continue
 		}
-		if value, sure := s.ratio.Of(stacks); sure {
+		if value, sure := p.measure(s, node); sure {
 			lines = append(lines, s.name+": "+s.ratio.Format(value))
 		} else if !math.IsNaN(value) {
 			lines = append(lines, s.name+": "+s.ratio.Format(value)+" ("+s.rest+")")
 		}
 	}
-	return strings.Join(each(lines, escape), "\n")
+	return strings.Join(each(append(lines, p.dataLines(node)...), escape), "\n")
+}
+
+// dataLines names the objects that a node's events fell on most.
+func (p *picture) dataLines(node calltree.Node) (lines []string) {
+	e := p.dataEvent()
+	sums := map[string]float64{}
+	for _, stack := range node.Stacks {
+		for _, object := range e.objects[stack] {
+			sums[object.name] += object.value
+		}
+	}
+	names := slices.SortedFunc(maps.Keys(sums), func(a, b string) int {
+		return cmp.Or(cmp.Compare(sums[b], sums[a]), cmp.Compare(a, b))
+	})
+	for _, name := range names[:min(len(names), shownObjects)] {
+		lines = append(lines, fmt.Sprintf("%s at %s: %s", e.values.Name, name, figure.Amount(sums[name], e.values.Unit)))
+	}
+	return lines
 }
 
 func (p *picture) legend() {
@@ -160,7 +195,7 @@ func (p *picture) legend() {
 			x += stepWidth
 			p.text(x, legendTop+25, ` text-anchor="middle"`, step.Label)
 		}
-		x, keys = x+24, nil
+		x, keys = x+24, p.scale.keys
 	}
 	for _, key := range slices.Concat(keys, []swatch{{Fill: grey.Fill, Label: p.scale.rest}}) {
 		p.rect(x, legendTop, 12, 12, key.Fill)

@@ -61,7 +61,7 @@ func TestSVGFrames(t *testing.T) {
 		}},
 		"against a base": {Options{Base: faster()}, []frame{
 			{"all", 0, 0, 1, doubt}, {"main", 1, 0, 1, doubt}, {"plan", 2, 0, 0.2, doubt}, {"hash", 3, 0, 0.2, doubt}, {"scan", 2, 0.2, 0.8, doubt},
-			{"deform", 3, 0.2, 0.5, diverging[6].Fill}, {"hash", 3, 0.7, 0.2, diverging[0].Fill}, {"rare", 3, 0.9, 0.1, diverging[6].Fill},
+			{"deform", 3, 0.2, 0.5, diverging[6].Fill}, {"hash", 3, 0.7, 0.2, diverging[0].Fill}, {"rare", 3, 0.9, 0.1, newCode.Fill},
 		}},
 	} {
 		frames := parseSVG(t, graph(t, server(), c.options)).Frames
@@ -79,6 +79,13 @@ func TestSVGTooltip(t *testing.T) {
 	const want = "rare\ncpu-clock: 100 ms (10.0%)\nLLC-loads: 2k\nLLC-load-misses: 2k\nllc-miss-ratio: 100.0% (too few samples)\n"
 	if got := parseSVG(t, graph(t, server(), Options{})).Frames[7].Title; !strings.HasPrefix(got, want) {
 		t.Errorf("got %q, want it to start with %q", got, want)
+	}
+}
+
+func TestSVGTooltipNamesTheData(t *testing.T) {
+	const want = "memory-bound: 83.3%\nmemory-wait at rows: 400 ms\nmemory-wait at <b>index: 100 ms"
+	if got := parseSVG(t, graph(t, waiting(), Options{})).Frames[3].Title; !strings.HasSuffix(got, want) {
+		t.Errorf("got %q, want it to end in %q", got, want)
 	}
 }
 

@@ -106,6 +106,12 @@ func (p *Page) Load(path string) {
 	run(p, "load "+path, chromedp.Navigate((&url.URL{Scheme: "file", Path: path}).String()))
 }
 
+// Reload loads the page again, at the address that it has now.
+func (p *Page) Reload() {
+	p.t.Helper()
+	run(p, "reload", chromedp.Reload())
+}
+
 // Eval evaluates JavaScript, awaits it, and decodes its value into result, unless that is nil.
 func (p *Page) Eval(script string, result any) {
 	p.t.Helper()

@@ -44,6 +44,19 @@ function layOut(tree, focus, column, span) {
 }
 
 /**
+ * The row to start at, if only some fit. It is the top unless most of the work would then be out of view,
+ * and otherwise the first from which the rows hold nearly as much own work as they can.
+ * @param {Row[]} rows @param {number} fit
+ */
+function firstRowOfInterest(rows, fit) {
+  const covered = rows.map(({ boxes, slivers }) => [...boxes, ...slivers].reduce((sum, { width }) => sum + width, 0));
+  // What is in a row and not in the next is own work.
+  const held = covered.map((width, first) => width - (covered[first + fit] ?? 0));
+  const most = held.reduce((a, b) => Math.max(a, b), 0);
+  return most === 0 || held[0] >= most / 2 ? 0 : held.findIndex((width) => width >= 0.9 * most);
+}
+
+/**
  * Draws the rows that are in view: a deep graph is taller than any canvas can be.
  * @param {HTMLCanvasElement} canvas @param {Tree} tree @param {Row[]} rows @param {number} scrolled
  * @param {(path: Path) => {swatch?: Swatch, opacity: number, outline: number}} style

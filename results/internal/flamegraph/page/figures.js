@@ -1,24 +1,43 @@
 // @ts-check
-// Ratios, their colours and their words, by the same rules as the Go packages stacks and figure.
+// Ratios, their colours and their words, by the same rules as scale.go and the Go packages calltree and figure.
 
-/** @param {Profile} profile @param {Pick<Scale, "kind" | "over" | "under">} ratio @param {number[]} sums */
-function measure(profile, ratio, sums) {
-  const over = sums[ratio.over], overPeriod = profile.columns[ratio.over].period;
-  const under = sums[ratio.under], underPeriod = profile.columns[ratio.under].period;
-  if (ratio.kind === "change") {
+/** A ratio of some sums, and whether enough samples stand behind it. @param {Profile} profile @param {Scale} scale @param {number[]} sums */
+function ratioOf(profile, scale, sums) {
+  const over = sums[scale.over], overPeriod = profile.columns[scale.over].period;
+  const under = sums[scale.under], underPeriod = profile.columns[scale.under].period;
+  if (scale.kind === "change") {
     const variance = Math.abs(over) * overPeriod + Math.abs(under) * underPeriod;
-    return { value: (over - under) / Math.abs(under), sure: Math.abs(over - under) > profile.noiseSigmas * Math.sqrt(variance) };
+    const margin = profile.noiseSigmas * Math.sqrt(variance) + scale.lost;
+    return { value: (over - under) / Math.abs(under), sure: Math.abs(over - under) > margin };
   }
   const sure = Math.abs(over) / overPeriod + Math.abs(under) / underPeriod >= profile.minSamples;
   if (under === 0 && !sure) return { value: NaN, sure };
-  return { value: ratio.kind === "proportion" ? Math.min(over / under, 1) : over / under, sure };
+  return { value: scale.kind === "proportion" ? Math.min(over / under, 1) : over / under, sure };
 }
 
-/** @param {Profile} profile @param {Scale} scale @param {Path} path @returns {Swatch | undefined} */
-function paint(profile, scale, path) {
-  if (!scale.kind) return scale.swatches.find(({ label }) => label === profile.binaries[path.frame]);
-  const { value, sure } = measure(profile, scale, path.sums);
-  return sure ? scale.swatches[scale.bounds.filter((bound) => value >= bound).length] : undefined;
+/** A path's ratio, and whether it is beyond doubt. @param {Tree} tree @param {Scale} scale @param {Path} path */
+function measure(tree, scale, path) {
+  const { profile } = tree;
+  const { value, sure } = ratioOf(profile, scale, path.sums);
+  if (scale.kind !== "change") return { value, sure };
+  const status = profile.statuses[path.frame];
+  if (status === "unmatched") return { value: NaN, sure: false };
+  if (scale.supported) return { value, sure: scale.supported.includes(tree.key(path)) };
+  const isNew = status === "new" && path.sums[scale.over] >= profile.minSamples * profile.columns[scale.over].period;
+  return { value, sure: sure || isNew };
+}
+
+/** @param {Tree} tree @param {Scale} scale @param {Path} path @returns {Swatch | undefined} */
+function paint(tree, scale, path) {
+  if (!scale.kind) return scale.swatches.find(({ label }) => label === tree.profile.binaries[path.frame]);
+  const { value, sure } = measure(tree, scale, path);
+  if (!sure) return undefined;
+  if (scale.kind === "change") {
+    const [newCode, goneCode] = scale.keys, status = tree.profile.statuses[path.frame];
+    if (status === "new" || !Number.isFinite(value)) return newCode;
+    if (status === "gone" || value === -1) return goneCode;
+  }
+  return scale.swatches[scale.bounds.filter((bound) => value >= bound).length];
 }
 
 /** @param {number} value @param {Column} column */
@@ -36,8 +55,9 @@ function percent(share) {
 /** @param {Scale["kind"]} kind @param {number} value */
 function formatRatio(kind, value) {
   if (Number.isNaN(value)) return "-";
-  if (kind === "proportion") return percent(value);
-  if (kind === "quotient") return Number.isFinite(value) ? value.toFixed(2) : "high";
+  if (kind === "proportion") return value > 0 && value < 0.01 ? `${(100 * value).toPrecision(2)}%` : percent(value);
+  if (kind === "quotient" && !Number.isFinite(value)) return "high";
+  if (kind === "quotient") return value !== 0 && Math.abs(value) < 0.1 ? value.toPrecision(2) : value.toFixed(2);
   if (!Number.isFinite(value)) return "new";
   return `${value < 0 ? "" : "+"}${(100 * value).toFixed(Math.abs(value) < 0.1 ? 1 : 0)}%`;
 }
@@ -58,38 +78,63 @@ function legend(scale) {
   const rest = element("span", "key", scale.rest);
   if (!scale.kind) return [...scale.swatches.map(key), rest];
   const steps = scale.swatches.map((swatch) => filled(element("span", "", element("i", "", swatch.label)), swatch));
-  return [element("div", "steps", ...steps), rest, element("span", "meaning", scale.meaning)];
+  return [element("div", "steps", ...steps), ...scale.keys.map(key), rest, element("span", "meaning", scale.meaning)];
 }
 
-/** Every counter and ratio of a path. @param {Tree} tree @param {Path} path @param {Width} width @param {Scale} scale */
+/** The objects that a path's events fell on most: those of the width's event, or else of memory-wait. @param {Tree} tree @param {Path} path @param {Width} width */
+function dataOf({ profile }, path, width) {
+  const event = [width.event, "memory-wait"]
+    .map((wanted) => profile.events.find(({ name }) => name === wanted))
+    .find((event) => event && Object.keys(event.objects).length > 0);
+  /** @type {Map<string, number>} */
+  const sums = new Map();
+  for (const stack of event ? path.stacks : []) {
+    for (const [name, value] of event?.objects[stack] ?? []) sums.set(name, (sums.get(name) ?? 0) + value);
+  }
+  return { event, objects: [...sums].sort((a, b) => b[1] - a[1]).slice(0, profile.shownObjects) };
+}
+
+/** Every counter and ratio of a path, and its data. @param {Tree} tree @param {Path} path @param {Width} width @param {Scale} scale */
 function tooltip(tree, path, width, scale) {
   const { profile } = tree;
   // In an inverted tree the first row is all own work, and the rest has none.
   const own = tree.inverted ? null : tree.own(path);
   const hasBase = profile.events.some(({ base }) => base >= 0);
+  /** What the question marks mean. @type {Set<string>} */
+  const doubts = new Set();
   /** @param {string} text */
   const cell = (text) => element("td", "", text);
-  /** @param {Parameters<typeof measure>[1]} ratio @param {number[]} sums */
-  const ratioCell = (ratio, sums) => {
-    const { value, sure } = measure(profile, ratio, sums);
-    return element("td", sure ? "" : "doubt", formatRatio(ratio.kind, value) + (sure || Number.isNaN(value) ? "" : "?"));
+  /** @param {Scale} ratio @param {{value: number, sure: boolean}} measured */
+  const ratioCell = (ratio, { value, sure }) => {
+    const marked = !sure && !Number.isNaN(value);
+    if (marked) doubts.add(ratio.rest);
+    return element("td", sure ? "" : "doubt", formatRatio(ratio.kind, value) + (marked ? "?" : ""));
   };
 
   const headings = ["", "total", "of all", ...(own ? ["self"] : []), ...(hasBase ? ["base", "change"] : [])];
-  const events = profile.events.map(({ name, column, magnitude, base }) => {
+  const events = profile.events.map(({ name, column, whole, base }) => {
     const row = element("tr", name === width.event ? "shown" : "", cell(name));
-    row.append(cell(amount(path.sums[column], profile.columns[column])), cell(percent(path.sums[column] / tree.root.sums[magnitude])));
+    row.append(cell(amount(path.sums[column], profile.columns[column])), cell(percent(path.sums[column] / whole)));
     if (own) row.append(cell(amount(own[column], profile.columns[column])));
-    if (base >= 0) {
-      row.append(cell(amount(path.sums[base], profile.columns[base])), ratioCell({ kind: "change", over: column, under: base }, path.sums));
-    }
+    const change = profile.scales.find(({ kind, over }) => kind === "change" && over === column);
+    if (change) row.append(cell(amount(path.sums[base], profile.columns[base])), ratioCell(change, measure(tree, change, path)));
     return row;
   });
-  const ratios = profile.scales.filter(({ kind, event }) => kind && !event).map((ratio) =>
-    element("tr", ratio === scale ? "shown" : "", cell(ratio.name), ratioCell(ratio, path.sums), cell(""), ...(own ? [ratioCell(ratio, own)] : [])));
+  const ratios = profile.scales.filter(({ kind, event }) => kind && !event).map((ratio) => {
+    const row = element("tr", ratio === scale ? "shown" : "", cell(ratio.name), ratioCell(ratio, measure(tree, ratio, path)));
+    if (own) row.append(cell(""), ratioCell(ratio, ratioOf(profile, ratio, own)));
+    return row;
+  });
+  const { event, objects } = dataOf(tree, path, width);
+  const data = !event ? [] : objects.map(([name, sum]) => element("tr", "",
+    element("td", "data", `${event.name} at `, element("code", "", name)), cell(amount(sum, profile.columns[event.column])), cell(percent(sum / event.whole))));
 
-  const table = element("table", "", element("thead", "", element("tr", "", ...headings.map(cell))), element("tbody", "", ...events), element("tbody", "", ...ratios));
-  const parts = [element("b", "", tree.name(path)), element("small", "", profile.binaries[path.frame] ?? ""), table];
-  if (table.innerText.includes("?")) parts.push(element("small", "", "? marks too few samples to tell"));
+  const bodies = [events, ratios, data].filter((rows) => rows.length > 0).map((rows) => element("tbody", "", ...rows));
+  const table = element("table", "", element("thead", "", element("tr", "", ...headings.map(cell))), ...bodies);
+  const origin = { new: "not in the base", gone: "only in the base", unmatched: "no symbol to match it by", "": "" }[profile.statuses[path.frame] ?? ""];
+  const former = profile.formerNames[path.frame];
+  const about = [profile.binaries[path.frame], origin, former && `in place of ${former}`].filter(Boolean).join(", ");
+  const parts = [element("b", "", tree.name(path)), element("small", "", about), table];
+  if (doubts.size > 0) parts.push(element("small", "", `? marks: ${[...doubts].join(", or ")}`));
   return parts;
 }

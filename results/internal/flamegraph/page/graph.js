@@ -7,54 +7,90 @@ class View {
   rows = [];
   /** The path under the mouse or the keyboard's cursor. @type {Path | null} */
   cursor = null;
-  /** Which frames the search matches, if there is one. @type {boolean[] | null} */
-  matches = null;
+  /** @type {Search | null} */
+  search = null;
+  /** The paths that the search leads to, once they were asked for, and the place of the last one visited. @type {{paths: Path[], at: number} | null} */
+  tour = null;
 
-  /** @param {ShadowRoot} root @param {Profile} profile */
-  constructor(root, profile) {
-    /** @type {Record<"legend" | "empty" | "scroller" | "rows" | "tooltip" | "matches", HTMLElement> & Record<"width" | "color", HTMLSelectElement> &
-     *   Record<"invert" | "reset", HTMLButtonElement> & {search: HTMLInputElement, canvas: HTMLCanvasElement}} */
+  /** @param {ShadowRoot} root @param {Profile} profile @param {boolean} alone Whether the page and its address are the graph's. */
+  constructor(root, profile, alone) {
+    /** @type {Record<"legend" | "notes" | "empty" | "scroller" | "rows" | "tooltip" | "matches", HTMLElement> & Record<"width" | "color", HTMLSelectElement> &
+     *   Record<"invert" | "reset" | "above", HTMLButtonElement> & {search: HTMLInputElement, canvas: HTMLCanvasElement}} */
     const ui = /** @type {any} */ (Object.fromEntries(Array.from(root.querySelectorAll("[id]"), (part) => [part.id, part])));
     this.ui = ui;
+    this.alone = alone;
     this.profile = profile;
     this.tree = new Tree(profile);
     this.focus = this.tree.root;
     this.width = profile.widths[profile.width];
     this.scale = profile.scales[0];
+    /** @type {Choices} */
+    this.first = { width: this.width.name, color: profile.scale, inverted: profile.inverted, search: "", zoom: [] };
 
-    ui.width.append(...profile.widths.map((width) => new Option(width.name, width.name, false, width === this.width)));
-    ui.width.onchange = () => this.choose(this.scale.name);
-    ui.color.onchange = () => this.choose(ui.color.value);
+    ui.width.append(...profile.widths.map(({ name }) => new Option(name, name)));
+    ui.width.onchange = () => this.choose(ui.width.value, this.scale.name);
+    ui.color.onchange = () => this.choose(this.width.name, ui.color.value);
     ui.invert.onclick = () => this.invert();
-    ui.reset.onclick = () => (this.zoom(this.tree.root), ui.canvas.focus());
-    ui.search.oninput = () => this.search();
+    ui.reset.onclick = () => {
+      this.open(this.tree.root);
+      ui.canvas.focus();
+    };
+    ui.above.onclick = () => ui.scroller.scrollTo(0, 0);
+    ui.search.oninput = () => {
+      this.find();
+      this.remember("replaceState"); // Back should not step through the letters.
+    };
     ui.scroller.onscroll = () => this.draw();
     ui.canvas.onwheel = ui.canvas.onmouseleave = ui.canvas.onblur = () => this.point(null);
     ui.canvas.onmousemove = (event) => this.point(this.pathAt(event), event);
     ui.canvas.onclick = (event) => this.zoom(this.pathAt(event) ?? this.focus);
-    root.addEventListener("keydown", (event) => this.key(/** @type {KeyboardEvent} */ (event)));
+    for (const type of ["click", "change"]) root.addEventListener(type, () => this.remember("pushState"));
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.draw());
     new ResizeObserver(() => requestAnimationFrame(() => this.layOut())).observe(ui.scroller);
-    this.choose(profile.scale);
+    if (alone) addEventListener("popstate", () => this.restore());
+    this.restore();
   }
 
-  /** Takes the width from its menu, and the named scale if that goes with it. @param {string} name */
-  choose(name) {
+  /** Shows the view that the address names. */
+  restore() {
+    const { width, color, inverted, search, zoom } = fromFragment(this.alone ? location.hash.slice(1) : "", this.first);
+    if (inverted !== this.tree.inverted) this.tree.invert();
+    this.focus = this.tree.follow(zoom);
+    this.ui.search.value = search;
+    this.choose(width, color);
+    this.open(this.focus);
+  }
+
+  /** Puts the view into the address, if it has changed. @param {"pushState" | "replaceState"} how */
+  remember(how) {
+    if (!this.alone) return;
+    const { tree } = this;
+    const search = this.ui.search.value.trim();
+    const choices = { width: this.width.name, color: this.scale.name, inverted: tree.inverted, search, zoom: tree.names(this.focus) };
+    const fragment = toFragment(choices, this.first);
+    if (fragment !== location.hash.slice(1)) history[how](null, "", `#${fragment}`);
+  }
+
+  /** Takes the named width, and the named scale if that goes with it. @param {string} width @param {string} color */
+  choose(width, color) {
     const { ui, profile } = this;
-    this.width = profile.widths[ui.width.selectedIndex];
+    this.width = profile.widths.find(({ name }) => name === width) ?? profile.widths[profile.width];
     const scales = profile.scales.filter(({ event }) => !event || event === this.width.event);
-    this.scale = scales.find((scale) => scale.name === name) ?? scales[0];
+    this.scale = scales.find(({ name }) => name === color) ?? scales[0];
+    ui.width.value = this.width.name;
     ui.color.replaceChildren(...scales.map((scale) => new Option(scale.name, scale.name, false, scale === this.scale)));
     ui.legend.replaceChildren(...legend(this.scale));
+    const gone = this.width.note && `${this.width.note} The width “${this.width.event} (base)” shows it.`;
+    ui.notes.textContent = [gone, ...profile.notes].join(" ").trim();
     while (this.focus.parent && this.focus.sums[this.width.column] === 0) this.focus = this.focus.parent;
-    this.search();
+    this.find();
     this.zoom(this.focus);
   }
 
   invert() {
     this.tree.invert();
-    this.ui.scroller.scrollTop = 0;
-    this.zoom(this.tree.root);
+    this.find();
+    this.open(this.tree.root);
   }
 
   /** @param {Path} path */
@@ -64,17 +100,24 @@ class View {
     this.point(null);
   }
 
-  search() {
-    const { ui, tree } = this;
-    const text = ui.search.value.trim();
-    this.matches = text ? this.profile.names.map(matcher(text)) : null;
-    ui.matches.textContent = "";
-    if (this.matches) {
-      const count = this.matches.filter(Boolean).length;
-      const { column, name } = this.width;
-      const share = percent(tree.sums(tree.through(this.matches))[column] / tree.root.sums[column] || 0);
-      ui.matches.textContent = count ? `${count} ${count === 1 ? "function" : "functions"}, ${share} of ${name}` : "No match";
-    }
+  /** Zooms, and scrolls past a long chain of callers to where the work is. @param {Path} path */
+  open(path) {
+    const { scroller } = this.ui;
+    this.zoom(path);
+    const spare = 2; // rows, so that the work is not at the very edge
+    const fit = Math.floor(scroller.clientHeight / rowHeight);
+    let first = firstRowOfInterest(this.rows, fit);
+    if (first > 0) first += spare;
+    // An inverted tree has its work at the top.
+    scroller.scrollTop = (this.tree.inverted ? path.depth - spare : first) * rowHeight;
+    this.draw();
+  }
+
+  find() {
+    const text = this.ui.search.value.trim();
+    this.search = text ? new Search(this.tree, text) : null;
+    this.tour = null;
+    this.ui.matches.textContent = this.search?.summary(this.width) ?? "";
     this.draw();
   }
 
@@ -92,12 +135,16 @@ class View {
   }
 
   draw() {
-    draw(this.ui.canvas, this.tree, this.rows, this.ui.scroller.scrollTop, (path) => {
-      const found = this.matches?.[path.frame];
+    const { above, canvas, scroller } = this.ui;
+    const rowsAbove = Math.round(scroller.scrollTop / rowHeight);
+    above.hidden = rowsAbove === 0;
+    above.textContent = `↑ ${rowsAbove} more ${rowsAbove === 1 ? "row" : "rows"}`;
+    draw(canvas, this.tree, this.rows, scroller.scrollTop, (path) => {
+      const found = this.search?.wanted[path.frame];
       // A search takes the colour from all else, or a pale match would not stand out.
-      const missed = this.matches && !found;
+      const missed = this.search && !found;
       return {
-        swatch: missed ? undefined : paint(this.profile, this.scale, path),
+        swatch: missed ? undefined : paint(this.tree, this.scale, path),
         opacity: missed || (!found && path.depth < this.focus.depth) ? 0.35 : 1,
         outline: path === this.cursor ? 2 : found ? 1 : 0,
       };
@@ -132,7 +179,7 @@ class View {
     if (!box) return;
     const { scroller, canvas } = this.ui;
     const y = box.path.depth * rowHeight;
-    canvas.focus();
+    canvas.focus({ preventScroll: true });
     scroller.scrollTop = Math.min(y, Math.max(scroller.scrollTop, y + rowHeight - scroller.clientHeight));
     const { left, top } = scroller.getBoundingClientRect();
     this.point(box.path, { clientX: left + box.x, clientY: top + y - scroller.scrollTop + rowHeight / 2 });
@@ -143,16 +190,34 @@ class View {
     return this.rows[path?.depth ?? -1]?.boxes.find((box) => box.path === path);
   }
 
-  /** Visits the next match that is in the graph, from the widest down. */
+  /** Visits the next match, from the widest down, and changes the view if it takes that to show it. */
   nextMatch() {
-    const found = this.rows.flatMap(({ boxes }) => boxes.filter(({ path }) => this.matches?.[path.frame])).sort((a, b) => b.width - a.width);
-    this.visit(found[(found.findIndex(({ path }) => path === this.cursor) + 1) % found.length]);
+    if (!this.search) return;
+    const tour = this.tour ?? { paths: this.search.paths(this.width.column), at: -1 };
+    if (tour.paths.length === 0) return;
+    tour.at = (tour.at + 1) % tour.paths.length;
+    const path = tour.paths[tour.at];
+
+    const width = [this.width, ...this.profile.widths].find(({ column }) => path.sums[column] > 0);
+    if (width && width !== this.width) this.choose(width.name, this.scale.name);
+    const leastPixels = 4, leastShare = 0.02;
+    if ((this.boxOf(path)?.width ?? 0) < leastPixels) {
+      const { column } = this.width;
+      let focus = path;
+      while (focus.parent && path.sums[column] >= leastShare * focus.parent.sums[column]) focus = focus.parent;
+      this.zoom(focus);
+    }
+    this.tour = tour; // A new width has cleared it.
+    this.ui.matches.textContent = `${this.search.summary(this.width)}; ${tour.at + 1} of ${tour.paths.length}`;
+    this.visit(this.boxOf(path));
   }
 
   /** @param {string} key @returns {Box | undefined} */
   neighbour(key) {
     const { cursor } = this;
-    if (!cursor) return this.boxOf(this.focus);
+    // The cursor starts at the focus, or at the first row in view if that is further down.
+    const first = Math.max(this.focus.depth, Math.ceil(this.ui.scroller.scrollTop / rowHeight));
+    if (!cursor) return this.rows[first]?.boxes.toSorted((a, b) => b.width - a.width)[0];
     if (key === "ArrowUp") return this.boxOf(cursor.parent);
     if (key === "ArrowDown") {
       return this.rows[cursor.depth + 1]?.boxes.filter(({ path }) => path.parent === cursor).sort((a, b) => b.width - a.width)[0];
@@ -161,65 +226,68 @@ class View {
     return boxes[boxes.findIndex(({ path }) => path === cursor) + (key === "ArrowLeft" ? -1 : 1)];
   }
 
-  /** @param {KeyboardEvent} event */
+  /** Acts on a key, wherever the focus is. Only the search box keeps those that edit its text. @param {KeyboardEvent} event */
   key(event) {
     const { ui, cursor } = this;
+    const target = event.composedPath()[0];
     /** @param {HTMLSelectElement} menu */
-    const cycle = (menu) => {
-      menu.selectedIndex = (menu.selectedIndex + 1) % menu.length;
-      menu.dispatchEvent(new Event("change"));
-    };
+    const following = (menu) => menu.options[(menu.selectedIndex + 1) % menu.length].value;
     /** @param {Path} path */
-    const zoom = (path) => (this.zoom(path), this.visit(this.boxOf(cursor)));
-    const clear = () => ((ui.search.value = ""), this.search(), ui.canvas.focus());
+    const zoom = (path) => {
+      if (!cursor) return this.open(path);
+      this.zoom(path);
+      this.visit(this.boxOf(cursor));
+    };
+    const clear = () => {
+      ui.search.value = "";
+      this.point(null);
+      this.find();
+      ui.canvas.focus();
+    };
     const move = () => this.visit(this.neighbour(event.key));
 
-    /** @type {Record<string, () => void>} */
-    const letters = { "/": () => (ui.search.focus(), ui.search.select()), n: () => this.nextMatch(), i: () => this.invert(), w: () => cycle(ui.width), c: () => cycle(ui.color) };
-    /** @type {Record<string, () => void>} */
-    const inGraph = {
+    /** @type {Record<string, (() => void) | undefined>} */
+    const actions = target === ui.search ? { Enter: () => this.nextMatch(), Escape: clear, ArrowUp: move, ArrowDown: move } : {
       ArrowLeft: move, ArrowRight: move, ArrowUp: move, ArrowDown: move,
-      Enter: () => zoom(cursor ?? this.focus),
+      Enter: cursor ? () => zoom(cursor) : undefined, // Without a frame to zoom to, it presses a button as usual.
       Backspace: () => zoom(this.focus.parent ?? this.focus),
-      Escape: () => (this.focus.parent ? zoom(this.tree.root) : (this.point(null), clear())),
+      Escape: () => (this.focus.parent ? zoom(this.tree.root) : clear()),
+      "/": () => (ui.search.focus(), ui.search.select()),
+      n: () => this.nextMatch(),
+      i: () => this.invert(),
+      w: () => this.choose(following(ui.width), this.scale.name),
+      c: () => this.choose(this.width.name, following(ui.color)),
     };
-    const actions = event.target === ui.search ? { Enter: letters.n, Escape: clear } : { ...letters, ...(event.target === ui.canvas && inGraph) };
-    const action = /** @type {Record<string, (() => void) | undefined>} */ (actions)[event.key];
+    const action = actions[event.key];
     if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
     action();
+    this.remember("pushState");
   }
 }
 
-/** Names are full of brackets and stars, so text matches as it stands, or else as a regular expression. @param {string} text */
-function matcher(text) {
-  let pattern = /(?!)/;
-  try {
-    pattern = new RegExp(text, "i");
-  } catch {
-    // It is only text, then.
-  }
-  return (/** @type {string} */ name) => name.toLowerCase().includes(text.toLowerCase()) || pattern.test(name);
-}
-
+/** With the attribute "alone", the graph has the page to itself. */
 class FlameGraph extends HTMLElement {
   #root = this.attachShadow({ mode: "open" });
+  /** @type {View | undefined} */
+  view;
 
   connectedCallback() {
     this.#root.append(/** @type {HTMLTemplateElement} */ (document.getElementById("flame-graph")).content.cloneNode(true));
     const watcher = new IntersectionObserver(async (entries) => {
       if (!entries.some((entry) => entry.isIntersecting)) return;
       watcher.disconnect();
-      new View(this.#root, await unpack(this.textContent ?? ""));
+      this.view = new View(this.#root, await unpack(this.textContent ?? ""), this.hasAttribute("alone"));
       this.toggleAttribute("drawn", true);
     }, { rootMargin: "200px" });
     watcher.observe(this);
   }
-
-  /** @override */
-  focus() {
-    this.#root.getElementById("canvas")?.focus();
-  }
 }
 
 customElements.define("flame-graph", FlameGraph);
+
+// A key goes to the graph that has the focus, or else to the one under the mouse or alone on the page.
+addEventListener("keydown", (event) => {
+  const graph = event.target instanceof FlameGraph ? event.target : document.querySelector("flame-graph:hover, flame-graph[alone]");
+  if (graph instanceof FlameGraph) graph.view?.key(event);
+});

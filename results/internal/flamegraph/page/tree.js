@@ -4,7 +4,9 @@
 /**
  * @typedef {{fill: string, ink: string, label: string}} Swatch
  * @typedef {{period: number, steps: {size: number, suffix: string}[], values: number[]}} Column
- * @typedef {{name: string, event: string, column: number}} Width
+ * @typedef {{name: string, event: string, note: string, column: number}} Width
+ * @typedef {{name: string, column: number, whole: number, base: number, objects: Record<number, [string, number][]>}} Counter
+ *   Its objects are the values of the label data, by stack.
  *
  * @typedef {object} Scale
  * @property {string} name
@@ -15,15 +17,23 @@
  * @property {number} under
  * @property {number[]} bounds
  * @property {Swatch[]} swatches
+ * @property {Swatch[]} keys For a change, the colours of new code and of code that is gone.
+ * @property {number} lost How much of a change lost samples could explain.
+ * @property {string[] | null} supported If set, the keys of the only paths whose ratio is beyond doubt.
  * @property {string} rest What it means that a frame has no swatch.
  *
  * @typedef {object} Profile What data.go writes. Columns and frames are given by index, or -1 for none.
  * @property {string[]} names
  * @property {string[]} labels
  * @property {string[]} binaries
+ * @property {("new" | "gone" | "unmatched" | "")[]} statuses
+ * @property {string[]} formerNames
+ * @property {string[]} notes
+ * @property {boolean} labelled Whether each stack starts with the value of a label.
+ * @property {number} shownObjects
  * @property {number[]} stacks
  * @property {Column[]} columns
- * @property {{name: string, column: number, magnitude: number, base: number}[]} events
+ * @property {Counter[]} events
  * @property {Width[]} widths
  * @property {Scale[]} scales
  * @property {number} width
@@ -96,15 +106,22 @@ class Tree {
     return this.profile.names[path.frame] ?? "all";
   }
 
+  /** What data.go calls a path. @param {Path} path */
+  key(path) {
+    return `${this.inverted}:${path.depth}:${path.stacks[0]}`;
+  }
+
   /** The paths that are one frame longer, in order of name. @param {Path} parent @returns {Path[]} */
   children(parent) {
     if (parent.children) return parent.children;
-    const { starts, frames, inverted } = this;
+    const { starts, frames } = this;
+    const labels = this.profile.labelled ? 1 : 0;
+    const inverted = this.inverted && parent.depth >= labels;
     /** @type {Map<number, number[]>} */
     const groups = new Map();
     for (const stack of parent.stacks) {
       if (starts[stack] + parent.depth === starts[stack + 1]) continue;
-      const frame = frames[inverted ? starts[stack + 1] - 1 - parent.depth : starts[stack] + parent.depth];
+      const frame = frames[inverted ? starts[stack + 1] - 1 - (parent.depth - labels) : starts[stack] + parent.depth];
       const group = groups.get(frame);
       if (group) group.push(stack);
       else groups.set(frame, [stack]);
@@ -121,13 +138,21 @@ class Tree {
     return this.sums(path.stacks.filter((stack) => this.starts[stack] + path.depth === this.starts[stack + 1]));
   }
 
-  /** The stacks that pass through a wanted frame. @param {boolean[]} wanted */
-  through(wanted) {
-    return this.root.stacks.filter((stack) => {
-      for (let at = this.starts[stack]; at < this.starts[stack + 1]; at++) {
-        if (wanted[this.frames[at]]) return true;
-      }
-      return false;
-    });
+  /** The names along a path. @param {Path} path */
+  names(path) {
+    const names = [];
+    for (; path.parent; path = path.parent) names.push(this.name(path));
+    return names.reverse();
+  }
+
+  /** The longest path that starts as the names do. @param {string[]} names */
+  follow(names) {
+    let path = this.root;
+    for (const name of names) {
+      const next = this.children(path).find((child) => this.name(child) === name);
+      if (!next) break;
+      path = next;
+    }
+    return path;
   }
 }
