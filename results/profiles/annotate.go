@@ -75,11 +75,12 @@ func Annotate(w io.Writer, whole *profile.Profile, function string, options Anno
 		return fmt.Errorf("%s is in over %d binaries; choose one with --focus", function, maxBinaries)
 	}
 
+	unselected := new(calltree.Table).Add(whole)
 	var text paragraphs
 	var columns []column
 	var failures []error
 	for _, mapping := range mappings {
-		l, err := newListing(withSamples(p, samples[mapping]), whole, function, options)
+		l, err := newListing(withSamples(p, samples[mapping]), unselected, function, options)
 		if err != nil {
 			failures = append(failures, err)
 			continue
@@ -100,7 +101,7 @@ func Annotate(w io.Writer, whole *profile.Profile, function string, options Anno
 }
 
 func whereSamplesStand(p *profile.Profile) string {
-	if _, absent := p.SampleIndexByName(memoryWait); absent == nil {
+	if hasMemoryWait(p) {
 		return "Time at an access stands on that access. Other time stands just after the instruction that took it."
 	}
 	return "Time stands just after the instruction that took it. With " + memoryWait + ", it is moved back to an access."
@@ -141,7 +142,7 @@ type listing struct {
 }
 
 // newListing takes over p, whose samples all fell in the function and in one mapping.
-func newListing(p, whole *profile.Profile, function string, options AnnotateOptions) (*listing, error) {
+func newListing(p *profile.Profile, whole *calltree.Counts, function string, options AnnotateOptions) (*listing, error) {
 	mapping := p.Sample[0].Location[0].Mapping
 	if mapping == nil || mapping.Limit == 0 {
 		return nil, fmt.Errorf("the profile has no addresses for %s; 'cacheprof record' writes one that has", function)
@@ -346,7 +347,11 @@ func (l *listing) abridge(rows []row) []row {
 		for i < len(rows) && !isNear(i) {
 			i++
 		}
-		kept = append(kept, row{Name: fmt.Sprintf("... %d without samples; --all shows them", i-start)})
+		gap := rows[start:i]
+		if len(gap) > nearRows {
+			gap = []row{{Name: fmt.Sprintf("... %d without samples; --all shows them", len(gap))}}
+		}
+		kept = append(kept, gap...)
 	}
 	return kept
 }

@@ -5,8 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/google/pprof/profile"
-
 	"github.com/cacheprof/cacheprof/results"
 	"github.com/cacheprof/cacheprof/results/internal/calltree"
 	"github.com/cacheprof/cacheprof/results/internal/figure"
@@ -44,10 +42,10 @@ func counted(columns []column, stacks []int) bool {
 }
 
 // eventColumns returns a column for each event, with its share of the whole profile, of which counts may be a part.
-func eventColumns(counts *calltree.Counts, whole *profile.Profile) []column {
+func eventColumns(counts, whole *calltree.Counts) []column {
 	var columns []column
 	for i, event := range counts.Events {
-		total := hundredPercent(whole, i)
+		total := whole.Events[i].Whole
 		columns = append(columns, eventColumn(event, func(stacks []int) cell {
 			sum := event.Sum(stacks)
 			if sum == 0 {
@@ -59,23 +57,6 @@ func eventColumns(counts *calltree.Counts, whole *profile.Profile) []column {
 		}))
 	}
 	return columns
-}
-
-// hundredPercent returns what pprof takes an event's percentages of: the magnitudes of the samples, or of
-// those from the base if pprof's -diff_base made the profile.
-func hundredPercent(p *profile.Profile, event int) float64 {
-	var all, base float64
-	for _, sample := range p.Sample {
-		magnitude := math.Abs(float64(sample.Value[event]))
-		all += magnitude
-		if sample.DiffBaseSample() {
-			base += magnitude
-		}
-	}
-	if base > 0 {
-		return base
-	}
-	return all
 }
 
 func ratioColumns(counts *calltree.Counts) []column {

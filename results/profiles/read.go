@@ -64,6 +64,8 @@ func parse(r io.Reader) (*profile.Profile, error) {
 		return nil, errors.Unwrap(err)
 	case err != nil:
 		return nil, damaged(err)
+	case len(head) == 0:
+		return nil, errors.New("it is empty; the command that was to write it may have failed")
 	case bytes.HasPrefix(head, perfDataMagic):
 		return nil, errPerfData
 	case isStackText(head):

@@ -88,7 +88,7 @@ func TestRefusesByName(t *testing.T) {
 		data []byte
 		want string
 	}{
-		"empty":          {nil, "empty input"},
+		"empty":          {nil, "it is empty"},
 		"text":           {[]byte(`{"format": 1}`), "not in a pprof format"},
 		"cut":            {good[:len(good)/2], "damaged"},
 		"no events":      {[]byte{0x32, 0}, "names no event"},

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/google/pprof/profile"
+
+	"github.com/cacheprof/cacheprof/results/internal/calltree"
 )
 
 // What stands for a label's value on a sample that lacks the label.
@@ -27,12 +29,12 @@ type Selection struct {
 	Where map[string][]string
 }
 
-// Apply removes the other samples from p, and from base unless it is nil. It is an error if neither has a
-// label or a value that is asked for, or if neither keeps a sample.
+// Apply removes the other samples from p, and from base unless it is nil. It is an error if a label was not
+// recorded, if neither has a value that is asked for, or if neither keeps a sample.
 func (s Selection) Apply(p, base *profile.Profile) error {
 	before := samplesOf(p, base)
 	for _, label := range slices.Sorted(maps.Keys(s.Where)) {
-		if err := checkValues(before, label, s.Where[label]); err != nil {
+		if err := checkValues(p, base, label, s.Where[label]); err != nil {
 			return err
 		}
 	}
@@ -85,9 +87,9 @@ func (s Selection) wants(sample *profile.Sample) bool {
 }
 
 // RootByLabel gives each stack of p, and of base unless it is nil, a new outermost frame that is named
-// after the sample's value of a label, as pprof's -tagroot does. It is an error if neither has the label.
+// after the sample's value of a label, as pprof's -tagroot does. It is an error if it was not recorded.
 func RootByLabel(p, base *profile.Profile, label string) error {
-	if err := checkLabel(samplesOf(p, base), label); err != nil {
+	if err := checkLabel(p, base, label); err != nil {
 		return err
 	}
 	for _, p := range present(p, base) {
@@ -111,8 +113,15 @@ func labelValues(sample *profile.Sample, label string) []string {
 		return values
 	case label == labelData && len(sample.Label[labelAccess]) > 0:
 		return []string{unknownValue}
+	case isLost(sample):
+		return []string{calltree.Lost}
 	}
 	return []string{noValue}
+}
+
+func isLost(sample *profile.Sample) bool {
+	return len(sample.Location) > 0 && len(sample.Location[0].Line) > 0 &&
+		sample.Location[0].Line[0].Function.Name == calltree.Lost
 }
 
 // labelValue is labelValues as one name.
@@ -133,23 +142,41 @@ func functionNames(sample *profile.Sample) (names []string) {
 	return names
 }
 
-func checkLabel(samples []*profile.Sample, label string) error {
-	hasLabel := func(sample *profile.Sample) bool { return len(sample.Label[label])+len(sample.NumLabel[label]) > 0 }
-	if slices.ContainsFunc(samples, hasLabel) {
+// checkLabel refuses a label that one of the profiles did not record, since every value would seem new or gone.
+func checkLabel(p, base *profile.Profile, label string) error {
+	inProfile, inBase := recorded(p, label), base != nil && recorded(base, label)
+	switch {
+	case inProfile && (inBase || base == nil || len(base.Sample) == 0), inBase && len(p.Sample) == 0:
 		return nil
+	case inProfile || inBase:
+		return fmt.Errorf("only one of the two profiles has the label %q; record both in the same way", label)
 	}
-	labels := countNames(samples, labelNames)
+	labels := countNames(samplesOf(p, base), labelNames)
 	if len(labels) == 0 {
 		return fmt.Errorf("no sample has the label %q, or any other", label)
 	}
 	return fmt.Errorf("no sample has the label %q; the labels are %s", label, commonest(labels))
 }
 
-func checkValues(samples []*profile.Sample, label string, wanted []string) error {
-	if err := checkLabel(samples, label); err != nil {
+// recorded reports whether a label was looked for. Those of contended lines were, wherever there is memory-wait.
+func recorded(p *profile.Profile, label string) bool {
+	if slices.Contains([]string{labelCacheLine, labelSharing, labelLineBytes, labelField}, label) && hasMemoryWait(p) {
+		return true
+	}
+	return slices.ContainsFunc(p.Sample, func(sample *profile.Sample) bool {
+		return len(sample.Label[label])+len(sample.NumLabel[label]) > 0
+	})
+}
+
+func hasMemoryWait(p *profile.Profile) bool {
+	return slices.ContainsFunc(p.SampleType, func(t *profile.ValueType) bool { return t.Type == memoryWait })
+}
+
+func checkValues(p, base *profile.Profile, label string, wanted []string) error {
+	if err := checkLabel(p, base, label); err != nil {
 		return err
 	}
-	values := countNames(samples, func(sample *profile.Sample) []string { return labelValues(sample, label) })
+	values := countNames(samplesOf(p, base), func(sample *profile.Sample) []string { return labelValues(sample, label) })
 	for _, value := range wanted {
 		if values[value] == 0 {
 			return fmt.Errorf("no sample has %s=%s; its values are %s", label, value, commonest(values))

@@ -89,7 +89,7 @@ func TestSelection(t *testing.T) {
 
 // Code or data that a change did away with is a finding, not a mistake in the flags.
 func TestSelectionMayEmptyOneOfTwoProfiles(t *testing.T) {
-	p, base := small(), fourStacks()
+	p, base := labelled("cycles", folded.Stacks{"main data=array": {1}}), fourStacks()
 	err := Selection{Where: map[string][]string{"data": {"table"}}}.Apply(p, base)
 	if err != nil || len(p.Sample) != 0 || stacksOf(base) != "main;scan;probe" {
 		t.Errorf("got %v, %q and %q", err, stacksOf(p), stacksOf(base))
@@ -97,16 +97,19 @@ func TestSelectionMayEmptyOneOfTwoProfiles(t *testing.T) {
 }
 
 func TestRootByLabel(t *testing.T) {
-	p, base := fourStacks(), small()
+	p, base := fourStacks(), labelled("cycles", folded.Stacks{"main data=array": {1}, "[lost]": {1}})
 	if err := RootByLabel(p, base, "data"); err != nil {
 		t.Fatal(err)
 	}
 	const want = "[heap];main;join;probe [unknown];main;join;walk [none];main;scan;add table;main;scan;probe"
-	if stacksOf(p) != want || stacksOf(base) != "[none];main;scan" {
+	if stacksOf(p) != want || stacksOf(base) != "[lost];[lost] array;main" {
 		t.Errorf("got %q and %q", stacksOf(p), stacksOf(base))
 	}
 	if err := p.CheckValid(); err != nil {
 		t.Error(err)
+	}
+	if err := RootByLabel(fourStacks(), small(), "data"); err == nil || !strings.Contains(err.Error(), "only one of the two") {
+		t.Errorf("against a base without labels: got %v", err)
 	}
 	if err := RootByLabel(small(), nil, "data"); err == nil || !strings.Contains(err.Error(), "or any other") {
 		t.Errorf("without labels: got %v", err)

@@ -39,7 +39,7 @@ func decodeText(r io.Reader) io.Reader {
 func isStackText(head []byte) bool {
 	text, _ := io.ReadAll(decodeText(bytes.NewReader(head))) // The last character may be cut.
 	isBinary := bytes.ContainsFunc(text, func(r rune) bool { return r < '\t' })
-	return len(head) > 0 && !isBinary && !legacyHeading.Match(text)
+	return !isBinary && !legacyHeading.Match(text)
 }
 
 // A textFormat turns lines into samples.

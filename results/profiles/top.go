@@ -2,10 +2,13 @@ package profiles
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"math"
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/google/pprof/profile"
 
@@ -74,7 +77,11 @@ func newRanking(whole *profile.Profile, options TopOptions) (*ranking, error) {
 	}
 
 	if base == nil {
-		r.columns = append(eventColumns(r.counts, whole), ratioColumns(r.counts)...)
+		unselected := r.counts
+		if len(p.Sample) < len(whole.Sample) {
+			unselected = new(calltree.Table).Add(whole)
+		}
+		r.columns = append(eventColumns(r.counts, unselected), ratioColumns(r.counts)...)
 	} else {
 		r.columns = changeColumns(r.counts, r.base)
 	}
@@ -188,21 +195,37 @@ func (r *ranking) rows(places []*place) (rows []row, leftOut int) {
 
 // checkGrouping refuses rows that the profiles cannot give.
 func checkGrouping(p, base *profile.Profile, by string) error {
-	if by == byFunction || by == byLine {
-		return nil
-	}
-	err := checkLabel(samplesOf(p, base), by)
-	if err == nil {
-		return nil
-	}
-	_, absent := p.SampleIndexByName(memoryWait)
 	switch {
-	case by == labelCacheLine && absent == nil:
-		return nil // The lines were looked at, and none is contended.
-	case by == labelCacheLine:
+	case by == byLine && base != nil && !sameBuilds(p, base):
+		return errors.New("the base is of another build, whose lines may have other numbers; compare by function")
+	case by == byFunction || by == byLine:
+		return nil
+	case by == labelCacheLine && !recorded(p, by):
 		return fmt.Errorf("contended lines are found with %s, and %s", memoryWait, whyNoMemoryWait(p))
 	}
-	return fmt.Errorf("%w; --by also takes %s and %s", err, byFunction, byLine)
+	if err := checkLabel(p, base, by); err != nil {
+		return fmt.Errorf("%w; --by also takes %s and %s", err, byFunction, byLine)
+	}
+	return nil
+}
+
+// sameBuilds reports whether the programs, and the libraries of the same name, have the same build IDs.
+func sameBuilds(p, base *profile.Profile) bool {
+	ids := map[string]string{}
+	for _, mapping := range p.Mapping {
+		ids[path.Base(mapping.File)] = mapping.BuildID
+	}
+	for i, mapping := range base.Mapping {
+		id, ok := ids[path.Base(mapping.File)]
+		if i == 0 && len(p.Mapping) > 0 { // The first is the program.
+			id, ok = p.Mapping[0].BuildID, true
+		}
+		// The kernel's frames have no lines.
+		if ok && id != mapping.BuildID && !strings.HasPrefix(mapping.File, "[") {
+			return false
+		}
+	}
+	return true
 }
 
 func whyNoMemoryWait(p *profile.Profile) string {

@@ -121,6 +121,8 @@ func TestTopBy(t *testing.T) {
 	for _, sample := range padded.Sample {
 		delete(sample.Label, labelCacheLine)
 	}
+	rebuilt := waiting()
+	rebuilt.Mapping[0].BuildID = "feedface"
 	asleep := labelled("cpu-clock off-cpu", folded.Stacks{
 		"main;scan": {90, 0}, "main;lock state=blocked": {0, 30}, "main;scan state=runnable": {0, 10},
 	})
@@ -162,6 +164,8 @@ func TestTopBy(t *testing.T) {
 		"no contended line": {padded, TopOptions{By: "cache_line"}, "\nNo contended cache line was found."},
 		"lines were not looked at": {asleep, TopOptions{By: "cache_line"},
 			"contended lines are found with memory-wait, and this profile lacks it; record with the default events, or with -e memory-wait"},
+		"lines of another build": {rebuilt, TopOptions{By: "line", Base: p},
+			"the base is of another build, whose lines may have other numbers; compare by function"},
 		"unknown label": {asleep, TopOptions{By: "status"},
 			`no sample has the label "status"; the labels are "state"; --by also takes function and line`},
 	} {
