@@ -20,6 +20,7 @@ import (
 //
 //	counters 8                  events that a CPU can count at once, up to 16; more take turns
 //	precise 1                   0 refuses precise sampling, as Zen4 always does
+//	cycles_only 0               1 refuses every other event
 //	overcount 1                 a lie: each event counts this many times
 //	overflows_per_interrupt 1   a lie: only one overflow in this many gives a sample
 type PMU string
@@ -31,9 +32,9 @@ const (
 )
 
 // What the scripted PMU counts in each tick of a [Phase]. A tick takes at least half a millisecond.
-// Outside the phases, a tick has as many cycles and a few loads.
+// Outside the phases, a busy tick has as many cycles, each of one instruction, and a few loads.
 const (
-	CyclesPerTick   = 1_000_000
+	CyclesPerTick   = 3_000_000
 	LLCLoadsPerTick = 10_000
 )
 

@@ -99,7 +99,10 @@ static char *memory_on(int node)
 		    syscall(SYS_mbind, *memory, BYTES, MPOL_BIND, &nodes, 64, 0))
 			err(1, "bind to node %d", node);
 	}
-	return memset(*memory, 1, BYTES);
+	// To the PMU, a loop that wrote to the pages would look like more loads.
+	if (madvise(*memory, BYTES, MADV_POPULATE_WRITE))
+		err(1, "madvise");
+	return *memory;
 }
 
 int main(int argc, char **argv)

@@ -3,20 +3,26 @@
 // A timer ticks on each CPU, and each tick counts as a fixed amount of the work that it interrupts:
 //
 //   - Code that follows a script (script.h) does what the script says.
-//   - Other user code with a pointer into a large mapping in a register misses on half of its
-//     loads from there.
+//   - Other user code with a register that points into memory placed with mbind misses on half of
+//     its loads from there.
 //   - Anything else causes a few events of each kind, so that every counter is seen to work.
 //
 // A miss is local or remote by where its page really is. Towards the kernel's perf core, the module
 // behaves as the drivers in arch/x86/events do.
+//
+// A busy host stops the emulator at any moment, while the guest's clock runs on. So that this adds
+// no noise, the perf core is made to go by ticks: each lasts TICK_NS for the events, their
+// overflows are spread over it, and multiplexed ones take turns at each.
 
+#include <linux/hash.h>
 #include <linux/hrtimer.h>
 #include <linux/kprobes.h>
+#include <linux/mempolicy.h>
 #include <linux/mm.h>
 #include <linux/module.h>
 #include <linux/perf_event.h>
-#include <linux/prandom.h>
 #include <linux/proc_fs.h>
+#include <linux/sched/clock.h>
 #include <linux/uaccess.h>
 
 #include <asm/irq_regs.h>
@@ -26,9 +32,10 @@
 #define MAX_COUNTERS 16
 #define TICK_NS 500000
 #define STEPS 4 // in a tick; each loads from another page
-#define CYCLES_PER_STEP 250000
+#define STEP_NS (TICK_NS / STEPS)
+#define INTERRUPT_NS 5000 // the least time between two overflows, for taking the interrupt
+#define CYCLES_PER_STEP 750000
 #define LOADS_PER_STEP 2500
-#define LARGE_MAPPING (8 << 20)
 
 static uint counters = 8;
 module_param(counters, uint, 0644);
@@ -37,6 +44,10 @@ MODULE_PARM_DESC(counters, "how many events a CPU can count at once");
 static bool precise = true;
 module_param(precise, bool, 0644);
 MODULE_PARM_DESC(precise, "whether an Intel CPU allows precise sampling");
+
+static bool cycles_only;
+module_param(cycles_only, bool, 0644);
+MODULE_PARM_DESC(cycles_only, "whether to refuse every event but cycles");
 
 static uint overcount = 1;
 module_param(overcount, uint, 0644);
@@ -53,11 +64,13 @@ static typeof(perf_callchain) *take_callchain;
 struct core {
 	struct hrtimer timer;
 	struct perf_event *events[MAX_COUNTERS];
-	struct rnd_state random;
+	u64 steps; // so far, which is the time that the events see
 	uint overflows;
+	u64 counted_until; // by local_clock; later time does not count for the events
 };
 
 static DEFINE_PER_CPU(struct core, cores);
+static struct pmu pmu;
 
 // What serves a load that has missed L2.
 enum source { L3, LOCAL_DRAM, REMOTE_DRAM, REMOTE_CACHE, SOURCES };
@@ -67,6 +80,7 @@ struct step {
 	u64 instructions;
 	u64 loads[SOURCES];
 	u64 address;
+	u64 end; // in nanoseconds
 };
 
 static bool is_intel(void)
@@ -97,14 +111,19 @@ static const u8 *load_umasks(const struct perf_event_attr *attr)
 	return NULL;
 }
 
+static bool is_generic(const struct perf_event_attr *attr, enum perf_hw_id id)
+{
+	return attr->type == PERF_TYPE_HARDWARE && attr->config == id;
+}
+
 static u64 occurrences(const struct perf_event_attr *attr, const struct step *step)
 {
 	const u8 *umasks = load_umasks(attr);
 	u64 sum = 0;
 
-	if (attr->type == PERF_TYPE_HARDWARE && attr->config == PERF_COUNT_HW_CPU_CYCLES)
+	if (is_generic(attr, PERF_COUNT_HW_CPU_CYCLES))
 		return CYCLES_PER_STEP;
-	if (attr->type == PERF_TYPE_HARDWARE && attr->config == PERF_COUNT_HW_INSTRUCTIONS)
+	if (is_generic(attr, PERF_COUNT_HW_INSTRUCTIONS))
 		return step->instructions;
 	if (!umasks)
 		return 1;
@@ -127,13 +146,24 @@ static bool find_source(u64 address, enum source *source)
 	return true;
 }
 
+// Spreads the steps evenly over a script's memory, and over its odd and even pages. Memory that is
+// interleaved in pages of either size then gets half of them on each node.
+static u64 choose_address(const struct script *script, u64 step)
+{
+	u64 pages = script->bytes / PAGE_SIZE;
+	u64 page = pages * hash_32(step, 32) >> 32;
+
+	return script->start + ((page & ~1) | (step & 1)) % pages * PAGE_SIZE;
+}
+
 static struct step take_step(struct core *core, const struct script *script)
 {
 	struct step step = {.instructions = CYCLES_PER_STEP * script->ipc_percent / 100};
 	enum source source;
 
+	step.end = ++core->steps * STEP_NS;
 	if (script->bytes) {
-		step.address = script->start + prandom_u32_state(&core->random) % script->bytes;
+		step.address = choose_address(script, core->steps);
 		if (find_source(step.address, &source)) {
 			u64 misses = LOADS_PER_STEP * script->miss_percent / 100;
 
@@ -142,12 +172,12 @@ static struct step take_step(struct core *core, const struct script *script)
 			return step;
 		}
 	}
-	step.loads[L3] = step.loads[LOCAL_DRAM] = 1;
+	step.loads[L3] = step.loads[LOCAL_DRAM] = step.loads[REMOTE_DRAM] = 1;
 	return step;
 }
 
-// Finds the largest of the large mappings that the user's registers point into, the stack apart.
-static void find_large_mapping(struct pt_regs *regs, struct script *script)
+// Finds the largest mapping with a memory policy of its own that the user's registers point into.
+static void find_placed_mapping(struct pt_regs *regs, struct script *script)
 {
 	struct mm_struct *mm = current->mm;
 
@@ -157,7 +187,7 @@ static void find_large_mapping(struct pt_regs *regs, struct script *script)
 		struct vm_area_struct *vma = vma_lookup(mm, *reg);
 		u64 bytes = vma ? vma->vm_end - vma->vm_start : 0;
 
-		if (bytes >= LARGE_MAPPING && bytes > script->bytes && vma != vma_lookup(mm, regs->sp)) {
+		if (bytes > script->bytes && vma_policy(vma)) {
 			script->start = vma->vm_start;
 			script->bytes = bytes;
 		}
@@ -172,7 +202,7 @@ static struct script read_script(struct pt_regs *regs)
 
 	if (regs->r15 != SCRIPT_MAGIC) {
 		if (user_mode(regs))
-			find_large_mapping(regs, &script);
+			find_placed_mapping(regs, &script);
 	} else if (regs->r13 > 0) {
 		regs->r13--;
 		if (user_mode(regs))
@@ -208,6 +238,50 @@ static void make_precise(struct perf_event *event, struct perf_sample_data *data
 	}
 }
 
+// Takes time off a context's clock, from which its events' enabled and running times come.
+static void turn_back(struct perf_event_context *context, u64 now, u64 since)
+{
+	s64 excess;
+
+	if (!context || !context->is_active)
+		return;
+	excess = now - max(since, context->timestamp);
+	if (excess > 0) {
+		context->timestamp += excess;
+		context->timeoffset -= excess;
+	}
+}
+
+// Keeps the time since the tick was due out of the events' times.
+static void discount_delay(struct pmu *unused)
+{
+	struct perf_cpu_context *contexts = this_cpu_ptr(pmu.pmu_cpu_context);
+	struct core *core = this_cpu_ptr(&cores);
+	u64 now = local_clock();
+
+	turn_back(&contexts->ctx, now, core->counted_until);
+	turn_back(contexts->task_ctx, now, core->counted_until);
+	core->counted_until = max(core->counted_until, now);
+}
+
+// The kernel keeps an event's frequency by the time between its overflows. This gives it the time
+// that would have passed on real hardware, where they do not come in bursts.
+static void date_overflow(struct hw_perf_event *counter, u64 time)
+{
+	u64 elapsed = time - local64_xchg(&counter->prev_count, time);
+
+	counter->freq_time_stamp = local_clock() - max_t(u64, elapsed, INTERRUPT_NS);
+}
+
+// Fires the kernel's multiplexing timer, if it is running, straight after this tick.
+static void rotate_events(void)
+{
+	struct perf_cpu_context *contexts = this_cpu_ptr(pmu.pmu_cpu_context);
+
+	if (contexts->hrtimer_active)
+		hrtimer_start(&contexts->hrtimer, 0, HRTIMER_MODE_ABS_PINNED_HARD);
+}
+
 static void reload(struct hw_perf_event *counter)
 {
 	local64_set(&counter->period_left, counter->sample_period);
@@ -215,7 +289,7 @@ static void reload(struct hw_perf_event *counter)
 }
 
 static void overflow(struct perf_event *event, struct pt_regs *regs, const struct script *script,
-                     u64 address)
+                     u64 address, u64 time)
 {
 	struct pt_regs precise_regs = *regs;
 	struct perf_sample_data data;
@@ -232,6 +306,8 @@ static void overflow(struct perf_event *event, struct pt_regs *regs, const struc
 		regs = &precise_regs;
 		make_precise(event, &data, regs, script, address);
 	}
+	discount_delay(&pmu); // A BPF program may read the times.
+	date_overflow(&event->hw, time);
 	if (report_overflow(event, &data, regs))
 		event->hw.state = PERF_HES_STOPPED; // throttled
 }
@@ -240,7 +316,7 @@ static void count(struct perf_event *event, struct pt_regs *regs, const struct s
                   const struct step *step)
 {
 	struct hw_perf_event *counter = &event->hw;
-	u64 left = occurrences(&event->attr, step) * overcount;
+	u64 all = occurrences(&event->attr, step) * overcount, left = all;
 
 	if (user_mode(regs) ? event->attr.exclude_user : event->attr.exclude_kernel)
 		return;
@@ -252,17 +328,16 @@ static void count(struct perf_event *event, struct pt_regs *regs, const struct s
 		left -= part;
 		local64_add(part, &event->count);
 		if (is_sampling_event(event) && local64_sub_return(part, &counter->period_left) == 0)
-			overflow(event, regs, script, step->address);
+			overflow(event, regs, script, step->address, step->end - STEP_NS * left / all);
 	}
 }
 
-static enum hrtimer_restart on_tick(struct hrtimer *timer)
+static void count_tick(struct core *core, struct pt_regs *regs)
 {
-	struct core *core = container_of(timer, struct core, timer);
-	struct pt_regs *regs = get_irq_regs();
 	struct script script = read_script(regs);
 
-	for (int i = 0; i < STEPS; i++) {
+	// An idle CPU is halted, and has no events.
+	for (int i = 0; i < STEPS && !is_idle_task(current); i++) {
 		struct step step = take_step(core, &script);
 
 		for (int index = 0; index < MAX_COUNTERS; index++) {
@@ -270,6 +345,16 @@ static enum hrtimer_restart on_tick(struct hrtimer *timer)
 				count(core->events[index], regs, &script, &step);
 		}
 	}
+	discount_delay(&pmu);
+	core->counted_until = local_clock() + TICK_NS;
+	rotate_events();
+}
+
+static enum hrtimer_restart on_tick(struct hrtimer *timer)
+{
+	// Emulation makes the kernel's housekeeping take far more than its real share of the time.
+	if (!in_serving_softirq())
+		count_tick(container_of(timer, struct core, timer), get_irq_regs());
 	// Counting from now lets the interrupted code run, however long the samples took.
 	hrtimer_set_expires(timer, ktime_add_ns(ktime_get(), TICK_NS));
 	return HRTIMER_RESTART;
@@ -292,6 +377,8 @@ static int counter_init(struct perf_event *event)
 	u32 type = event->attr.type;
 
 	if (type != PERF_TYPE_HARDWARE && type != PERF_TYPE_HW_CACHE && type != PERF_TYPE_RAW)
+		return -ENOENT;
+	if (cycles_only && !is_generic(&event->attr, PERF_COUNT_HW_CPU_CYCLES))
 		return -ENOENT;
 	if (event->attr.precise_ip && !(precise && is_intel()))
 		return -EOPNOTSUPP;
@@ -345,9 +432,16 @@ static struct attribute *format_attrs[] = {&format_attr_event.attr, &format_attr
 static const struct attribute_group format_group = {.name = "format", .attrs = format_attrs};
 __ATTRIBUTE_GROUPS(format);
 
+static void enable_pmu(struct pmu *unused)
+{
+}
+
 static struct pmu pmu = {
     .task_ctx_nr = perf_hw_context,
+    .hrtimer_interval_ms = 3600 * MSEC_PER_SEC, // Only rotate_events is to fire that timer.
     .attr_groups = format_groups,
+    .pmu_disable = discount_delay, // which comes just before the kernel switches events
+    .pmu_enable = enable_pmu,
     .event_init = counter_init,
     .add = counter_add,
     .del = counter_del,
@@ -388,7 +482,6 @@ static void start_core(void *unused)
 {
 	struct core *core = this_cpu_ptr(&cores);
 
-	prandom_seed_state(&core->random, smp_processor_id());
 	hrtimer_init(&core->timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED_HARD);
 	core->timer.function = on_tick;
 	hrtimer_start(&core->timer, TICK_NS, HRTIMER_MODE_REL_PINNED_HARD);
