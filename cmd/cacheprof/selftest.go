@@ -2,12 +2,10 @@ package main
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/cacheprof/cacheprof/internal/render"
-	"github.com/cacheprof/cacheprof/probes/host"
 	"github.com/cacheprof/cacheprof/probes/selftest"
 )
 
@@ -38,10 +36,13 @@ each node to each node, and the latency ratio for the lab's projections.`,
 			} else {
 				writeErr = report.Document().WriteText(cmd.OutOrStdout(), render.Terminal)
 			}
-			if err = errors.Join(err, writeErr); err == nil && slices.ContainsFunc(report.Checks, func(c host.Check) bool { return c.Status == host.Fail }) {
+			if err := errors.Join(err, writeErr); err != nil {
+				return err
+			}
+			if report.Failed() {
 				return exitStatus(statusFailed)
 			}
-			return err
+			return nil
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the findings as JSON")

@@ -14,7 +14,7 @@ var update = flag.Bool("update", false, "rewrite the table of recipes in the doc
 const manual = "../../docs/events.md"
 
 func recipeTable() string {
-	columns := slices.DeleteFunc(slices.Clone(portable), func(p portableEvent) bool { return p.sound })
+	columns := slices.DeleteFunc(slices.Clone(portable), func(p portableEvent) bool { return p.architected })
 	table := "| CPUs |"
 	for _, p := range columns {
 		table += " `" + p.name + "` |"

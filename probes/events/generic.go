@@ -19,8 +19,9 @@ var aliases = map[string]string{
 	"migrations":          "cpu-migrations",
 }
 
-// certain is those that the trial's work causes on every CPU.
-var certain = []string{
+// causedByTrial lists the generic events that mem.CauseEvents causes on every CPU.
+// One that stays at 0 there does not work.
+var causedByTrial = []string{
 	"cycles", "ref-cycles", "instructions", "branches", "cache-references", "cache-misses",
 	"L1-dcache-loads", "L1-dcache-load-misses", "dTLB-load-misses",
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/cacheprof/cacheprof/probes/internal/sysfs"
 )
 
-// machine is all that the meaning of a name depends on.
+// machine is what the meaning of an event's name depends on: the cores' PMUs, and the CPU's recipe.
 type machine struct {
 	tree   sysfs.Tree
 	cores  []pmu
@@ -47,19 +47,23 @@ func Recipe() string {
 	return ""
 }
 
-// resolve takes a portable or generic name in its main spelling.
+// resolve returns what a portable or generic name means here. The name must not be an alias.
 func (m machine) resolve(name string) perfevent.Event {
 	var e perfevent.Event
-	if i := slices.IndexFunc(portable, func(p portableEvent) bool { return p.name == name && !p.sound }); i >= 0 {
+	i := slices.IndexFunc(portable, func(p portableEvent) bool { return p.name == name })
+	if i >= 0 && !portable[i].architected {
 		p := portable[i]
 		e = m.portable(p)
-		e.Partner, e.Certain, e.Remote = p.partner, p.certain, p.remote
+		e.Partner = p.partner
+		e.Certain = p.causedByTrial
+		e.Remote = p.remote
 		if name != llcMisses {
 			e.Witness = new(m.resolve(llcMisses))
 		}
 	} else {
 		e = m.architected(name)
-		e.Partner, e.Certain = genericPartner(name), slices.Contains(certain, name)
+		e.Partner = genericPartner(name)
+		e.Certain = slices.Contains(causedByTrial, name)
 	}
 	e.Name, e.Kind = name, name
 	return e
@@ -79,9 +83,11 @@ func (m machine) architected(name string) perfevent.Event {
 	return e
 }
 
+// generic returns one of the kernel's generic events, with a code for each kind of core.
 func (m machine) generic(attr unix.PerfEventAttr) perfevent.Event {
 	if attr.Type == unix.PERF_TYPE_SOFTWARE {
-		return perfevent.Event{Codes: []perfevent.Code{{Type: attr.Type, Config: attr.Config}}, Basis: "counted by the kernel"}
+		code := perfevent.Code{Type: attr.Type, Config: attr.Config}
+		return perfevent.Event{Codes: []perfevent.Code{code}, Basis: "counted by the kernel"}
 	}
 	e := perfevent.Event{Hardware: true, Basis: "the kernel's generic event"}
 	if len(m.cores) == 0 {
@@ -90,7 +96,8 @@ func (m machine) generic(attr unix.PerfEventAttr) perfevent.Event {
 	for _, p := range m.cores {
 		code := p.code(attr.Config)
 		code.Type = attr.Type
-		if len(m.cores) > 1 { // the upper half names the PMU
+		if len(m.cores) > 1 {
+			// On a hybrid CPU, the upper half of the config says which PMU is meant.
 			code.Config |= uint64(p.typ) << unix.PERF_PMU_TYPE_SHIFT
 		}
 		e.Codes = append(e.Codes, code)
@@ -98,15 +105,16 @@ func (m machine) generic(attr unix.PerfEventAttr) perfevent.Event {
 	return e
 }
 
+// portable returns the recipe's event, or the kernel's nearest one on a CPU without a recipe.
 func (m machine) portable(event portableEvent) perfevent.Event {
 	e := perfevent.Event{Hardware: true}
 	switch {
 	case len(m.cores) == 0:
 		return e.Lacking(perfevent.NoPMU(m.tree))
-	case m.recipe == nil && event.standIn == "":
+	case m.recipe == nil && event.fallback == "":
 		return e.Lacking(errors.New("cacheprof has no recipe for this CPU, and the kernel no generic event"))
 	case m.recipe == nil:
-		e = m.generic(generic[event.standIn])
+		e = m.generic(generic[event.fallback])
 		e.Caveat = "unchecked on this CPU: run cacheprof selftest"
 		return e
 	case m.recipe.events[event.name].terms == "":
@@ -145,7 +153,8 @@ func (m machine) encode(e perfevent.Event, pmus []pmu, on func(pmu) encoding) (p
 				return e.Lacking(fmt.Errorf("this core does not implement event %#x, which would count 0", code.Config)), nil
 			}
 			if enc.precise {
-				code.Precise, e.Address = 2, true
+				code.Precise = 2 // no skid, which every Intel core with PEBS offers
+				e.Address = true
 			}
 			e.Codes = append(e.Codes, code)
 		}
@@ -156,8 +165,10 @@ func (m machine) encode(e perfevent.Event, pmus []pmu, on func(pmu) encoding) (p
 	if len(e.Codes) == 0 {
 		return e.Lacking(errors.New("none of the online cores has such an event")), nil
 	}
-	e.Partial = e.Codes[0].CPUs != "" && slices.ContainsFunc(m.cores, func(p pmu) bool {
+	hasNoCode := func(p pmu) bool {
 		return !slices.ContainsFunc(e.Codes, func(c perfevent.Code) bool { return c.PMU == p.name })
-	})
+	}
+	hybrid := e.Codes[0].CPUs != ""
+	e.Partial = hybrid && slices.ContainsFunc(m.cores, hasNoCode)
 	return e, nil
 }

@@ -1,6 +1,7 @@
 package events
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -62,10 +63,8 @@ func (p pmu) alias(name string) string {
 func (p pmu) encode(terms string) (perfevent.Code, error) {
 	code := p.code(0)
 	for term := range strings.SplitSeq(terms, ",") {
-		expanded := strings.TrimSpace(term)
-		if alias := p.alias(expanded); alias != "" {
-			expanded = alias
-		}
+		term = strings.TrimSpace(term)
+		expanded := cmp.Or(p.alias(term), term)
 		for term := range strings.SplitSeq(expanded, ",") {
 			if err := p.set(&code, term); err != nil {
 				return code, err
@@ -75,6 +74,7 @@ func (p pmu) encode(terms string) (perfevent.Code, error) {
 	return code, nil
 }
 
+// set writes one term, such as "umask=8", into a code. A term without a value sets its field to 1.
 func (p pmu) set(code *perfevent.Code, term string) error {
 	key, text, hasValue := strings.Cut(term, "=")
 	key, text = strings.TrimSpace(key), strings.TrimSpace(text)
@@ -104,8 +104,10 @@ func (p pmu) set(code *perfevent.Code, term string) error {
 	if value>>len(bits) != 0 {
 		return fmt.Errorf("the value in %q does not fit in %d bits", term, len(bits))
 	}
+	field := fields[name]
 	for i, bit := range bits {
-		*fields[name] = *fields[name]&^(1<<bit) | (value>>i&1)<<bit
+		*field &^= 1 << bit
+		*field |= (value >> i & 1) << bit
 	}
 	return nil
 }

@@ -1,7 +1,7 @@
 package events
 
 // To add a portable event, give it a row here, its encodings in recipes.go, and
-// work that must cause it in selftest's claims. The tests then ask for its row in the docs.
+// work that must cause it in selftest's expectations. The tests then ask for its row in the docs.
 
 // The portable names that perf lacks, or that it gives different meanings on different CPUs.
 const (
@@ -17,23 +17,23 @@ const (
 
 // portableEvent is a name that means the same on every CPU.
 type portableEvent struct {
-	name    string
-	sound   bool   // the architecture defines it, so it needs no recipe
-	standIn string // the generic event to use, unchecked, on a CPU without a recipe
-	partner string // the other side of its ratio
-	certain bool   // the trial's work causes it on every CPU
-	remote  bool   // a host with one node cannot cause it
+	name          string
+	architected   bool   // the architecture defines it, so it needs no recipe
+	fallback      string // the generic event to use, unchecked, on a CPU without a recipe
+	partner       string // the other side of its ratio
+	causedByTrial bool   // the work that tries an event (mem.CauseEvents) causes it on every CPU
+	remote        bool   // a host with one node cannot cause it
 }
 
 var portable = []portableEvent{
-	{name: "cycles", sound: true},
-	{name: "instructions", sound: true},
-	{name: llcLoads, standIn: "LLC-loads", certain: true},
-	{name: llcMisses, standIn: "LLC-load-misses", partner: llcLoads, certain: true},
-	{name: localDRAM, standIn: "node-loads"},
-	{name: remoteDRAM, standIn: "node-load-misses", partner: localDRAM, remote: true},
-	{name: tlbMisses, sound: true},
-	{name: prefetches, certain: true},
+	{name: "cycles", architected: true},
+	{name: "instructions", architected: true},
+	{name: llcLoads, fallback: "LLC-loads", causedByTrial: true},
+	{name: llcMisses, fallback: "LLC-load-misses", partner: llcLoads, causedByTrial: true},
+	{name: localDRAM, fallback: "node-loads"},
+	{name: remoteDRAM, fallback: "node-load-misses", partner: localDRAM, remote: true},
+	{name: tlbMisses, architected: true},
+	{name: prefetches, causedByTrial: true},
 	{name: swFills},
 	{name: hwFills},
 }

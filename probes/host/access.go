@@ -15,7 +15,7 @@ import (
 
 // The checks in this file are of what the kernel lets this process measure.
 
-func known(name string) events.Event {
+func eventNamed(name string) events.Event {
 	parsed, _ := events.Parse(name) // It fails only on a name that means nothing.
 	return parsed[0]
 }
@@ -29,12 +29,12 @@ func privileges(tree sysfs.Tree) Check {
 
 func paranoid(tree sysfs.Tree) Check {
 	level, _ := tree.Int("proc/sys/kernel/perf_event_paranoid")
-	if err := known("task-clock").Check(); err != nil {
+	if err := eventNamed("task-clock").Check(); err != nil {
 		return failure(Fail, err, "run as root, on a kernel with perf events")
 	}
 	switch {
 	case perfevent.Capable(tree, unix.CAP_PERFMON):
-		return okf("%d, which does not bind root", level)
+		return okf("%d, which does not restrict root", level)
 	case level > 1:
 		return failure(Warn, perfevent.ExplainOpen(tree, unix.EACCES, 0), "")
 	case level > 0:
@@ -53,7 +53,7 @@ func lockdown(tree sysfs.Tree) Check {
 func bpf(record Recorder) Check {
 	err := CheckBPF()
 	if err == nil {
-		err = CheckSampling(record, known("cpu-clock"))
+		err = CheckSampling(record, eventNamed("cpu-clock"))
 	}
 	if err != nil {
 		return failure(Fail, err, "use Linux 5.15 or later with CONFIG_BPF_SYSCALL and CONFIG_BPF_EVENTS")
@@ -63,13 +63,14 @@ func bpf(record Recorder) Check {
 
 func btf(tree sysfs.Tree) Check {
 	if !tree.Exists("sys/kernel/btf/vmlinux") {
-		return warning("absent, so samples taken in the kernel may have short stacks", "use a kernel with CONFIG_DEBUG_INFO_BTF")
+		return warning("absent, so samples taken in the kernel may have short stacks",
+			"use a kernel with CONFIG_DEBUG_INFO_BTF")
 	}
 	return okf("the kernel describes its own types")
 }
 
 func pmu(tree sysfs.Tree) Check {
-	if err := known("cycles").CheckSampling(); err != nil {
+	if err := eventNamed("cycles").CheckSampling(); err != nil {
 		fix := "check the firmware's settings, and dmesg | grep -i -e pmu -e 'performance events'"
 		if tree.CPU().Virtual {
 			fix = "use bare metal or a VM with a virtual PMU; without one, the lab times its own loads"
@@ -107,7 +108,7 @@ func watchdog(tree sysfs.Tree) Check {
 	return okf("holds no counter")
 }
 
-// hardLimit is what counts, as Go raises the soft limit on files by itself.
+// hardLimit returns a resource's hard limit. The soft limit on files does not matter, as Go raises it.
 func hardLimit(resource int) uint64 {
 	var limit unix.Rlimit
 	_ = unix.Getrlimit(resource, &limit) // fails only for an unknown resource
@@ -116,9 +117,11 @@ func hardLimit(resource int) uint64 {
 
 func fileLimit() Check {
 	// Each event takes a file for each CPU or thread.
-	have, want := hardLimit(unix.RLIMIT_NOFILE), uint64(max(4096, 32*len(topology.Read().CPUs())))
+	want := uint64(max(4096, 32*len(topology.Read().CPUs())))
+	have := hardLimit(unix.RLIMIT_NOFILE)
 	if have < want {
-		return warning(fmt.Sprintf("%d open files may be too few for many threads or CPUs", have), fmt.Sprintf("ulimit -n %d", want))
+		return warning(fmt.Sprintf("%d open files may be too few for many threads or CPUs", have),
+			fmt.Sprintf("ulimit -n %d", want))
 	}
 	return okf("%d open files", have)
 }

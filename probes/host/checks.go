@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/cacheprof/cacheprof/internal/render"
 	"github.com/cacheprof/cacheprof/probes/internal/perfevent"
 	"github.com/cacheprof/cacheprof/probes/internal/sysfs"
 )
@@ -53,6 +54,7 @@ func Checks(record Recorder) []Check {
 	}
 }
 
+// as gives a check its ID.
 func (c Check) as(id string) Check {
 	c.ID = id
 	return c
@@ -64,10 +66,37 @@ func okf(format string, args ...any) Check {
 
 func warning(detail, fix string) Check { return Check{Status: Warn, Detail: detail, Fix: fix} }
 
-// failure words a check as the commands word their errors. The fix is for an error that brings none.
+// failure turns an error into a check, in the words that other commands use for it.
+// It takes the fix from the error, or else from its argument.
 func failure(status Status, err error, fix string) Check {
 	if problem, ok := errors.AsType[*perfevent.Problem](err); ok && problem.Fix != "" {
 		return Check{Status: status, Detail: problem.Cause, Fix: problem.Fix}
 	}
 	return Check{Status: status, Detail: err.Error(), Fix: fix}
+}
+
+// Document puts checks under the host's name, each with its fix.
+func Document(checks []Check) *render.Document {
+	var (
+		table        render.Table
+		ids, details = render.Column{Prose: true}, render.Column{Prose: true}
+	)
+	line := func(status Status, id, detail string) {
+		table.Names = append(table.Names, string(status))
+		ids.Cells = append(ids.Cells, render.Cell{Text: id})
+		details.Cells = append(details.Cells, render.Cell{Text: detail})
+	}
+	for _, c := range checks {
+		line(c.Status, c.ID, c.Detail)
+		if c.Fix != "" {
+			line("", "", "fix: "+c.Fix)
+		}
+	}
+	table.Bands = []render.Band{{Columns: []render.Column{ids, details}}}
+
+	info := Describe()
+	d := &render.Document{}
+	d.Textf("%s, %d CPUs, Linux %s on %s", info.CPU, info.CPUs, info.Kernel, info.Arch)
+	d.Table(table)
+	return d
 }

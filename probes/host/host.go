@@ -53,10 +53,12 @@ func Describe() Info {
 	return info
 }
 
+// dataCaches returns the sizes of CPU 0's data and unified caches, from L1 up.
 func dataCaches(tree sysfs.Tree) []int64 {
 	var sizes []int64
 	for _, file := range tree.Match(cpuDir + "/cpu0/cache/index*/size") {
-		if size := sysfs.Bytes(tree.Text(file)); size > 0 && tree.Text(path.Dir(file)+"/type") != "Instruction" {
+		size := sysfs.Bytes(tree.Text(file))
+		if size > 0 && tree.Text(path.Dir(file)+"/type") != "Instruction" {
 			sizes = append(sizes, size)
 		}
 	}

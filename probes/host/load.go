@@ -13,8 +13,10 @@ type LoadWatch struct{ start usage }
 
 // usage is CPU time spent up to a moment.
 type usage struct {
-	at                 time.Time
-	busy, stolen, ours time.Duration
+	at     time.Time
+	busy   time.Duration // by all processes
+	stolen time.Duration // by the hypervisor, for other guests
+	ours   time.Duration // by this process and the children that it has waited for
 }
 
 // WatchLoad starts watching.
@@ -29,10 +31,12 @@ const tick = 10 * time.Millisecond
 
 func readUsage() usage {
 	u := usage{at: time.Now()}
-	proc, _ := procfs.NewDefaultFS() // Without it, nothing seems busy.
+	proc, _ := procfs.NewDefaultFS() // If /proc cannot be read, the times stay 0 and there is no warning.
 	if stat, err := proc.Stat(); err == nil {
-		total, second := stat.CPUTotal, float64(time.Second)
-		u.busy, u.stolen = time.Duration((total.User+total.Nice+total.System)*second), time.Duration(total.Steal*second)
+		const second = float64(time.Second)
+		total := stat.CPUTotal
+		u.busy = time.Duration((total.User + total.Nice + total.System) * second)
+		u.stolen = time.Duration(total.Steal * second)
 	}
 	for _, who := range []int{unix.RUSAGE_SELF, unix.RUSAGE_CHILDREN} {
 		var r unix.Rusage
@@ -45,14 +49,19 @@ func readUsage() usage {
 
 func (u usage) warning(start usage) string {
 	const (
-		busyCPUs, stolenCPUs = 0.5, 0.1
-		rounding             = 5 * tick
+		// More than this many CPUs, on average, get a warning.
+		busyCPUs   = 0.5
+		stolenCPUs = 0.1
+		// /proc/stat rounds each of its fields to a tick.
+		rounding = 5 * tick
 	)
 	elapsed := u.at.Sub(start.at).Seconds()
-	others, stolen := u.busy-start.busy-(u.ours-start.ours), u.stolen-start.stolen
+	others := (u.busy - start.busy) - (u.ours - start.ours)
+	stolen := u.stolen - start.stolen
 	switch {
 	case (others - rounding).Seconds() > busyCPUs*elapsed:
-		return fmt.Sprintf("other processes kept %.1f CPUs busy, and they share the caches and memory", others.Seconds()/elapsed)
+		return fmt.Sprintf("other processes kept %.1f CPUs busy, and they share the caches and memory",
+			others.Seconds()/elapsed)
 	case (stolen - rounding).Seconds() > stolenCPUs*elapsed:
 		return fmt.Sprintf("the hypervisor gave %.1f of this host's CPUs to other guests", stolen.Seconds()/elapsed)
 	}

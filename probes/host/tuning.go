@@ -9,7 +9,7 @@ import (
 	"github.com/cacheprof/cacheprof/probes/topology"
 )
 
-// The checks in this file are of what makes measurements noisy or beside the point.
+// The checks in this file are of what makes measurements noisy, or leaves out remote memory.
 
 func nodes() Check {
 	remote, err := numa.Resolve(numa.Remote, -1)
@@ -19,8 +19,9 @@ func nodes() Check {
 	if remote.Note != "" {
 		return warning(remote.Note, "name the node that you mean with --placement node:N")
 	}
-	t := topology.Read()
-	return okf("%d nodes; work runs on node %d, and remote is node %d", len(t.Nodes), t.NodeOfCPU(remote.CPU), remote.Nodes[0])
+	layout := topology.Read()
+	return okf("%d nodes; work runs on node %d, and remote is node %d",
+		len(layout.Nodes), layout.NodeOfCPU(remote.CPU), remote.Nodes[0])
 }
 
 func hugePages(tree sysfs.Tree) Check {
@@ -53,23 +54,33 @@ func governor(tree sysfs.Tree) Check {
 	return okf("performance")
 }
 
+// turboSwitches are the files with which the cpufreq drivers turn turbo off, and the value that does it.
+var turboSwitches = []struct {
+	file string
+	off  int64
+}{
+	{cpuDir + "/intel_pstate/no_turbo", 1},
+	{cpuDir + "/cpufreq/boost", 0},
+}
+
 func turbo(tree sysfs.Tree) Check {
-	for _, knob := range []struct {
-		file string
-		off  int64
-	}{{cpuDir + "/intel_pstate/no_turbo", 1}, {cpuDir + "/cpufreq/boost", 0}} {
-		if value, ok := tree.Int(knob.file); ok && value == knob.off {
-			return okf("off")
-		} else if ok {
-			return warning("on, so the clock speed follows the temperature", fmt.Sprintf("echo %d > /%s", knob.off, knob.file))
+	for _, s := range turboSwitches {
+		value, ok := tree.Int(s.file)
+		if !ok {
+			continue
 		}
+		if value == s.off {
+			return okf("off")
+		}
+		return warning("on, so the clock speed follows the temperature", fmt.Sprintf("echo %d > /%s", s.off, s.file))
 	}
 	return okf("this kernel has no switch for it")
 }
 
 func smt(tree sysfs.Tree) Check {
 	if on, _ := tree.Int(cpuDir + "/smt/active"); on != 0 {
-		return warning("on, so another thread can share a core's caches", "keep the host idle, or echo off > /"+cpuDir+"/smt/control")
+		return warning("on, so another thread can share a core's caches",
+			"keep the host idle, or echo off > /"+cpuDir+"/smt/control")
 	}
 	return okf("one thread a core")
 }

@@ -18,7 +18,7 @@ type Cache struct {
 	Latency Figure `json:"latency"`
 }
 
-// Route is the way from one node's CPUs to one node's memory.
+// Route is the speed at which one node's CPUs read one node's memory.
 type Route struct {
 	From      int    `json:"from"`
 	To        int    `json:"to"`
@@ -36,11 +36,11 @@ func fastest(prepare, do func()) float64 {
 	return slices.Min(times)
 }
 
-func (b bench) measureCaches() []Cache {
-	caches := make([]Cache, len(b.levels))
-	for i, l := range b.levels {
+func (w workloads) measureCaches() []Cache {
+	caches := make([]Cache, len(w.levels))
+	for i, l := range w.levels {
 		var ns float64
-		loads, err := b.cached(l.name).run(func(do func()) { ns = fastest(func() {}, do) })
+		loads, err := w.cached(l.name).run(func(do func()) { ns = fastest(func() {}, do) })
 		caches[i] = Cache{Level: l.name, Latency: measured(ns/loads, "ns")}
 		if err != nil {
 			caches[i].Latency = unavailable(err)
@@ -49,11 +49,18 @@ func (b bench) measureCaches() []Cache {
 	return caches
 }
 
+// bytesPerRoute divides 1 GiB among all pairs of nodes, in whole huge pages, so that a host with
+// many nodes takes no longer. The memory is flushed, and so need not be larger than the caches.
+func bytesPerRoute(nodes int) int64 {
+	const hugePage = 2 << 20
+	pages := (1 << 30) / hugePage / (nodes * nodes)
+	return int64(min(max(pages, 1), 32)) * hugePage
+}
+
 // measureRoutes covers every node on which this process may run, and every node with memory.
 func measureRoutes(ctx context.Context) ([]Route, error) {
 	layout := topology.Read()
-	// Flushed memory needs no particular size, so many nodes share one budget.
-	bytes := min(max(int64(1<<30/(len(layout.Nodes)*len(layout.Nodes)))&^(2<<20-1), 2<<20), 64<<20)
+	bytes := bytesPerRoute(len(layout.Nodes))
 	var routes []Route
 	for _, from := range layout.Nodes {
 		cpus := layout.UsableCPUs(from)
@@ -96,7 +103,8 @@ func (r *Route) measure(cpu int, bytes int64) error {
 
 	lap := fastest(func() { mem.Flush(memory, mem.Apart) }, func() { chain.Chase(chain.Links) })
 	read := fastest(func() { mem.Flush(memory, mem.Line) }, func() { mem.Stream(memory) })
-	r.Latency, r.Bandwidth = measured(lap/float64(chain.Links), "ns"), measured(float64(bytes)/read, "GB/s")
+	r.Latency = measured(lap/float64(chain.Links), "ns")
+	r.Bandwidth = measured(float64(bytes)/read, "GB/s")
 	return nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/cacheprof/cacheprof/probes/events"
@@ -22,6 +23,11 @@ type Report struct {
 	Routes []Route      `json:"memory"`
 	// LatencyRatio is remote latency over local, for the lab's projections.
 	LatencyRatio Figure `json:"latency_ratio"`
+}
+
+// Failed reports whether any check failed.
+func (r Report) Failed() bool {
+	return slices.ContainsFunc(r.Checks, func(c host.Check) bool { return c.Status == host.Fail })
 }
 
 // Figure is a measurement by the kernel's clock, or the reason why there is none.
@@ -42,7 +48,8 @@ func unavailable(reason error) Figure { return Figure{Source: "unavailable", Rea
 // ends first, it returns the findings so far with the error.
 func Run(ctx context.Context, cpu int, record host.Recorder) (report Report, err error) {
 	report.LatencyRatio = unavailable(errors.New("the test was cut short"))
-	// The work moves from CPU to CPU, so it gets a thread that ends with it.
+	// The work pins its thread. On a goroutine of its own, that thread ends with it,
+	// and no other code inherits the pin.
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -68,13 +75,13 @@ func (r *Report) fill(ctx context.Context, cpu int, record host.Recorder) error 
 		return err
 	}
 
-	b := newBench(cpu, host.Describe().Caches)
+	w := newWorkloads(cpu, host.Describe().Caches)
 	clocksAndFaults, err := events.Parse("task-clock,cpu-clock,page-faults")
 	if err != nil {
 		return err
 	}
 	for _, e := range append(clocksAndFaults, events.Portable()...) {
-		check := checkEvent(e, b.claims(e.Name), record)
+		check := checkEvent(e, w.expectations(e.Name), record)
 		if ctx.Err() != nil {
 			return context.Cause(ctx) // An interrupted recording says nothing about the event.
 		}
@@ -84,7 +91,7 @@ func (r *Report) fill(ctx context.Context, cpu int, record host.Recorder) error 
 		r.Checks = append(r.Checks, checkPlacement(p, cpu))
 	}
 
-	r.Caches = b.measureCaches()
+	r.Caches = w.measureCaches()
 	r.Routes, err = measureRoutes(ctx)
 	r.LatencyRatio = latencyRatio(r.Routes, cpu)
 	return err

@@ -17,17 +17,23 @@ func (r Report) Document() *render.Document {
 }
 
 func (r Report) addMemory(d *render.Document) {
-	var levels, reasons []string
+	var levels []string
 	for _, c := range r.Caches {
 		levels = append(levels, c.Level+" "+c.Latency.format("%.1f ns"))
 	}
 	if len(levels) > 0 {
 		d.Text("Cache latency: " + strings.Join(levels, ", "))
 	}
-	d.Table(r.matrix("Memory latency in ns, by the kernel's clock", func(r Route) string { return r.Latency.format("%.0f") }))
-	d.Table(r.matrix("Memory bandwidth of one thread in GB/s", func(r Route) string { return r.Bandwidth.format("%.1f") }))
+
+	latency := func(r Route) string { return r.Latency.format("%.0f") }
+	bandwidth := func(r Route) string { return r.Bandwidth.format("%.1f") }
+	d.Table(r.matrix("Memory latency in ns, by the kernel's clock", latency))
+	d.Table(r.matrix("Memory bandwidth of one thread in GB/s", bandwidth))
+
+	var reasons []string
 	for _, route := range r.Routes {
-		if why := fmt.Sprintf("Unavailable: %s.", route.Latency.Reason); route.Latency.Reason != "" && !slices.Contains(reasons, why) {
+		why := fmt.Sprintf("Unavailable: %s.", route.Latency.Reason)
+		if route.Latency.Reason != "" && !slices.Contains(reasons, why) {
 			reasons = append(reasons, why)
 		}
 	}
@@ -59,12 +65,15 @@ func (f Figure) format(verb string) string {
 	return fmt.Sprintf(verb, f.Value)
 }
 
-// matrix relies on the routes being in order, with the same destinations from every node.
+// matrix has a row for each source node and a column for each destination.
+// The routes must be in order, with the same destinations from every node.
 func (r Report) matrix(caption string, cell func(Route) string) render.Table {
-	t, to := render.Table{Caption: caption}, 0
+	t := render.Table{Caption: caption}
+	to := 0 // the column of the next cell
 	for i, route := range r.Routes {
 		if i == 0 || route.From != r.Routes[i-1].From {
-			t.Names, to = append(t.Names, fmt.Sprintf("from node %d", route.From)), 0
+			t.Names = append(t.Names, fmt.Sprintf("from node %d", route.From))
+			to = 0
 		}
 		if len(t.Names) == 1 {
 			t.Bands = append(t.Bands, render.Band{Columns: []render.Column{{Title: fmt.Sprintf("to %d", route.To)}}})

@@ -21,8 +21,8 @@ type Policy struct {
 // maskBits has one to spare because the kernel drops the last bit (mm/mempolicy.c, get_nodes).
 const maskBits = maxNodes + 1
 
-// PolicyFor returns the policy that puts memory on some nodes, unless it needs none.
-// A host with one node needs none, and that matters: many containers and small kernels refuse the calls.
+// PolicyFor returns the policy that puts memory on some nodes, and whether it has to be set.
+// On a host with one node it must not be, as many containers and small kernels refuse the system calls.
 func PolicyFor(nodes []int) (Policy, bool) {
 	p := Policy{mode: unix.MPOL_BIND}
 	if len(nodes) > 1 {
@@ -36,7 +36,8 @@ func PolicyFor(nodes []int) (Policy, bool) {
 
 // Get reads the calling thread's policy.
 func (p *Policy) Get() error {
-	_, _, errno := unix.Syscall6(unix.SYS_GET_MEMPOLICY, uintptr(unsafe.Pointer(&p.mode)), uintptr(unsafe.Pointer(&p.mask)), maskBits, 0, 0, 0)
+	_, _, errno := unix.Syscall6(unix.SYS_GET_MEMPOLICY,
+		uintptr(unsafe.Pointer(&p.mode)), uintptr(unsafe.Pointer(&p.mask)), maskBits, 0, 0, 0)
 	return policyError(errno)
 }
 

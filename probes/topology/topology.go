@@ -2,6 +2,7 @@
 package topology
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -33,9 +34,9 @@ const onlineCPUs = "sys/devices/system/cpu/online"
 
 // Read describes this host. A kernel without NUMA support has the one node 0.
 func Read() Host {
-	t := Of(sysfs.Host)
-	t.AllowedCPUs = startCPUs
-	return t
+	h := Of(sysfs.Host)
+	h.AllowedCPUs = startCPUs
+	return h
 }
 
 // startCPUs is read before any thread is pinned, which would narrow what the kernel reports.
@@ -43,11 +44,17 @@ var startCPUs = sysfs.Affinity()
 
 // Of describes the machine in a tree.
 func Of(tree sysfs.Tree) Host {
-	t := Host{Tree: tree}
+	h := Host{Tree: tree}
 	ids := tree.List(sysfs.Nodes + "/online")
 	for _, id := range ids {
 		dir := fmt.Sprintf("%s/node%d/", sysfs.Nodes, id)
-		node := Node{ID: id, CPUs: tree.List(dir + "cpulist"), Memory: t.meminfo(id)("MemTotal"), Socket: -1, Distance: map[int]int{}}
+		node := Node{
+			ID:       id,
+			CPUs:     tree.List(dir + "cpulist"),
+			Memory:   h.meminfo(id)["MemTotal"],
+			Socket:   -1,
+			Distance: map[int]int{},
+		}
 		if len(node.CPUs) > 0 {
 			socket, _ := tree.Int(fmt.Sprintf("sys/devices/system/cpu/cpu%d/topology/physical_package_id", node.CPUs[0]))
 			node.Socket = int(socket)
@@ -56,26 +63,29 @@ func Of(tree sysfs.Tree) Host {
 		for i := range min(len(ids), len(distances)) {
 			node.Distance[ids[i]], _ = strconv.Atoi(distances[i])
 		}
-		t.Nodes = append(t.Nodes, node)
+		h.Nodes = append(h.Nodes, node)
 	}
-	if len(t.Nodes) == 0 {
-		t.Nodes = []Node{{CPUs: tree.List(onlineCPUs), Memory: sysfs.Bytes(tree.Fields("proc/meminfo")["MemTotal"])}}
+	if len(h.Nodes) == 0 {
+		h.Nodes = []Node{{CPUs: tree.List(onlineCPUs), Memory: sysfs.Bytes(tree.Fields("proc/meminfo")["MemTotal"])}}
 	}
 
-	t.AllowedNodes, _ = sysfs.ParseList(tree.Fields("proc/self/status")["Mems_allowed_list"]) // absent without cpusets
-	return t
+	h.AllowedNodes, _ = sysfs.ParseList(tree.Fields("proc/self/status")["Mems_allowed_list"]) // absent without cpusets
+	return h
 }
 
-// meminfo returns a way to look up a node's memory figures, in bytes.
-func (t Host) meminfo(node int) func(key string) int64 {
-	fields := t.Tree.Fields(fmt.Sprintf("%s/node%d/meminfo", sysfs.Nodes, node))
-	return func(key string) int64 { return sysfs.Bytes(fields[fmt.Sprintf("Node %d %s", node, key)]) }
+// meminfo returns the sizes in a node's meminfo file in bytes, by names such as "MemTotal".
+func (h Host) meminfo(node int) map[string]int64 {
+	sizes := map[string]int64{}
+	for key, size := range h.Tree.Fields(fmt.Sprintf("%s/node%d/meminfo", sysfs.Nodes, node)) {
+		sizes[strings.TrimPrefix(key, fmt.Sprintf("Node %d ", node))] = sysfs.Bytes(size)
+	}
+	return sizes
 }
 
 // CPUs returns the online CPUs in order.
-func (t Host) CPUs() []int {
+func (h Host) CPUs() []int {
 	var cpus []int
-	for _, node := range t.Nodes {
+	for _, node := range h.Nodes {
 		cpus = append(cpus, node.CPUs...)
 	}
 	slices.Sort(cpus)
@@ -83,8 +93,8 @@ func (t Host) CPUs() []int {
 }
 
 // NodeOfCPU returns a CPU's node, or -1 if that CPU is not online.
-func (t Host) NodeOfCPU(cpu int) int {
-	for _, node := range t.Nodes {
+func (h Host) NodeOfCPU(cpu int) int {
+	for _, node := range h.Nodes {
 		if slices.Contains(node.CPUs, cpu) {
 			return node.ID
 		}
@@ -93,51 +103,54 @@ func (t Host) NodeOfCPU(cpu int) int {
 }
 
 // UsableCPUs returns the CPUs of a node on which this process may run.
-func (t Host) UsableCPUs(node Node) []int {
-	return slices.DeleteFunc(slices.Clone(node.CPUs), func(cpu int) bool { return !allows(t.AllowedCPUs, cpu) })
+func (h Host) UsableCPUs(node Node) []int {
+	return slices.DeleteFunc(slices.Clone(node.CPUs), func(cpu int) bool { return !allows(h.AllowedCPUs, cpu) })
 }
 
 // Node finds a node by its number.
-func (t Host) Node(id int) (Node, bool) {
-	i := slices.IndexFunc(t.Nodes, func(n Node) bool { return n.ID == id })
+func (h Host) Node(id int) (Node, bool) {
+	i := slices.IndexFunc(h.Nodes, func(n Node) bool { return n.ID == id })
 	if i < 0 {
 		return Node{}, false
 	}
-	return t.Nodes[i], true
+	return h.Nodes[i], true
 }
 
 // MemoryNodes returns the nodes from which this process may allocate.
-func (t Host) MemoryNodes() []Node {
-	return slices.DeleteFunc(slices.Clone(t.Nodes), func(n Node) bool { return t.CheckMemory(n) != nil })
+func (h Host) MemoryNodes() []Node {
+	return slices.DeleteFunc(slices.Clone(h.Nodes), func(n Node) bool { return h.CheckMemory(n) != nil })
 }
 
 // CheckMemory says why this process cannot allocate from a node, if it cannot.
-func (t Host) CheckMemory(node Node) error {
+func (h Host) CheckMemory(node Node) error {
 	switch {
 	case node.Memory == 0:
 		return Unavailablef("node %d has no memory", node.ID)
-	case !allows(t.AllowedNodes, node.ID):
-		return Unavailablef("this process's cpuset forbids node %d (cpuset.mems is %s)", node.ID, sysfs.FormatList(t.AllowedNodes))
+	case !allows(h.AllowedNodes, node.ID):
+		return Unavailablef("this process's cpuset forbids node %d (cpuset.mems is %s)",
+			node.ID, sysfs.FormatList(h.AllowedNodes))
 	}
 	return nil
 }
 
 // CheckUsable says why this process cannot run on a CPU, if it cannot.
-func (t Host) CheckUsable(cpu int) error {
-	err := t.checkOnline(cpu)
-	if err == nil && !allows(t.AllowedCPUs, cpu) {
-		return fmt.Errorf("this process's cpuset or affinity forbids CPU %d: choose one of %s", cpu, sysfs.FormatList(t.AllowedCPUs))
+func (h Host) CheckUsable(cpu int) error {
+	err := h.checkOnline(cpu)
+	if err == nil && !allows(h.AllowedCPUs, cpu) {
+		return fmt.Errorf("this process's cpuset or affinity forbids CPU %d: choose one of %s",
+			cpu, sysfs.FormatList(h.AllowedCPUs))
 	}
 	return err
 }
 
-func (t Host) checkOnline(cpu int) error {
-	if t.NodeOfCPU(cpu) < 0 {
-		return fmt.Errorf("CPU %d is not online: this host has CPUs %s", cpu, sysfs.FormatList(t.CPUs()))
+func (h Host) checkOnline(cpu int) error {
+	if h.NodeOfCPU(cpu) < 0 {
+		return fmt.Errorf("CPU %d is not online: this host has CPUs %s", cpu, sysfs.FormatList(h.CPUs()))
 	}
 	return nil
 }
 
+// allows takes a nil list, which a kernel without cpusets gives, to allow everything.
 func allows(allowed []int, id int) bool { return allowed == nil || slices.Contains(allowed, id) }
 
 // ParseCPUs reads a list such as "0-3,8" of this host's online CPUs.
@@ -148,9 +161,9 @@ func ParseCPUs(text string) ([]int, error) {
 	}
 	slices.Sort(cpus)
 	cpus = slices.Compact(cpus)
-	t := Read()
+	h := Read()
 	for _, cpu := range cpus {
-		if err := t.checkOnline(cpu); err != nil {
+		if err := h.checkOnline(cpu); err != nil {
 			return nil, err
 		}
 	}
@@ -164,3 +177,14 @@ func Name(ids []int) string {
 	}
 	return "nodes " + sysfs.FormatList(ids)
 }
+
+// ErrUnavailable marks an error that says why this host cannot give a placement.
+var ErrUnavailable = errors.New("placement unavailable")
+
+type unavailable string
+
+// Unavailablef returns an [ErrUnavailable] that reads as the reason alone.
+func Unavailablef(format string, args ...any) error { return unavailable(fmt.Sprintf(format, args...)) }
+
+func (u unavailable) Error() string      { return string(u) }
+func (unavailable) Is(target error) bool { return target == ErrUnavailable }

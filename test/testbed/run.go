@@ -63,7 +63,7 @@ func asNobody(dir, program string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// nobodysDir returns a folder that nobody owns. Only root can give one away.
+// nobodysDir returns a folder that belongs to the user nobody. It skips the test without root.
 func nobodysDir(t testing.TB) string {
 	t.Helper()
 	NeedRoot(t)

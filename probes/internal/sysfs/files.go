@@ -33,8 +33,11 @@ func Machine(nodes ...Node) Files {
 	for _, n := range nodes {
 		ids = append(ids, n.ID)
 		dir := fmt.Sprintf("%s/node%d/", Nodes, n.ID)
-		files[dir+"cpulist"], files[dir+"distance"] = n.CPUs, n.Distances
-		files[dir+"meminfo"] = fmt.Sprintf("Node %d MemTotal:  %d kB\nNode %[1]d MemFree:  %[3]d kB", n.ID, n.GiB<<20, n.GiB<<19)
+		files[dir+"cpulist"] = n.CPUs
+		files[dir+"distance"] = n.Distances
+		totalKiB := n.GiB << 20
+		files[dir+"meminfo"] = fmt.Sprintf("Node %d MemTotal:  %d kB\nNode %[1]d MemFree:  %[3]d kB",
+			n.ID, totalKiB, totalKiB/2)
 		cpus, _ := ParseList(n.CPUs)
 		for _, cpu := range cpus {
 			files[fmt.Sprintf("sys/devices/system/cpu/cpu%d/topology/physical_package_id", cpu)] = fmt.Sprint(n.Socket)

@@ -14,7 +14,7 @@ import (
 
 // No machine that runs the tests need have a PMU, so these are the counters of imaginary ones.
 func TestVerdicts(t *testing.T) {
-	b := newBench(-1, []int64{32 << 10, 1 << 20, 32 << 20})
+	w := newWorkloads(-1, []int64{32 << 10, 1 << 20, 32 << 20})
 	type rates map[string]float64
 	const l2, l3, local, remote = "load from L2", "load from L3", "load from local DRAM", "load from remote DRAM"
 	for _, test := range []struct {
@@ -35,9 +35,9 @@ func TestVerdicts(t *testing.T) {
 		{"a zero that proves nothing", "remote-dram-loads", nil, true, host.Skip, "nothing here can cause it"},
 	} {
 		var current string
-		claims := b.claims(test.event)
-		for i, c := range claims {
-			claims[i].run = func(measure func(func())) (float64, error) {
+		expectations := w.expectations(test.event)
+		for i, c := range expectations {
+			expectations[i].run = func(measure measurer) (float64, error) {
 				if current = c.unit; test.oneNode && current == remote {
 					return 0, numa.ErrUnavailable
 				}
@@ -45,7 +45,7 @@ func TestVerdicts(t *testing.T) {
 				return 1000, nil
 			}
 		}
-		got := judge(claims, func(func()) (float64, error) { return 1000 * test.rates[current], nil })
+		got := judge(expectations, func(func()) (float64, error) { return 1000 * test.rates[current], nil })
 		if got.Status != test.want || !strings.Contains(got.Detail, test.detail) {
 			t.Errorf("%s, %s: got %+v", test.event, test.name, got)
 		}
@@ -53,14 +53,14 @@ func TestVerdicts(t *testing.T) {
 }
 
 func TestEveryPortableEventHasWorkThatRuns(t *testing.T) {
-	b := newBench(-1, []int64{32 << 10, 256 << 10, 8 << 20})
+	w := newWorkloads(-1, []int64{32 << 10, 256 << 10, 8 << 20})
 	ran := map[string]bool{}
 	for _, e := range events.Portable() {
-		claims := b.claims(e.Name)
-		if !slices.ContainsFunc(claims, func(c claim) bool { return c.low > 0 }) {
+		expectations := w.expectations(e.Name)
+		if !slices.ContainsFunc(expectations, func(c expectation) bool { return c.low > 0 }) {
 			t.Errorf("no work causes %s", e.Name)
 		}
-		for _, c := range claims {
+		for _, c := range expectations {
 			if ran[c.unit] {
 				continue
 			}
@@ -78,7 +78,7 @@ func TestChasesFitOneLevel(t *testing.T) {
 		"[{L1 16384} {L2 196608} {L3 8388608}]": {48 << 10, 2 << 20, 105 << 20},
 		"[{L1 16384} {L2 131072}]":              {32 << 10, 2 << 20, 6 << 20},
 	} {
-		if got := fmt.Sprint(newBench(-1, caches).levels); got != want {
+		if got := fmt.Sprint(newWorkloads(-1, caches).levels); got != want {
 			t.Errorf("caches of %v: got %s, want %s", caches, got, want)
 		}
 	}
