@@ -22,9 +22,10 @@ import (
 type Recorder func(e events.Event, work func()) (*profile.Profile, error)
 
 const (
-	// sampledWork is the CPU time of the work, which gives about 100 samples.
-	sampledWork = 100 * time.Millisecond
-	workBytes   = 4 << 20
+	// The CPU time of the work, at first and in a second try. The first gives about 100 samples.
+	shortWork = 100 * time.Millisecond
+	longWork  = time.Second
+	workBytes = 4 << 20
 	// workFunction is the end of the name that every stack of the work has in it.
 	workFunction = "/mem.CauseEvents"
 	// minCount is the fewest events that samples can be expected to add up to.
@@ -40,6 +41,14 @@ var ErrTooRare = errors.New("too rare here to check its samples")
 // that caused them. A hardware event's samples must also add up to its count. A clock's need not,
 // since a busy hypervisor makes its timer miss turns.
 func CheckSampling(record Recorder, e events.Event) error {
+	// A short recording can be off by chance, as the kernel takes a while to find the right period.
+	if trySampling(record, e, shortWork) == nil {
+		return nil
+	}
+	return trySampling(record, e, longWork)
+}
+
+func trySampling(record Recorder, e events.Event, duration time.Duration) error {
 	// Where there are several nodes, some of the loads are remote.
 	spread, _ := numa.Resolve(numa.Interleave, -1)
 	region, err := mem.Alloc(spread, workBytes)
@@ -57,7 +66,7 @@ func CheckSampling(record Recorder, e events.Event) error {
 	)
 	p, err := record(e, func() {
 		counted, countErr = Count(e, func() {
-			for spent := time.Duration(0); spent < sampledWork; {
+			for spent := time.Duration(0); spent < duration; {
 				spent += CPUTime(func() { mem.CauseEvents(region.Bytes) })
 			}
 		})
