@@ -55,7 +55,11 @@ func (s *Session) addRows(e *Experiment, cells []*cell) error {
 				row.Skipped = c.trial.Unavailable == nil
 				row.Metrics = allUnavailable(listed, row.Error)
 			case row.Error != "":
-				errs = append(errs, fmt.Errorf("%s failed under %s placement: %s", arm.Name, c.placement, row.Error))
+				// The same cause may hold for every query and placement.
+				noResult := fmt.Errorf("no result for %s: %s", arm.Name, row.Error)
+				if !slices.ContainsFunc(errs, func(err error) bool { return err != nil && err.Error() == noResult.Error() }) {
+					errs = append(errs, noResult)
+				}
 			default:
 				errs = append(errs, s.attachProfile(e, &row, c, i))
 			}
