@@ -86,7 +86,7 @@ func (e *sampledEvent) describe(in *interval, count events.Count) {
 		in.warn("%s: %d samples came faster than they could be read, and %.1f%% of the total is under [lost]; "+
 			"give the agent a free CPU, or sample fewer events", e.Name, c.dropped, lost)
 	case c.samples == 0 && e.interrupts():
-		in.warn("%s: there are no samples; run for longer, or raise -F", e.Name)
+		in.warn("%s: there are no samples; run for longer", e.Name)
 	case lost > notableLoss && c.throttled > c.lost/2:
 		in.warn("%s: the kernel throttled it in bursts, so an estimated %.1f%% of the total is under [lost]", e.Name, lost)
 	case lost > notableLoss:

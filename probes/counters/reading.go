@@ -23,7 +23,7 @@ type rawCount struct {
 	perCPU                  bool
 }
 
-// Add returns the sum of two readings of one Set.
+// Add returns the sum of two readings of Sets with the same events.
 func (r Reading) Add(other Reading) Reading { return r.plus(1, other) }
 
 // Sub returns what was counted since an earlier reading.

@@ -52,7 +52,7 @@ func (s *Sums) Profile(ctx context.Context, program *spaces.Object) (*profile.Pr
 	}
 	if s.overflowed {
 		warnings = append(warnings, "there were too many distinct stacks, so later ones have only their leaf, "+
-			"under [truncated], and no process; record for less time, or lower -F")
+			"under [truncated], and no process; record for less time")
 	}
 	return p, warnings
 }
