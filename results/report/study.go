@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jedib0t/go-pretty/v6/text"
-
 	"github.com/cacheprof/cacheprof/internal/render"
 	"github.com/cacheprof/cacheprof/results"
 )
@@ -92,13 +90,7 @@ func studies(run *results.Run) []*study {
 
 // arrange labels the lines and brings together those that share a baseline.
 func (s *study) arrange() {
-	labels := map[string]string{}
-	for i, arm := range distinct(s.lines, func(l *line) string { return l.Arm }) {
-		labels[arm] = arm
-		if text.StringWidth(arm) > maxLabel {
-			labels[arm] = fmt.Sprintf("arm %d", i+1)
-		}
-	}
+	labels := armLabels(distinct(s.lines, func(l *line) string { return l.Arm }))
 	for _, name := range keys(s.lines, func(l *line) map[string]string { return l.Params }) {
 		if len(distinct(s.lines, func(l *line) string { return l.Params[name] })) > 1 {
 			s.varying = append(s.varying, name)
