@@ -51,7 +51,13 @@ type Trial struct {
 	Measure func(context.Context, Round) ([]Sample, error)
 	// Profile, if not nil, does the same work apart from the timed rounds, and
 	// returns a profile for each of Arms. It is not called if the process may not record.
+	// An arm that has failed may have none.
 	Profile func(context.Context, Round) ([]*profile.Profile, error)
+	// Unit, if not empty, names the piece of work that a sample is the mean of, such as "run". Each profile must be
+	// scaled to UnitsPerProfile of them. So is a row's, and its changes by code path are for one.
+	// Otherwise a row's profile is the sum of the rounds'.
+	Unit            string
+	UnitsPerProfile int
 }
 
 // A Round tells a trial where and in what order to run its arms.

@@ -55,6 +55,9 @@ func profileRound(ctx context.Context, cells []*cell, number int) error {
 	}
 	for i, c := range cells {
 		for arm, p := range recorded[i] {
+			if p == nil {
+				continue
+			}
 			if err := c.profiles[arm].Add(p); err != nil {
 				return err
 			}
@@ -70,6 +73,10 @@ func (s *Session) attachProfile(e *Experiment, row *results.Row, c *cell, arm in
 	}
 	if base := c.baseline(arm); base != arm && !c.failed(base) {
 		row.Paths = profiles.Compare(&c.profiles[arm], &c.profiles[base])
+	}
+	if unit := c.trial.Unit; unit != "" {
+		merged = c.profiles[arm].Mean()
+		profiles.Per(row.Paths, unit, c.trial.UnitsPerProfile)
 	}
 	name := s.profileName(e, row)
 	if err := safefile.Write(filepath.Join(s.Dir, name), merged.Write); err != nil {

@@ -23,6 +23,7 @@ type build struct {
 
 	programs cluster.Build
 	version  string
+	options  buildOptions
 }
 
 // An arm is a build with the settings that tell it from the build's other arms.

@@ -31,8 +31,8 @@ func (w *queryWorkload) conclude(study *results.Study) {
 		note("The lab scans the server's own file, copied into transparent huge pages.")
 		study.Findings = append(study.Findings, engineFindings(w.session.Run.Rows)...)
 	}
-	note("Figures are the mean of one run of a query. Runs in a round: " +
-		between("%d", slices.Min(runs), slices.Max(runs)) + ".")
+	note("Figures, code paths and profiles are the mean of one run of a query. " +
+		"Runs in a round: " + between("%d", slices.Min(runs), slices.Max(runs)) + ".")
 
 	tables := int64(len(w.study.tables))
 	if tables > 0 && w.arms[0].data.bytes/tables < w.session.Run.Host.LLCBytes {
@@ -64,11 +64,16 @@ func (t *trial) serverNotes() (notes []string) {
 		if !ran {
 			continue
 		}
-		words := append([]string{a.build.version}, a.build.settings.shown()...)
-		notes = append(notes, fmt.Sprintf("%s: %s, %s of data, %s of shared buffers on %d KiB pages.",
-			t.qualify(a.name), strings.Join(words, ", "), humanize.IBytes(uint64(a.data.bytes)), seen.size, seen.pageSize>>10))
+		notes = append(notes, t.qualify(a.name)+": "+a.describeServer(seen))
 	}
 	return notes
+}
+
+// describeServer gives the settings that the arm's name does not, and the sizes of its data and buffers.
+func (a *arm) describeServer(seen buffers) string {
+	sizes := fmt.Sprintf("%s of data, %s of shared buffers on %d KiB pages.",
+		humanize.IBytes(uint64(a.data.bytes)), seen.size, seen.pageSize>>10)
+	return strings.Join(append(a.build.settings.shown(), sizes), ", ")
 }
 
 func (t *trial) isolationNotes() (notes []string) {

@@ -31,6 +31,7 @@ type Options struct {
 	Rows  int
 	// Setup and Queries are the paths of SQL files.
 	Setup, Queries []string
+	Pgbench        PgbenchOptions
 	// Caches lists where the data is to be when a query starts: hot, warm or cold.
 	Caches []string
 	// Runs is how often a round runs each query. 0 means as often as fills timePerRound, and an isolated query once.
@@ -55,6 +56,8 @@ type Comparison struct {
 	session *experiment.Session
 	setup   []*script.Script
 	queries []query
+	// otherSQL is any other text of the user's that the servers run.
+	otherSQL []string
 	// settingsReadBySQL names the dotted settings that the set-up or a query reads.
 	settingsReadBySQL []string
 }
@@ -135,7 +138,10 @@ func (c *Comparison) measure(ctx context.Context, described results.Study) error
 	err := c.session.Measure(ctx, e)
 	if run := c.session.Run; len(run.Rows) > 0 {
 		run.Judge()
-		c.workload.conclude(&run.Studies[0])
+		study := &run.Studies[0]
+		c.describeBuilds(study)
+		study.Listings = c.quoteSetup()
+		c.workload.conclude(study)
 	}
 	return err
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/cacheprof/cacheprof/agent"
 	"github.com/cacheprof/cacheprof/probes/events"
+	"github.com/cacheprof/cacheprof/results/profiles"
 )
 
 // A recorder is the meter that profiles runs.
@@ -55,9 +56,7 @@ func (r *recorder) detach() error {
 		return err
 	}
 	if len(r.warnings) == 0 {
-		for _, warning := range outcome.Warnings {
-			r.warnings = append(r.warnings, "profiles: "+warning)
-		}
+		r.warnings = profileWarnings(outcome)
 	}
 	isBackground := func(pid int64) bool { return slices.Contains(r.background, int(pid)) }
 	p.Sample = slices.DeleteFunc(p.Sample, func(s *profile.Sample) bool {
@@ -76,8 +75,17 @@ func (r *recorder) close() {
 	}
 }
 
-// profile returns the sum of all runs.
+// profile returns the mean of one run.
 func (r *recorder) profile() *profile.Profile {
-	r.merged.Comments = append(r.merged.Comments, fmt.Sprintf("runs of the query in a round: %d", r.runs))
+	r.merged.Comments = append(r.merged.Comments,
+		fmt.Sprintf("runs of the query in a round: %d", r.runs), "values are for one run")
+	profiles.Scale(r.merged, 1/float64(r.runs))
 	return r.merged
+}
+
+func profileWarnings(outcome agent.Outcome) (warnings []string) {
+	for _, warning := range outcome.Warnings {
+		warnings = append(warnings, "profiles: "+warning)
+	}
+	return warnings
 }

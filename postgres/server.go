@@ -19,7 +19,9 @@ type server struct {
 	arm     *arm
 	binding numa.Binding
 	cache   experiment.Cache
-	buffers buffers
+	// defaults are settings that the workload needs, unless the user gives others.
+	defaults []string
+	buffers  buffers
 	// discard says to restore the cluster when the server stops, because a query may have written to it.
 	discard bool
 }
@@ -82,7 +84,8 @@ func (s *server) start(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	config := cluster.Config{Binding: s.binding, Defaults: a.data.defaults(s.cache), Settings: a.settings().forServer()}
+	defaults := slices.Concat(a.data.defaults(s.cache), s.defaults)
+	config := cluster.Config{Binding: s.binding, Defaults: defaults, Settings: a.settings().forServer()}
 	if s.Server, err = a.cluster.Start(ctx, config); err != nil {
 		return err
 	}

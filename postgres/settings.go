@@ -129,6 +129,9 @@ func (c *Comparison) findSettingsReadBySQL() []string {
 	return slices.DeleteFunc(names, func(name string) bool {
 		mention := regexp.MustCompile(`(?i)('|\bshow\s+)` + regexp.QuoteMeta(name) + `\b`)
 		mentions := func(statement script.Statement) bool { return mention.MatchString(statement.SQL) }
+		if slices.ContainsFunc(c.otherSQL, mention.MatchString) {
+			return false
+		}
 		return !slices.ContainsFunc(scripts, func(s *script.Script) bool {
 			return slices.ContainsFunc(s.Statements, mentions)
 		})

@@ -192,6 +192,10 @@ func (l *loader) finish(conn *cluster.Conn, a *arm) error {
 		}
 		l.alignWithBaseline(conn, a)
 	}
+	var err error
+	if a.build.options, err = readBuildOptions(conn); err != nil {
+		return err
+	}
 	var hasAssertions bool
 	if err := conn.Scan("select current_setting('debug_assertions')::bool", &hasAssertions); err != nil {
 		return err

@@ -99,10 +99,15 @@ func (w *stopwatch) sample() experiment.Sample {
 				Source: results.Kernel, Value: float64(w.reads) / float64(w.runs),
 				Note: "pages read into shared buffers, as the server counts them",
 			},
-			"page-size": {Source: results.Kernel, Unit: "B", Value: float64(w.buffers.PageSize), Note: "of the shared buffers"},
+			"page-size": pageSizeFigure(w.buffers),
 		},
 		Pages:    w.buffers.Pages,
 		Error:    w.failure,
 		Warnings: w.backend.binding.Warnings(w.buffers.Pages),
 	}
+}
+
+func pageSizeFigure(buffers mem.Mapping) experiment.Figure {
+	const note = "of the shared buffers"
+	return experiment.Figure{Source: results.Kernel, Unit: "B", Value: float64(buffers.PageSize), Note: note}
 }

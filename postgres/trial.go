@@ -66,7 +66,7 @@ func mayWriteUnseen(statement script.Statement) bool {
 
 // declare describes the trial to package experiment.
 func (t *trial) declare() experiment.Trial {
-	declared := experiment.Trial{Measure: t.measure, Profile: t.profile}
+	declared := experiment.Trial{Measure: t.measure, Profile: t.profile, Unit: "run", UnitsPerProfile: 1}
 	for _, q := range t.queries {
 		for _, a := range t.arms {
 			declared.Arms = append(declared.Arms, experiment.Arm{Name: a.name, Params: t.params(q)})

@@ -28,9 +28,11 @@ func (c *Comparison) chooseWorkload() (workload, error) {
 	switch {
 	case c.Study == "" && c.Rows != 0:
 		return nil, errors.New("--rows sizes the tables of a --study; your own get their size from --setup")
+	case len(c.Pgbench.Mixes) > 0:
+		return newPgbenchWorkload(c)
 	case c.Study != "" || len(c.Queries) > 0:
 		return newQueryWorkload(c)
 	}
-	return nil, fmt.Errorf("there is nothing to time; give --query FILE.sql, or --study with one of %s",
+	return nil, fmt.Errorf("there is nothing to time; give --query FILE.sql, --pgbench SCRIPT, or --study with one of %s",
 		strings.Join(Studies(), ", "))
 }

@@ -11,11 +11,13 @@ type CodeChanges struct {
 	// The empty path is the whole profile.
 	Callers []CodeChange `json:"callers,omitempty"`
 	Labels  []CodeChange `json:"labels,omitempty"` // by the value of a label, such as data or wait_event
+	// Per names the work that the figures are for, such as "transaction", if that is not a round.
+	Per string `json:"per,omitempty"`
 	// Notes says which functions were taken as renamed, and what could not be compared.
 	Notes []string `json:"notes,omitempty"`
 }
 
-// A CodeChange is the difference in one event at one place. Its figures are means per round.
+// A CodeChange is the difference in one event at one place. Its figures are means (see CodeChanges.Per).
 // The intervals of all that was tested hold together with 95% confidence.
 type CodeChange struct {
 	Event string   `json:"event"`

@@ -12,9 +12,17 @@ type Study struct {
 	Tables    []Table  `json:"tables,omitempty"`
 	Findings  []string `json:"findings,omitempty"`
 
+	Listings []Listing `json:"listings,omitempty"`
+
 	Arms map[string]Arm `json:"arms,omitempty"` // by name
 	// HidePaths leaves the rows' changes by code path to the verbose text and the page.
 	HidePaths bool `json:"hide_paths,omitempty"`
+}
+
+// A Listing is code that a reader needs to repeat a study, such as its set-up. Reports keep its lines as they are.
+type Listing struct {
+	Title string   `json:"title"`
+	Lines []string `json:"lines"`
 }
 
 // An Arm tells the reader what one of a study's arms is.

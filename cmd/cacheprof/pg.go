@@ -12,18 +12,25 @@ import (
 
 func newPgCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "pg [--build NAME=PREFIX]... (--setup FILE.sql --query FILE.sql | --study STUDY)",
+		Use:   "pg [--build NAME=PREFIX]... [--setup FILE.sql] (--query FILE.sql | --pgbench SCRIPT | --study STUDY)",
 		Short: "Compare PostgreSQL builds or settings on real servers, under each NUMA placement",
 		Long: `Pg gives each build a scratch cluster and runs the set-up in it. Each round then starts fresh
 servers under the placement, loads the data into shared buffers, and runs each query on them in
 turn. A query that writes finds the set-up's data in every run. Pg reports every arm's change
 against the first, or that it returns different rows, and as root leaves a profile of each.
 
+With --pgbench, each run drives a fresh server with many clients, and pg reports throughput and
+latency.
+
 Unless you set otherwise there are no parallel workers, no JIT, no autovacuum and no data
 checksums. The clusters are made in $TMPDIR, or else /var/tmp, and removed at the end. No other
 cluster is touched.`,
 		Example: `  cacheprof pg --build head=/opt/pg-head --build patched=/opt/pg-patched \
       --setup setup.sql --query query.sql --placement local,remote,interleave -o out
+
+  # How does a patch scale?
+  cacheprof pg --build head=/opt/pg-head --build patched=/opt/pg-patched \
+      --pgbench select-only --scale 100 --clients 1,8,32 -M prepared --time-limit 20m
 
   # What do huge pages gain, on the installed server?
   cacheprof pg --vary huge_pages=off,on --study collect
@@ -53,6 +60,7 @@ cluster is touched.`,
 		"run each query `N` times in a round (default: as many as take 0.3 s, or once if it writes)")
 	flags.BoolVar(&options.OwnStatistics, "own-statistics", false,
 		"let each arm plan with its own ANALYZE, and not with the first arm's")
+	addPgbenchFlags(cmd, &options.Pgbench)
 	flags.BoolVar(&shared.profile, "profile", false, "profile every round, not just one, to tell which functions changed")
 	flags.StringVar(&options.User, "user", "",
 		"as root, run the servers as `USER` (default: whoever ran sudo, or nobody)")
@@ -63,6 +71,9 @@ cluster is touched.`,
 			return usagef("--rows must be from 1 to %d", postgres.MaxRows)
 		case flags.Changed("runs") && (options.Runs < 1 || options.Runs > postgres.MaxRuns):
 			return usagef("--runs must be from 1 to %d", postgres.MaxRuns)
+		}
+		if err := checkPgbenchFlags(cmd, options.Pgbench); err != nil {
+			return err
 		}
 		if options.Plan, err = shared.plan(cmd); err != nil {
 			return err

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"html/template"
 	"slices"
+	"strings"
 )
 
 // A Document is a sequence of blocks. Its methods append one, unless it would be empty.
@@ -23,6 +24,7 @@ type Block struct {
 	Lead    bool // the text is the answer, and stands out
 	List    []Item
 	Notes   []string // small print
+	Code    []string // lines that are neither wrapped nor joined
 	Table   *Table
 	Figure  template.HTML // printed only in HTML
 	Summary string        // if set, the figure is hidden until this is clicked
@@ -98,6 +100,18 @@ func (d *Document) List(items ...Item) { d.add(len(items) > 0, Block{List: items
 
 // Notes adds small print.
 func (d *Document) Notes(notes ...string) { d.add(len(notes) > 0, Block{Notes: notes}) }
+
+// Code adds a listing.
+func (d *Document) Code(lines ...string) { d.add(len(lines) > 0, Block{Code: lines}) }
+
+// Listing returns the block's code with each line escaped, after a margin.
+func (b Block) Listing(margin string) string {
+	var lines []string
+	for _, line := range b.Code {
+		lines = append(lines, margin+EscapeLines(strings.ReplaceAll(line, "\n", `\n`)))
+	}
+	return strings.Join(lines, "\n")
+}
 
 // Figure adds markup that is already safe.
 func (d *Document) Figure(markup template.HTML) { d.add(markup != "", Block{Figure: markup}) }

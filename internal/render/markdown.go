@@ -24,6 +24,8 @@ func (d *Document) WriteMarkdown(w io.Writer) error {
 			lines = append(lines, strings.Repeat("#", b.Level)+" "+escape(b.Heading))
 		case b.Text != "":
 			lines = append(lines, escapeLine(b.Text))
+		case b.Code != nil:
+			lines = append(lines, b.Listing("    ")) // Unlike a fence, nothing in the code can end an indent.
 		case b.Table != nil:
 			if b.Table.Caption != "" {
 				lines = append(lines, emphasis("**", b.Table.Caption), "")

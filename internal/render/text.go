@@ -37,6 +37,8 @@ func (d *Document) WriteText(w io.Writer, width int) error {
 				lines = append(lines, strings.ReplaceAll(wrap(note, width-len(indent)), "\n", "\n"+indent))
 			}
 			parts = append(parts, strings.Join(lines, "\n"))
+		case b.Code != nil:
+			parts = append(parts, b.Listing(indent))
 		case b.Table != nil:
 			parts = append(parts, b.Table.fit(width).print()...)
 		}

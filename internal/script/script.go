@@ -38,24 +38,33 @@ type Statement struct {
 	Data      string
 }
 
-// Read parses a file of UTF-8, or of UTF-16 with a byte order mark.
+// Read parses a file, as ReadText decodes it.
 func Read(path string) (*Script, error) {
-	file, err := os.Open(path)
+	text, err := ReadText(path)
 	if err != nil {
 		return nil, err
+	}
+	return Parse(path, text)
+}
+
+// ReadText decodes a file of UTF-8, or of UTF-16 with a byte order mark.
+func ReadText(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
 	}
 	defer file.Close()
 	var text strings.Builder
 	decoded := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
 	size, err := io.Copy(&text, io.LimitReader(decoded, maxBytes+1))
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	if size > maxBytes {
-		return nil, fmt.Errorf("%s is longer than %d MiB; load that much data with COPY ... FROM 'FILE'",
+		return "", fmt.Errorf("%s is longer than %d MiB; load that much data with COPY ... FROM 'FILE'",
 			path, maxBytes>>20)
 	}
-	return Parse(path, text.String())
+	return text.String(), nil
 }
 
 // newlineOf returns the byte that ends a text's lines. Beside line feeds, a carriage return may be data.

@@ -153,6 +153,9 @@ func (h Host) checkOnline(cpu int) error {
 // allows takes a nil list, which a kernel without cpusets gives, to allow everything.
 func allows(allowed []int, id int) bool { return allowed == nil || slices.Contains(allowed, id) }
 
+// FormatCPUs writes a sorted list as ParseCPUs reads it.
+func FormatCPUs(cpus []int) string { return sysfs.FormatList(cpus) }
+
 // ParseCPUs reads a list such as "0-3,8" of this host's online CPUs.
 func ParseCPUs(text string) ([]int, error) {
 	cpus, err := sysfs.ParseList(text)

@@ -112,6 +112,7 @@ func (c *composer) study(s *study, run *results.Run) {
 	}
 	if c.form > short {
 		c.Notes(slices.Concat(c.eachOnce(origin(run)), s.Notes, s.legend())...)
+		c.listings(s)
 		c.List(s.armsInWords()...)
 	}
 	c.figures(s, s.listed(c.charts(s.views(), "", false)))
@@ -141,6 +142,7 @@ func (c *composer) studyPage(s *study, run *results.Run, findings []string) {
 	c.figures(s, lines)
 	c.extraTables(s)
 	c.codeChanges(s)
+	c.listings(s)
 	c.Blocks = append(c.Blocks, graphs.Blocks...)
 }
 
@@ -177,6 +179,13 @@ func (c *composer) extraTables(s *study) {
 	for _, extra := range s.Tables {
 		c.Heading(3, extra.Title)
 		c.Table(plainTable(extra))
+	}
+}
+
+func (c *composer) listings(s *study) {
+	for _, listing := range s.Listings {
+		c.Text(listing.Title + ":")
+		c.Code(listing.Lines...)
 	}
 }
 

@@ -65,8 +65,8 @@ func pathsSummary(c *results.CodeChanges) string {
 		return fmt.Sprintf("No function or call path changed by more than noise (%d tests over %d rounds).",
 			c.Tested, c.Rounds)
 	}
-	return fmt.Sprintf("Changes per round beyond noise, with 95%% intervals that allow for all %d tests over %d rounds.",
-		c.Tested, c.Rounds)
+	return fmt.Sprintf("Changes per %s beyond noise, with 95%% intervals that allow for all %d tests over %d rounds.",
+		cmp.Or(c.Per, "round"), c.Tested, c.Rounds)
 }
 
 // pathCells reads like "main > scan", "120 ms", "+31 ms (+26%)" and "+22.1 ms to +40 ms".

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"debug/elf"
 	"errors"
 	"fmt"
 	"os"
@@ -68,4 +69,60 @@ func (b Build) check() error {
 	_, noServer := os.Stat(b.program("postgres"))
 	_, noInitdb := os.Stat(b.program("initdb"))
 	return cmp.Or(noServer, noInitdb)
+}
+
+// FindClient returns the path of a client program: that of the first build that has it, or else the installed one.
+func FindClient(name string, builds []Build) (string, error) {
+	if installed, err := InstalledBuild(); err == nil {
+		builds = append(slices.Clone(builds), installed)
+	}
+	for _, b := range builds {
+		if path, err := exec.LookPath(b.program(name)); err == nil {
+			return path, nil
+		}
+	}
+	if path, err := exec.LookPath(name); err == nil {
+		return path, nil
+	}
+	return "", fmt.Errorf("no build has bin/%s, and it is not on the PATH; install it with one of the builds", name)
+}
+
+// Stripped reports whether the server has no symbol table, and no debug file is installed under its build ID.
+func (b Build) Stripped() bool {
+	file, err := elf.Open(b.program("postgres"))
+	if err != nil {
+		return false // It may be a script that starts the real one.
+	}
+	defer file.Close()
+	if file.SectionByType(elf.SHT_SYMTAB) != nil {
+		return false
+	}
+	const noteHeader = 16 // three words, and the owner's name "GNU"
+	section := file.Section(".note.gnu.build-id")
+	if section == nil {
+		return true
+	}
+	note, err := section.Data()
+	if err != nil || len(note) <= noteHeader {
+		return true
+	}
+	id := note[noteHeader:]
+	_, err = os.Stat(fmt.Sprintf("/usr/lib/debug/.build-id/%x/%x.debug", id[:1], id[1:]))
+	return err != nil
+}
+
+var (
+	debianFolder = regexp.MustCompile(`^/usr/lib/postgresql/(\d+)/bin$`)
+	rpmFolder    = regexp.MustCompile(`^/usr/pgsql-(\d+)/bin$`)
+)
+
+// SymbolsAdvice says how to get the symbols of a stripped build.
+func (b Build) SymbolsAdvice() string {
+	if match := debianFolder.FindStringSubmatch(string(b)); match != nil {
+		return "install the package postgresql-" + match[1] + "-dbgsym"
+	}
+	if match := rpmFolder.FindStringSubmatch(string(b)); match != nil {
+		return "install the package postgresql" + match[1] + "-server-debuginfo"
+	}
+	return "install its package of debug symbols, or install it with make install and not make install-strip"
 }
