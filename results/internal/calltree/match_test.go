@@ -110,6 +110,25 @@ func TestWhatOnlyOneSideCanNameIsNotNew(t *testing.T) {
 	}
 }
 
+func TestProgramsOfTwoNamesAreHeldAgainstEachOther(t *testing.T) {
+	named := func(file, stacks string) *profile.Profile {
+		p := cycles(stacks)
+		p.Mapping[0].File = file
+		return p
+	}
+	arm, base := named("new", "m;Scan;fetch=100"), named("old", "m;Scan;old+0x10=100")
+	if notes := MatchProfiles(arm, base).Notes; len(notes) != 1 || !strings.Contains(notes[0], "symbols of new, old") {
+		t.Errorf("against a stripped program, the notes are %q", notes)
+	}
+
+	// One side has a sample in the shell that started it.
+	base = named("old", "m;Scan;fetch=100 sh+0x10=1")
+	base.Sample[1].Location[0].Mapping = &profile.Mapping{File: "sh"}
+	if notes := MatchProfiles(arm, base).Notes; len(notes) > 0 {
+		t.Errorf("with a stray sample, the notes are %q", notes)
+	}
+}
+
 func randomStacks(random *rand.Rand, functions int) folded.Stacks {
 	stacks := folded.Stacks{}
 	for range 1 + random.IntN(30) {
