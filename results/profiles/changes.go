@@ -7,7 +7,6 @@ package profiles
 
 import (
 	"maps"
-	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -66,15 +65,16 @@ type event struct {
 	weight        *calltree.Column // the sum of them all
 	total         float64          // of weight
 	period        float64
-	lost          float64 // how much of a change in a round lost samples could explain
+	loss          calltree.Loss // in a round
 }
 
 func newEvent(pair *calltree.Pair, sum, baseSum *calltree.Column) *event {
 	e := &event{
 		weight: &calltree.Column{Name: sum.Name, Unit: sum.Unit, Values: map[int]float64{}},
 		period: max(sum.Period, baseSum.Period),
-		lost:   calltree.LostMargin(sum, baseSum) / float64(len(pair.Arm)),
+		loss:   calltree.LossOf(sum, baseSum),
 	}
+	e.loss.Excess /= float64(len(pair.Arm))
 	pool(e.weight, sum, nil)
 	pool(e.weight, baseSum, nil)
 	e.total = e.weight.Total()
@@ -95,12 +95,16 @@ type family struct {
 }
 
 func (e *event) families(table *calltree.Table, changes *results.CodeChanges) []family {
-	if e.lost > e.total {
-		return nil // Too much was lost, as the notes say.
+	if e.loss.TooMuch {
+		return nil // The notes say so.
 	}
+	isLost := func(p *place) bool { return slices.Contains(p.path, calltree.Lost) }
 	families := []family{
-		{event: e, places: functions(table, e.weight), found: &changes.Functions},
-		{event: e, places: paths(table, e.weight), found: &changes.Paths, explained: &changes.Callers},
+		{event: e, places: slices.DeleteFunc(functions(table, e.weight), isLost), found: &changes.Functions},
+		{
+			event: e, places: slices.DeleteFunc(paths(table, e.weight), isLost),
+			found: &changes.Paths, explained: &changes.Callers,
+		},
 	}
 	for _, label := range calltree.Labels {
 		// A timer sample has data only if it fell at an access, so cpu-clock by data is incomplete.
@@ -140,12 +144,13 @@ func (f family) test(level float64) {
 		// Small counts of samples can agree by chance in every round. None is finer than one sample.
 		deviation = max(deviation, f.period)
 		noise := distuv.StudentsT{Sigma: stat.StdErr(deviation, n), Nu: n - 1}
-		if tail := level * p.weight / f.total / 2; noise.CDF(f.lost-math.Abs(delta)) < tail {
-			margin := f.lost - noise.Quantile(tail)
+		if tail := level * p.weight / f.total / 2; noise.CDF(-f.loss.Least(delta)) < tail {
+			margin := -noise.Quantile(tail)
 			deltas[p] = delta
 			changes[p] = results.CodeChange{
 				Event: f.weight.Name, Unit: f.weight.Unit, Label: f.label, Path: p.path,
-				Base: stat.Mean(bases[i], nil), Delta: delta, Low: delta - margin, High: delta + margin,
+				Base: stat.Mean(bases[i], nil), Delta: delta,
+				Low: delta - margin + min(f.loss.Excess, 0), High: delta + margin + max(f.loss.Excess, 0),
 			}
 		}
 	}

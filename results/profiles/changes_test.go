@@ -205,7 +205,7 @@ func TestChangesBelowARenamedCaller(t *testing.T) {
 	wantChanges(t, changes.Functions, "cycles leaf 1000-290")
 	wantChanges(t, changes.Paths, "cycles main;middle;leaf 1000-290")
 	wantChanges(t, changes.Callers, "cycles main 2050-290", "cycles main;middle 1550-290")
-	if !strings.Contains(fmt.Sprint(changes.Notes), "middle with mid") {
+	if !strings.Contains(fmt.Sprint(changes.Notes), "mid to middle") {
 		t.Errorf("the notes are %q", changes.Notes)
 	}
 }
@@ -241,8 +241,8 @@ func TestChangesDoNotRestOnLostSamples(t *testing.T) {
 
 	little := compared(t, events, folded.Stacks{"main;scan": {7600, 3800, 100}, "main;sort": {3000, 0, 0}, "[lost]": {600, 0, 0}}, baseline)
 	wantChanges(t, little.Functions, "cpu-clock sort 2000+1000")
-	if low := little.Functions[0].Low; low > 400 {
-		t.Errorf("the interval starts at %.0f, as if none of the lost samples could be the baseline's", low)
+	if c := little.Functions[0]; c.Low < 990 || c.High < 1600 {
+		t.Errorf("the interval is %.0f to %.0f, but any of the lost samples could be those of sort", c.Low, c.High)
 	}
 }
 

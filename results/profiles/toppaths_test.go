@@ -17,7 +17,7 @@ func TestTopMatchesPathsAcrossBuilds(t *testing.T) {
 			t.Fatal(err)
 		}
 		for phrase, want := range map[string]bool{
-			"-290 -29% main > middle > leaf": true, "middle with mid": true, "main > mid >": false, "new server+0x20": listsAddresses,
+			"-290 -29% main > middle > leaf": true, "mid to middle": true, "main > mid >": false, "new server+0x20": listsAddresses,
 		} {
 			if strings.Contains(strings.Join(strings.Fields(page.String()), " "), phrase) != want {
 				t.Errorf("against the %s build, want %q: %v, in\n%s", baseBuild, phrase, want, &page)

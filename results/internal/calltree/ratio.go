@@ -56,8 +56,8 @@ func (r Ratio) Of(stacks []int) (value float64, sure bool) {
 	case r.Kind == Change:
 		// A count of n samples has a variance of n.
 		variance := math.Abs(over)*r.Over.Period + math.Abs(under)*r.Under.Period
-		margin := NoiseSigmas*math.Sqrt(variance) + LostMargin(r.Over, r.Under)
-		return (over - under) / math.Abs(under), math.Abs(over-under) > margin
+		sure = LossOf(r.Over, r.Under).Least(over-under) > NoiseSigmas*math.Sqrt(variance)
+		return (over - under) / math.Abs(under), sure
 	case under == 0 && !sure:
 		return math.NaN(), false
 	case r.Kind == Proportion:
@@ -90,13 +90,29 @@ func ChangeOf(event, base *Column) Ratio {
 	return Ratio{"change", event.Name + " against the base", Change, event, base}
 }
 
-// LostMargin returns how much of a change from base lost samples could explain. They may all belong to
-// one place, so it is the difference in what was lost. If either side lost much, it is more than any change.
-func LostMargin(event, base *Column) float64 {
-	if lostShare(event, base) > maxLost {
-		return math.MaxFloat64
+// Loss is what the lost samples of two sides mean for a change between them.
+type Loss struct {
+	// Excess is how much more the arm lost than the base. It may all belong to one place,
+	// whose change is then greater by that much.
+	Excess float64 `json:"excess"`
+	// TooMuch is set if either side lost so much that no change can be judged.
+	TooMuch bool `json:"tooMuch"`
+}
+
+// LossOf returns the loss in an event against the same event of a base.
+func LossOf(event, base *Column) Loss {
+	return Loss{event.Lost - base.Lost, lostShare(event, base) > maxLost}
+}
+
+// Least returns the size of a change, less what lost samples could explain.
+func (l Loss) Least(delta float64) float64 {
+	switch {
+	case l.TooMuch:
+		return 0
+	case delta*l.Excess < 0:
+		return max(math.Abs(delta)-math.Abs(l.Excess), 0)
 	}
-	return math.Abs(event.Lost - base.Lost)
+	return math.Abs(delta)
 }
 
 func lostShare(event, base *Column) float64 {

@@ -41,7 +41,7 @@ func (p *Pair) rename(sides [2]*side, gapped []group) bool {
 		sides[baseSide].has[from], sides[baseSide].has[to] = false, true
 		if before, after := p.Table.Frames[from], &p.Table.Frames[to]; !before.Unnamed() && !after.Unnamed() {
 			after.Was = before.Name
-			names = append(names, after.Name+" with "+before.Name)
+			names = append(names, before.Name+" to "+after.Name)
 		}
 	}
 	for _, stack := range sides[baseSide].stacks {
@@ -53,7 +53,7 @@ func (p *Pair) rename(sides [2]*side, gapped []group) bool {
 	}
 	if len(names) > 0 {
 		slices.Sort(names)
-		p.notef("Compared as renamed, for having the same caller and callees: %s.", Some(names))
+		p.notef("Taken as renamed, for having the same caller and callees: %s.", Some(names))
 	}
 	return len(renamed) > 0
 }
@@ -111,18 +111,17 @@ func skipped(cursors []cursor, other *side) (heaviest []weightedFrame) {
 	return heaviest
 }
 
-// costs is the weight of a side: in all, and by frame without and with callees.
+// costs is the weight of a side: in all, and by frame with its callees.
 type costs struct {
-	total          float64
-	own, inclusive map[int32]float64
+	total     float64
+	inclusive map[int32]float64
 }
 
 func (s *side) costs() costs {
-	c := costs{own: map[int32]float64{}, inclusive: map[int32]float64{}}
+	c := costs{inclusive: map[int32]float64{}}
 	lastSeen := map[int32]int{} // so that a recursive stack counts once
 	for i, stack := range s.stacks {
 		c.total += s.weights[i]
-		c.own[stack[len(stack)-1]] += s.weights[i]
 		for _, frame := range stack {
 			if lastSeen[frame] != i+1 {
 				lastSeen[frame] = i + 1
@@ -134,8 +133,7 @@ func (s *side) costs() costs {
 }
 
 // mostlyCalls reports whether callees of that weight are enough to identify a function.
-// They must be most of its callees, so that it has only one counterpart, and a quarter of its cost.
+// They must be most of its cost, so that it has only one counterpart.
 func (c costs) mostlyCalls(frame int32, weight float64) bool {
-	all := c.inclusive[frame]
-	return all >= minRenamed*c.total && weight > (all-c.own[frame])/2 && weight >= all/4
+	return c.inclusive[frame] >= minRenamed*c.total && weight > c.inclusive[frame]/2
 }

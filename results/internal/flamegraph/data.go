@@ -59,7 +59,7 @@ func (g *Graph) profileData(order []int) object {
 			"name": render.Escape(s.name), "meaning": render.Escape(s.meaning), "event": render.Escape(s.event),
 			"kind": s.ratio.Kind, "over": index(s.ratio.Over), "under": index(s.ratio.Under),
 			"bounds": append([]float64{}, s.bounds...), "swatches": append([]swatch{}, s.swatches...), "rest": s.rest,
-			"keys": append([]swatch{}, s.keys...), "lost": lostMargin(s), "supported": nodeData(s.supported, order),
+			"keys": append([]swatch{}, s.keys...), "loss": loss(s), "supported": nodeData(s.supported, order),
 		}
 	})
 	return object{
@@ -81,11 +81,11 @@ func (g *Graph) profileData(order []int) object {
 	}
 }
 
-func lostMargin(s scale) float64 {
+func loss(s scale) calltree.Loss {
 	if s.ratio.Kind != calltree.Change {
-		return 0
+		return calltree.Loss{}
 	}
-	return calltree.LostMargin(s.ratio.Over, s.ratio.Under)
+	return calltree.LossOf(s.ratio.Over, s.ratio.Under)
 }
 
 // status says how a function stands to the base.

@@ -144,7 +144,7 @@ func (g *Graph) measure(s scale, node calltree.Node) (value float64, sure bool) 
 		return math.NaN(), false
 	case s.supported != nil:
 		_, sure = s.supported[nodeKey{g.inverted, node.Depth, node.Stacks[0]}]
-	case frame.New: // A new caller is new, even if its callees cost what they did.
+	case frame.New && !loss(s).TooMuch: // A new caller is new, even if its callees cost what they did.
 		sure = sure || s.ratio.Over.Sum(node.Stacks) >= calltree.MinSamples*s.ratio.Over.Period
 	}
 	return value, sure

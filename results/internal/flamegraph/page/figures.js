@@ -7,8 +7,9 @@ function ratioOf(profile, scale, sums) {
   const under = sums[scale.under], underPeriod = profile.columns[scale.under].period;
   if (scale.kind === "change") {
     const variance = Math.abs(over) * overPeriod + Math.abs(under) * underPeriod;
-    const margin = profile.noiseSigmas * Math.sqrt(variance) + scale.lost;
-    return { value: (over - under) / Math.abs(under), sure: Math.abs(over - under) > margin };
+    const delta = over - under, { excess, tooMuch } = scale.loss;
+    const least = Math.abs(delta) - (delta * excess < 0 ? Math.abs(excess) : 0);
+    return { value: delta / Math.abs(under), sure: !tooMuch && least > profile.noiseSigmas * Math.sqrt(variance) };
   }
   const sure = Math.abs(over) / overPeriod + Math.abs(under) / underPeriod >= profile.minSamples;
   if (under === 0 && !sure) return { value: NaN, sure };
@@ -23,7 +24,7 @@ function measure(tree, scale, path) {
   const status = profile.statuses[path.frame];
   if (status === "unmatched") return { value: NaN, sure: false };
   if (scale.supported) return { value, sure: scale.supported.includes(tree.key(path)) };
-  const isNew = status === "new" && path.sums[scale.over] >= profile.minSamples * profile.columns[scale.over].period;
+  const isNew = status === "new" && !scale.loss.tooMuch && path.sums[scale.over] >= profile.minSamples * profile.columns[scale.over].period;
   return { value, sure: sure || isNew };
 }
 

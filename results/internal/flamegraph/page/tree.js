@@ -18,7 +18,7 @@
  * @property {number[]} bounds
  * @property {Swatch[]} swatches
  * @property {Swatch[]} keys For a change, the colours of new code and of code that is gone.
- * @property {number} lost How much of a change lost samples could explain.
+ * @property {{excess: number, tooMuch: boolean}} loss As calltree.Loss.
  * @property {string[] | null} supported If set, the keys of the only paths whose ratio is beyond doubt.
  * @property {string} rest What it means that a frame has no swatch.
  *
