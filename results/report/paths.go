@@ -71,10 +71,14 @@ func pathsSummary(c *results.CodeChanges) string {
 
 // pathCells reads like "main > scan", "120 ms", "+31 ms (+26%)" and "+22.1 ms to +40 ms".
 func pathCells(where string, c results.CodeChange) []string {
+	growth := figure.Growth(c.Delta / math.Abs(c.Base))
+	if c.Delta == -c.Base {
+		growth = "gone"
+	}
 	return []string{
 		where,
 		figure.Amount(c.Base, c.Unit),
-		fmt.Sprintf("%s (%s)", figure.Signed(c.Delta, c.Unit), figure.Growth(c.Delta/math.Abs(c.Base))),
+		fmt.Sprintf("%s (%s)", figure.Signed(c.Delta, c.Unit), growth),
 		figure.Signed(c.Low, c.Unit) + " to " + figure.Signed(c.High, c.Unit),
 	}
 }

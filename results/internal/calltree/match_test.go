@@ -97,7 +97,7 @@ func TestWhatOnlyOneSideCanNameIsNotNew(t *testing.T) {
 	leaf.Location = slices.Delete(leaf.Location, 1, 2)
 
 	for note, profiles := range map[string][2]*profile.Profile{
-		"the symbols of server":        {cycles("m;Scan=60 m;Scan;fetch=40 m;sorter;Sort=9"), cycles("m;Scan=60 m;Scan;server+0x10=40 m;server+0x90;Sort=9")},
+		"the symbols of server":        {cycles("m;Scan=60 m;Scan;fetch=40 m;sorter;Sort=9"), cycles("m;Scan=55 m;Scan;Old=5 m;Scan;server+0x10=40 m;server+0x90;Sort=9")},
 		"debug information for server": {inlined, cycles("m;Scan=100 m;Sort=9")},
 	} {
 		for _, pair := range []*Pair{MatchProfiles(profiles[0], profiles[1]), MatchProfiles(profiles[1], profiles[0])} {

@@ -26,7 +26,8 @@ func (s symbols) strippedBeside(other symbols) bool {
 }
 
 // levelSymbols removes the frames that only one side can name, because the other is stripped or has no
-// debug information. Their cost goes to their callers on both sides. Otherwise they would pass for new code.
+// debug information. Their cost goes to their callers on both sides. Otherwise they would pass for new code,
+// and an exported function whose work has moved to a static one would pass for a gain.
 func (p *Pair) levelSymbols(sides [2]*side) {
 	binaryOf := commonBinaries(sides)
 	found := [2]map[string]symbols{}
@@ -40,7 +41,7 @@ func (p *Pair) levelSymbols(sides [2]*side) {
 			ours, theirs := found[i][binaryOf(frame)], found[1-i][binaryOf(frame)]
 			switch index := s.frames[own]; {
 			case frame.Binary == "" || ours.sameBuild || sides[1-i].has[index]:
-			case theirs.strippedBeside(ours), ours.strippedBeside(theirs) && frame.Unnamed():
+			case theirs.strippedBeside(ours), ours.strippedBeside(theirs):
 				hidden[index], stripped[frame.Binary] = true, true
 			case !frame.standalone && ours.hasLines && theirs.functions > 0 && !theirs.hasLines:
 				hidden[index], flat[frame.Binary] = true, true
@@ -49,7 +50,7 @@ func (p *Pair) levelSymbols(sides [2]*side) {
 		s.hide(hidden)
 	}
 	if len(stripped) > 0 {
-		p.notef("Only one side has the symbols of %s, so a function that the other does not name counts as its caller.",
+		p.notef("Only one side has the symbols of %s, so a function that they do not both name counts as its caller.",
 			Some(slices.Sorted(maps.Keys(stripped))))
 	}
 	if len(flat) > 0 {

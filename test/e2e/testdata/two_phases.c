@@ -1,4 +1,4 @@
-/* Spends 40 ms of CPU time in steady(), and argv[1] ms in varied(). */
+/* Spends 40 ms of CPU time in steady(), and argv[1] ms in varied(), below a caller that -D can rename. */
 #include <stdlib.h>
 #include <time.h>
 
@@ -19,9 +19,15 @@ __attribute__((noipa)) static void varied(long ms)
 	spin(ms);
 }
 
-int main(int argc, char **argv)
+__attribute__((noipa)) static int caller(long ms)
 {
 	steady();
-	varied(argc > 1 ? atol(argv[1]) : 0);
+	varied(ms);
+	return 0;
+}
+
+int main(int argc, char **argv)
+{
+	caller(argc > 1 ? atol(argv[1]) : 0);
 	return 0;
 }

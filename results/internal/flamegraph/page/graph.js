@@ -134,6 +134,11 @@ class View {
     this.draw();
   }
 
+  /** @param {Path} path */
+  swatch(path) {
+    return paint(this.tree, this.scale, path);
+  }
+
   draw() {
     const { above, canvas, scroller } = this.ui;
     const rowsAbove = Math.round(scroller.scrollTop / rowHeight);
@@ -144,7 +149,7 @@ class View {
       // A search takes the colour from all else, or a pale match would not stand out.
       const missed = this.search && !found;
       return {
-        swatch: missed ? undefined : paint(this.tree, this.scale, path),
+        swatch: missed ? undefined : this.swatch(path),
         opacity: missed || (!found && path.depth < this.focus.depth) ? 0.35 : 1,
         outline: path === this.cursor ? 2 : found ? 1 : 0,
       };
