@@ -190,7 +190,12 @@ func drawLines(data plot) template.HTML {
 	y := func(value float64) float64 { return bottom - (bottom-top)*l.axis.position(value) }
 	for _, panel := range data.Panels {
 		step := 100 / float64(len(panel.Labels))
-		x := func(category int) float64 { return step * (float64(category) + 0.5) }
+		// The series stand slightly apart, so that no interval hides another.
+		count := float64(len(l.Series.Names))
+		apart := min(0.5, step/(2*count))
+		x := func(p plotPoint) float64 {
+			return step*(float64(p.Category)+0.5) + apart*(float64(l.Series.index[p.Series])-(count-1)/2)
+		}
 
 		d := drawing{Title: panel.Title, Gutter: gutter, Height: height}
 		d.Labels = append(categoryLabels(panel.Labels, data.Wide, bottom+14), chartLabel{xy{50, height - 10}, "", data.Axis})
@@ -206,7 +211,7 @@ func drawLines(data plot) template.HTML {
 		last := map[string]mark{}
 		byCategory := func(a, b plotPoint) int { return a.Category - b.Category }
 		for _, p := range slices.SortedStableFunc(slices.Values(panel.Points), byCategory) {
-			m := l.mark(p, func(value float64) xy { return xy{x(p.Category), y(value)} })
+			m := l.mark(p, func(value float64) xy { return xy{x(p), y(value)} })
 			previous, ok := last[p.Series]
 			between := func(b plotBreak) bool { return previous.Category < b.Before && b.Before <= p.Category }
 			if ok && !slices.ContainsFunc(panel.Breaks, between) {

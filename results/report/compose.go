@@ -103,6 +103,8 @@ func (c *composer) study(s *study, run *results.Run) {
 		ownFindings = nil
 	} else if run.Host.Nodes == 1 && !s.hasMeasuredPlacements() {
 		finding = join(" ", finding, c.once(oneNode))
+	} else {
+		finding = join(" ", finding, s.whyProjected())
 	}
 	c.Lead(finding)
 
@@ -131,8 +133,8 @@ func (c *composer) studyPage(s *study, run *results.Run, findings []string) {
 	c.List(s.armsInWords()...)
 	c.List(s.warnings...)
 	c.verdicts(s, findings)
-	c.Notes(slices.Concat(c.eachOnce(origin(run)), s.Notes, s.legend())...)
 	inGrids = append(inGrids, c.charts(views[main:], "", true)...)
+	c.Notes(slices.Concat(c.eachOnce(origin(run)), s.Notes, s.legend())...)
 
 	graphs := c.flames(s) // first, so that the table can link to them
 	lines := s.listed(inGrids)
@@ -156,12 +158,14 @@ func (c *composer) figures(s *study, lines []*line) {
 		sum = s.summarise(lines)
 	}
 	switch {
-	case sum != nil && c.form == short:
-		c.Table(sum.fitted(render.Terminal))
-	case sum != nil:
+	case sum == nil:
+	case c.form == post:
 		c.Table(sum.table(allExtras))
+	default:
+		c.Table(sum.fitted(render.Terminal))
 	}
 	if sum == nil || c.form >= verbose {
+		c.Heading(3, known(sum != nil, "Each row in full"))
 		c.Table(newTable(lines, append(s.bands(lines), publishedBand(lines))))
 	}
 

@@ -203,6 +203,20 @@ func (s *study) placementEffect(lines []*line) string {
 	return fmt.Sprintf("Against local, %s %s %s.", placed[0].name(), s.verb(), english.WordSeries(effects, "and"))
 }
 
+// whyProjected names the placements that are only projected, with the reason that their other metrics give.
+func (s *study) whyProjected() string {
+	projected := filter(s.lines, func(l *line) bool { return l.metric(results.Time).Source == results.Projected })
+	if len(projected) == 0 {
+		return ""
+	}
+	reason := ""
+	for _, name := range metricNames(projected[:1]) {
+		reason = cmp.Or(reason, projected[0].metric(name).Reason)
+	}
+	placements := distinct(projected, func(l *line) string { return l.Placement })
+	return sentence(join(": ", "Times under "+series(placements)+" are projected", reason))
+}
+
 // inWords reads like "takes 8.5% less time than head (7.3% to 9.6%)". The baseline's name may be left out.
 func (s *study) inWords(c results.Comparison, baseline string) string {
 	text := s.verb() + " " + s.amount(c) + known(baseline != "", " than "+baseline)

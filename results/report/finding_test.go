@@ -63,6 +63,15 @@ func TestAProjectionNeverNamesTheFastest(t *testing.T) {
 	}
 }
 
+func TestAHostWithSeveralNodesSaysWhyItProjects(t *testing.T) {
+	run := labRun(false)
+	run.Host.Nodes = 2
+	run.Find("numa", "baseline", "remote", run.Rows[0].Params).Metrics["cycles"] = results.Unavailable("node 1 has no room")
+	if out := oneLine(printed(t, Text, run)); !strings.Contains(out, "remote and interleave are projected: node 1 has no room.") {
+		t.Error(out)
+	}
+}
+
 func TestEqualArmsAreRarelyCalledTheFastest(t *testing.T) {
 	const trials = 300
 	named := 0

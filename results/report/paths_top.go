@@ -44,7 +44,7 @@ func (c *composer) topPaths(s *study) {
 }
 
 func topTable(lines []*line) render.Table {
-	const corner = "largest changes (--verbose has all)"
+	corner := "largest changes per " + cmp.Or(lines[0].Paths.Per, "round")
 	t := results.Table{Header: []string{corner, lines[0].baseline.label, "change", "interval"}}
 	var sections []string
 	for _, l := range lines {

@@ -183,6 +183,17 @@ func TestSideBySideSaysWhyARowFailed(t *testing.T) {
 	}
 }
 
+func TestColumnsLeaveOutTheSettingThatAllArmsShare(t *testing.T) {
+	run := pgbenchRun()
+	for i := range run.Rows {
+		run.Rows[i].Arm = "enable_indexscan=" + []string{"on", "off"}[i%2]
+	}
+	out := oneLine(printed(t, Text, run))
+	if !strings.Contains(out, "By the value of enable_indexscan:") || strings.Count(out, "clients on off change") != 1 {
+		t.Error(out)
+	}
+}
+
 func TestPostsSayHowToRepeatTheRun(t *testing.T) {
 	run := queriesRun()
 	run.Labels = map[string]string{"commit": "1a2b3c"}

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/cacheprof/cacheprof/internal/render"
 	"github.com/cacheprof/cacheprof/results"
@@ -16,6 +17,7 @@ type summary struct {
 	keys       []string     // one for each line of the table
 	placements []string     // the measured ones first
 	arms       []string     // those with columns; only "" if the arms are the lines
+	prefix     string       // what the columns' titles leave out of the arms' names
 	cells      map[[3]string]*line
 }
 
@@ -42,6 +44,9 @@ func (s *study) summarise(lines []*line) *summary {
 	key := func(l *line) string { return section(l) + "\x00" + name(l) }
 
 	t.arms = distinct(lines, arm)
+	if setting := sharedSetting(t.arms); setting != "" {
+		t.prefix, t.frame.Caption = setting+"=", "By the value of "+setting+":"
+	}
 	for _, l := range lines {
 		t.cells[[3]string{key(l), l.Placement, arm(l)}] = l
 	}
@@ -56,6 +61,19 @@ func (s *study) summarise(lines []*line) *summary {
 	}
 	return t
 }
+
+// sharedSetting returns NAME if there are several arms, and each is called NAME=VALUE.
+func sharedSetting(arms []string) string {
+	name, _, _ := strings.Cut(arms[0], "=")
+	for _, arm := range arms {
+		if value, ok := strings.CutPrefix(arm, name+"="); !ok || value == "" || strings.Contains(value, " ") {
+			return ""
+		}
+	}
+	return known(len(arms) > 1, name)
+}
+
+func (t *summary) title(arm string) string { return strings.TrimPrefix(arm, t.prefix) }
 
 // fitted returns the table with each of the extras that does not make it continue below.
 func (t *summary) fitted(width int) render.Table {
@@ -114,14 +132,14 @@ func (t *summary) metricBand(name, placement string, with extras) render.Band {
 		lacksChange := slices.ContainsFunc(lines, func(l *line) bool { return l != nil && l.timeRatio().Verdict == "" })
 		title := "change"
 		if i == 0 || with.values || projected || lacksChange {
-			band.Columns = append(band.Columns, column(arm, lines, func(l *line) render.Cell {
+			band.Columns = append(band.Columns, column(t.title(arm), lines, func(l *line) render.Cell {
 				if isHeadline {
 					return resultCell(l, name)
 				}
 				return valueCell(l.metric(name))
 			}))
 		} else if len(t.arms) > 2 {
-			title = arm
+			title = t.title(arm)
 		}
 
 		columns := comparisonColumns(title, name, changes)
@@ -149,7 +167,7 @@ func (t *summary) missBand() render.Band {
 		band.Title = placement + ": " + band.Title
 	}
 	for _, arm := range t.arms {
-		title := cmp.Or(arm, known(t.hasPlacements(), placement), "ratio")
+		title := cmp.Or(t.title(arm), known(t.hasPlacements(), placement), "ratio")
 		band.Columns = append(band.Columns, column(title, t.column(placement, arm), func(l *line) render.Cell {
 			return valueCell(l.metric(kind.ratio))
 		}))
@@ -161,7 +179,7 @@ func (t *summary) missBand() render.Band {
 func (t *summary) publishedBand() render.Band {
 	band, placement := render.Band{Title: "published"}, t.placements[0]
 	for _, arm := range t.arms {
-		title := join(": ", known(t.hasPlacements(), placement), known(len(t.arms) > 2, arm))
+		title := join(": ", known(t.hasPlacements(), placement), known(len(t.arms) > 2, t.title(arm)))
 		band.Columns = append(band.Columns, publishedChanges(cmp.Or(title, "change"), t.column(placement, arm), t.headline))
 	}
 	return band
