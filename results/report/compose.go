@@ -98,12 +98,13 @@ func (c *composer) run(run *results.Run) {
 func (c *composer) study(s *study, run *results.Run) {
 	// A study's own findings lead if the rows give no single answer.
 	finding, ownFindings := s.finding(), s.Findings
-	if finding == "" {
+	switch {
+	case finding == "":
 		c.paragraphs(ownFindings)
 		ownFindings = nil
-	} else if run.Host.Nodes == 1 && !s.hasMeasuredPlacements() {
+	case run.Host.Nodes == 1 && !s.hasMeasuredPlacements():
 		finding = join(" ", finding, c.once(oneNode))
-	} else {
+	default:
 		finding = join(" ", finding, s.whyProjected())
 	}
 	c.Lead(finding)

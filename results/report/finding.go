@@ -167,7 +167,8 @@ func tally(lines []*line) string {
 	count("faster", results.Lower)
 	count("slower", results.Higher)
 	count("not told apart", results.Unclear)
-	return fmt.Sprintf("Of %d comparisons with %s, %s %s.", len(lines), baseline, subject, english.WordSeries(counts, "and"))
+	return fmt.Sprintf("Of %d comparisons with %s, %s %s.",
+		len(lines), baseline, subject, english.WordSeries(counts, "and"))
 }
 
 // extremes gives the ends of the range of the clear changes.
