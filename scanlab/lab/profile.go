@@ -129,6 +129,7 @@ func partOf(all *profile.Profile, tag string) *profile.Profile {
 			p.SampleType = append(p.SampleType, &profile.ValueType{Type: name, Unit: t.Unit})
 		}
 	}
+	shareLost(p, tag)
 	for _, sample := range p.Sample {
 		sampledInArm := sample.HasLabel("comm", tag)
 		values := make([]int64, len(columns))
@@ -143,6 +144,35 @@ func partOf(all *profile.Profile, tag string) *profile.Profile {
 		}
 	}
 	return p.Compact() // which drops the samples whose values are all 0
+}
+
+// shareLost gives the tag to its share of what no sample describes. Without that, a profile that
+// lost most of its samples would pass for a whole one.
+func shareLost(p *profile.Profile, tag string) {
+	isLost := func(sample *profile.Sample) bool {
+		if len(sample.Location) != 1 || len(sample.Location[0].Line) != 1 {
+			return false
+		}
+		return sample.Location[0].Line[0].Function.Name == "[lost]"
+	}
+	for _, lost := range p.Sample {
+		if !isLost(lost) {
+			continue
+		}
+		for i, value := range lost.Value {
+			var tagged, all float64
+			for _, sample := range p.Sample {
+				if !isLost(sample) {
+					all += float64(sample.Value[i])
+					if sample.HasLabel("comm", tag) {
+						tagged += float64(sample.Value[i])
+					}
+				}
+			}
+			lost.Value[i] = int64(float64(value) * tagged / max(all, 1))
+		}
+		lost.Label = map[string][]string{"comm": {tag}}
+	}
 }
 
 var anyTag = regexp.MustCompile(`^arm\d+:`)
