@@ -212,11 +212,12 @@ func TestChangesBelowARenamedCaller(t *testing.T) {
 
 func TestChangesByLabel(t *testing.T) {
 	changes := compared(t, "cpu-clock memory-wait off-cpu",
-		folded.Stacks{"main;probe data=index": {400, 100, 0}, "main;probe data=rows": {600, 500, 0}, "main;sleep wait_event=Lock:tuple": {0, 0, 900}},
+		folded.Stacks{"main;probe data=index": {400, 100, 0}, "main;probe data=rows": {600, 500, 0}, "main;walk access=read": {90, 90, 0}, "main;sleep wait_event=Lock:tuple": {0, 0, 900}},
 		folded.Stacks{"main;probe data=index": {700, 400, 0}, "main;probe data=rows": {600, 500, 0}, "main;sleep wait_event=IO:WALSync": {0, 0, 800}})
 	wantChanges(t, changes.Labels,
-		"data memory-wait index 400-300", "wait_event off-cpu Lock:tuple 0+900", "wait_event off-cpu IO:WALSync 800-800")
-	wantChanges(t, changes.Functions, "cpu-clock probe 1300-300", "memory-wait probe 900-300", "off-cpu sleep 800+100")
+		"data memory-wait index 400-300", "data memory-wait [unknown] 0+90", "wait_event off-cpu Lock:tuple 0+900", "wait_event off-cpu IO:WALSync 800-800")
+	wantChanges(t, changes.Functions,
+		"cpu-clock probe 1300-300", "cpu-clock walk 0+90", "memory-wait probe 900-300", "memory-wait walk 0+90", "off-cpu sleep 800+100")
 }
 
 func TestAddressesAreNotChangedFunctions(t *testing.T) {

@@ -168,8 +168,8 @@ func (c *Counts) add(stack int, sample *profile.Sample, lost bool) {
 			c.Events[i].Lost += math.Abs(float64(value))
 		}
 		for _, name := range Labels {
-			if values := sample.Label[name]; len(values) > 0 {
-				c.Events[i].part(Label{name, shorten(values[0])}).Values[stack] += float64(value)
+			if label, ok := labelOf(sample, name); ok {
+				c.Events[i].part(label).Values[stack] += float64(value)
 			}
 		}
 		if len(cpu) > 0 && len(memory) > 0 {
@@ -179,6 +179,14 @@ func (c *Counts) add(stack int, sample *profile.Sample, lost bool) {
 			}
 		}
 	}
+}
+
+func labelOf(sample *profile.Sample, name string) (_ Label, ok bool) {
+	if values := sample.Label[name]; len(values) > 0 {
+		return Label{name, shorten(values[0])}, true
+	}
+	// An access whose address was not found has data all the same.
+	return Label{name, "[unknown]"}, name == DataLabel && len(sample.Label["access"]) > 0
 }
 
 // estimateLostWait takes it that lost samples waited for memory as much as the others.

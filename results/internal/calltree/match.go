@@ -89,12 +89,29 @@ type matcher struct {
 // match matches stacks, none of which weighs 0. If they start with a label's value, that is never skipped.
 func match(all group, labelled bool) *matcher {
 	m := &matcher{least: negligible * (all.weight(armSide) + all.weight(baseSide)), routes: map[[3]int]int{}}
-	m.descend(all, !labelled)
+	// Recursion would keep a copy of the cursors for every depth.
+	pending := m.split(all, !labelled)
+	for len(pending) > 0 {
+		last := len(pending) - 1
+		g := pending[last]
+		m.advance(g)
+		for hasOneCallee(g) {
+			m.advance(g)
+		}
+		pending = append(slices.Delete(pending, last, last+1), m.split(g, true)...)
+	}
 	return m
 }
 
-// descend matches the callees of a group.
-func (m *matcher) descend(g group, maySkip bool) {
+// hasOneCallee reports whether all stacks of a group go on with the same frame, as most do.
+func hasOneCallee(g group) bool {
+	first := g[armSide][0]
+	differs := func(c cursor) bool { return c.at == len(c.frames) || c.frames[c.at] != first.frames[first.at] }
+	return !slices.ContainsFunc(g[armSide], differs) && !slices.ContainsFunc(g[baseSide], differs)
+}
+
+// split returns the callees of a group that both sides have, and grafts the base's other stacks.
+func (m *matcher) split(g group, maySkip bool) (callees []group) {
 	var unmatched []cursor // of the base
 	direct := calls{}
 	for side, cursors := range g {
@@ -110,12 +127,13 @@ func (m *matcher) descend(g group, maySkip bool) {
 		if math.IsInf(callee.imbalance(), 0) || callee.weight(armSide)+callee.weight(baseSide) < m.least {
 			unmatched = append(unmatched, callee[baseSide]...)
 		} else {
-			m.descend(m.advance(callee), true)
+			callees = append(callees, callee)
 		}
 	}
 	if len(unmatched) > 0 {
 		m.grafts = append(m.grafts, graft{routesOf(g[armSide]), unmatched})
 	}
+	return callees
 }
 
 // regroup returns the groups of callees, after the calls without a counterpart have looked for one further down.
@@ -205,7 +223,7 @@ func shortestGap(frames []int32, ours, theirs reach) (gap int) {
 }
 
 // advance moves a group's cursors past their gaps and the frame that they share.
-func (m *matcher) advance(g group) group {
+func (m *matcher) advance(g group) {
 	hasGap := func(c cursor) bool { return c.gap > 0 }
 	if slices.ContainsFunc(g[armSide], hasGap) && slices.ContainsFunc(g[baseSide], hasGap) {
 		m.gapped = append(m.gapped, group{slices.Clone(g[armSide]), slices.Clone(g[baseSide])})
@@ -224,7 +242,6 @@ func (m *matcher) advance(g group) group {
 			c.at++
 		}
 	}
-	return g
 }
 
 // routesOf returns the paths by which some cursors have come. Without cursors, that is the empty path.

@@ -152,11 +152,22 @@ func (s *side) stay(joint *Table) []destination {
 	return destinations
 }
 
+// maxCopiedFrames bounds the memory that it takes to share out stacks over several routes.
+// Past it, the heaviest route takes all.
+const maxCopiedFrames = 20_000_000
+
 // graft returns the destinations of the base's stacks.
 func (p *Pair) graft(sides [2]*side, grafts []graft) []destination {
 	arm, base := sides[armSide], sides[baseSide]
 	destinations := make([]destination, len(base.stacks))
+	room := maxCopiedFrames
 	for _, g := range grafts {
+		for _, c := range g.stacks {
+			room -= (len(g.routes) - 1) * len(c.frames)
+		}
+		if room < 0 {
+			g.routes = g.routes[:1]
+		}
 		var shares [][]float64
 		if len(g.routes) > 1 {
 			for _, event := range base.sum.Events {

@@ -23,7 +23,8 @@ type Options struct {
 	Inverted     bool
 	// Labelled says that each stack's outermost frame is the value of a label.
 	Labelled bool
-	// Changes, if the profile and its base are sums of rounds, is what those rounds show. No other change is coloured.
+	// Changes, if the profile and its base are sums or means of rounds, is what those rounds show.
+	// No other change is coloured.
 	Changes *results.CodeChanges
 }
 
@@ -100,7 +101,7 @@ func (g *Graph) fold(p *profile.Profile, options Options) (counts, base *calltre
 	}
 	pair := calltree.Match(arm, series(options.Base))
 	g.table, g.notes = &pair.Table, pair.Notes
-	if g.changes != nil {
+	if g.changes != nil && g.changes.Per == "" {
 		g.notes = append(g.notes, fmt.Sprintf("Amounts are sums over %d rounds.", g.changes.Rounds))
 	}
 	return pair.Arm[0], pair.Base[0]

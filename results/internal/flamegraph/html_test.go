@@ -328,6 +328,11 @@ func BenchmarkLargeProfile(b *testing.B) {
 			}
 		}
 	})
+	b.Run("match", func(b *testing.B) {
+		for b.Loop() {
+			graph(b, p, Options{Base: p})
+		}
+	})
 	path := save(b, "large.html", graph(b, p, Options{}).WriteHTML)
 	r := newReader(b, graph(b, server(), Options{}))
 	b.Run("open", func(b *testing.B) {

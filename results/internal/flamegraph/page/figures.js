@@ -124,11 +124,13 @@ function tooltip(tree, path, width, scale) {
   const ratios = profile.scales.filter(({ kind, event }) => kind && !event).map((ratio) => {
     const row = element("tr", ratio === scale ? "shown" : "", cell(ratio.name), ratioCell(ratio, measure(tree, ratio, path)));
     if (own) row.append(cell(""), ratioCell(ratio, ratioOf(profile, ratio, own)));
+    if (hasBase) row.append(cell(""), cell(""));
     return row;
   });
   const { event, objects } = dataOf(tree, path, width);
   const data = !event ? [] : objects.map(([name, sum]) => element("tr", "",
-    element("td", "data", `${event.name} at `, element("code", "", name)), cell(amount(sum, profile.columns[event.column])), cell(percent(sum / event.whole))));
+    element("td", "data", `${event.name} at `, element("code", "", name)), cell(amount(sum, profile.columns[event.column])), cell(percent(sum / event.whole)),
+    ...headings.slice(3).map(() => cell(""))));
 
   const bodies = [events, ratios, data].filter((rows) => rows.length > 0).map((rows) => element("tbody", "", ...rows));
   const table = element("table", "", element("thead", "", element("tr", "", ...headings.map(cell))), ...bodies);
