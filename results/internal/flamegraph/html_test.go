@@ -275,6 +275,12 @@ func TestPage(t *testing.T) {
 		r.Press("Enter")
 		r.reads("tooltip", "bottom")
 	})
+	chain := strings.Repeat("caller;", 25)
+	run("chain", graph(t, folded.Profile("cycles", folded.Stacks{chain + "near": {80}, chain + strings.Repeat("far;", 15) + "end": {20}}), Options{}), func(r reader) {
+		r.reads("above", "more rows")
+		r.Press("ArrowDown")
+		r.reads("tooltip", "caller")
+	})
 	run("empty", graph(t, folded.Profile("cycles", nil), Options{}), func(r reader) {
 		r.Type("ic/x")
 		r.Press("Enter")

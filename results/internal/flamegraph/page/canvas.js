@@ -44,16 +44,21 @@ function layOut(tree, focus, column, span) {
 }
 
 /**
- * The row to start at, if only some fit. It is the top unless most of the work would then be out of view,
- * and otherwise the first from which the rows hold nearly as much own work as they can.
+ * The row to start at, if only some fit. It skips as much of the chain of callers at the top as it takes to show
+ * the work. It goes past the end of that chain only if most of the work would otherwise be out of view.
  * @param {Row[]} rows @param {number} fit
  */
 function firstRowOfInterest(rows, fit) {
+  const spare = 2; // rows, so that what matters is not at the very edge
   const covered = rows.map(({ boxes, slivers }) => [...boxes, ...slivers].reduce((sum, { width }) => sum + width, 0));
-  // What is in a row and not in the next is own work.
+  // The own work in view, for each first row. What is in a row and not in the next is own work.
   const held = covered.map((width, first) => width - (covered[first + fit] ?? 0));
   const most = held.reduce((a, b) => Math.max(a, b), 0);
-  return most === 0 || held[0] >= most / 2 ? 0 : held.findIndex((width) => width >= 0.9 * most);
+  const enough = held.findIndex((width) => width >= 0.98 * most);
+  if (enough <= 0) return 0;
+  const chain = rows.findLastIndex(({ boxes }) => boxes.some(({ width }) => width >= 0.9 * covered[0]));
+  const first = Math.max(Math.min(enough + spare, chain - spare), 0);
+  return held[first] >= most / 2 ? first : enough + spare;
 }
 
 /**

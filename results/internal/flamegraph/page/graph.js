@@ -104,12 +104,9 @@ class View {
   open(path) {
     const { scroller } = this.ui;
     this.zoom(path);
-    const spare = 2; // rows, so that the work is not at the very edge
     const fit = Math.floor(scroller.clientHeight / rowHeight);
-    let first = firstRowOfInterest(this.rows, fit);
-    if (first > 0) first += spare;
     // An inverted tree has its work at the top.
-    scroller.scrollTop = (this.tree.inverted ? path.depth - spare : first) * rowHeight;
+    scroller.scrollTop = (this.tree.inverted ? path.depth - 1 : firstRowOfInterest(this.rows, fit)) * rowHeight;
     this.draw();
   }
 
