@@ -8,7 +8,8 @@
 
 PG_MODULE_MAGIC;
 
-/* The process's own clock stands still while it waits for a CPU, so the cost is the same on a busy host. */
+/* The process's own clock stands still while it waits for a CPU, so the cost is the same on a busy
+ * host. */
 static int64 cpu_time(void)
 {
 	struct timespec now;
