@@ -185,7 +185,7 @@ func (w *pgbenchWorkload) runPgbench(server *cluster.Server, m mix, args ...stri
 }
 
 func (w *pgbenchWorkload) declare(e *experiment.Experiment) error {
-	e.Study.ID, e.Study.Title = "pgbench", "pgbench on PostgreSQL servers"
+	e.Study.ID, e.Study.Title = "pgbench", "Many clients on PostgreSQL servers"
 	for _, m := range w.mixes {
 		for _, clients := range w.Clients {
 			t := &pgbenchTrial{pgbenchWorkload: w, mix: m, clients: clients, failures: map[armUnder]string{}}

@@ -63,10 +63,10 @@ func cpuBottleneck(client, server threadTimes, elapsed time.Duration) string {
 }
 
 // scriptBottleneck says how the commands that pgbench runs by itself limited a run, or is empty.
-func scriptBottleneck(s pgbenchSummary) string {
-	if s.serverLatency >= (1-saturated)*s.latency {
+func scriptBottleneck(serverLatency, latency float64) string {
+	if serverLatency >= (1-saturated)*latency {
 		return ""
 	}
 	return fmt.Sprintf(`a transaction spent %.0f%% of its time in the client; shorten the script's \sleep, \shell or \set`,
-		100*(1-s.serverLatency/s.latency))
+		100*(1-serverLatency/latency))
 }

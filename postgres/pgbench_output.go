@@ -20,6 +20,8 @@ type transactionLog struct {
 
 	// succeeded and failed count the whole run's transactions.
 	succeeded, failed int64
+	// totalLatency is that of all that succeeded.
+	totalLatency float64
 	// timed counts each transaction by the share of it that lay in the timed part.
 	// Whole ones would make the throughput of slow transactions jump in large steps.
 	timed float64
@@ -58,6 +60,7 @@ func (l *transactionLog) read(r io.Reader) error {
 
 func (l *transactionLog) add(latency, ended int64) {
 	l.succeeded++
+	l.totalLatency += float64(latency)
 	if ended > l.start && ended <= l.end {
 		l.latencies[latency]++
 		l.ended++
@@ -70,6 +73,10 @@ func (l *transactionLog) add(latency, ended int64) {
 
 // tps returns the transactions per second.
 func (l *transactionLog) tps() float64 { return l.timed / (float64(l.end-l.start) / 1e6) }
+
+// meanLatency returns the seconds of the whole run's transactions. pgbench's own average is worked out from
+// the throughput, and so includes the time between them.
+func (l *transactionLog) meanLatency() float64 { return l.totalLatency / float64(l.succeeded) / 1e6 }
 
 // latency returns the seconds within which a share of the transactions ended. At least one must have.
 //
@@ -91,16 +98,13 @@ func (l *transactionLog) latency(share float64) float64 {
 // A pgbenchSummary is what pgbench -r prints at its end.
 type pgbenchSummary struct {
 	processed int64
-	// latency is a transaction's mean, in milliseconds.
-	latency float64
-	// serverLatency adds up the means of all commands that may wait for the server.
+	// serverLatency adds up the mean seconds of all commands that may wait for the server.
 	// A transaction runs each command at most once, so its mean wait for the server is no longer.
 	serverLatency float64
 }
 
 var (
 	processedLine = regexp.MustCompile(`(?m)^number of transactions actually processed: (\d+)`)
-	latencyLine   = regexp.MustCompile(`(?m)^latency average = ([\d.]+) ms`)
 	// A command's line has its mean latency and, from PostgreSQL 15 on, a count of failures.
 	commandLine   = regexp.MustCompile(`(?m)^ +(\d+\.\d+) +(?:\d+ +)?(.*)$`)
 	clientCommand = regexp.MustCompile(`(?i)^\\(set|sleep|shell|setshell)\b`)
@@ -115,13 +119,13 @@ func parseSummary(output string) (s pgbenchSummary, err error) {
 		return s, err
 	}
 	commands := commandLine.FindAllStringSubmatch(output, -1)
-	if latency := latencyLine.FindStringSubmatch(output); latency != nil && commands != nil {
-		s.latency, _ = strconv.ParseFloat(latency[1], 64) // Without it, no script is taken for slow.
+	if commands == nil {
+		return s, errors.New("pgbench did not give the latencies of its commands")
 	}
 	for _, command := range commands {
 		if !clientCommand.MatchString(command[2]) {
-			mean, _ := strconv.ParseFloat(command[1], 64) // The pattern matches only numbers.
-			s.serverLatency += mean
+			milliseconds, _ := strconv.ParseFloat(command[1], 64) // The pattern matches only numbers.
+			s.serverLatency += milliseconds / 1000
 		}
 	}
 	return s, nil

@@ -179,19 +179,24 @@ func (r *pgbenchRun) readResults(output string) error {
 			return err
 		}
 	}
-	summary, err := parseSummary(output)
-	switch log := r.log; {
-	case err != nil:
-		return err
+	log := r.log
+	switch {
 	case log.failed > 0:
 		r.failure = fmt.Sprintf("%d of %d transactions failed, by a deadlock or a serialization error",
 			log.failed, log.failed+log.succeeded)
-	case log.succeeded != summary.processed:
-		return fmt.Errorf("pgbench logged %d of its %d transactions; set TMPDIR to a folder with more room",
-			log.succeeded, summary.processed)
+		return nil
 	case log.timed == 0:
 		r.failure = "no transaction ran in the timed part; give a longer --duration"
+		return nil
 	}
-	r.bottleneck = cmp.Or(scriptBottleneck(summary), r.bottleneck)
+	summary, err := parseSummary(output)
+	if err != nil {
+		return err
+	}
+	if log.succeeded != summary.processed {
+		return fmt.Errorf("pgbench logged %d of its %d transactions; set TMPDIR to a folder with more room",
+			log.succeeded, summary.processed)
+	}
+	r.bottleneck = cmp.Or(scriptBottleneck(summary.serverLatency, log.meanLatency()), r.bottleneck)
 	return nil
 }

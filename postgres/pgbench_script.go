@@ -139,7 +139,11 @@ func (m mix) install(server *cluster.Server) (args []string, err error) {
 func (m mix) failure(state *os.ProcessState, output string) error {
 	const maxLines = 6
 	lines := m.errorLines(output)
-	return fmt.Errorf("pgbench failed (%v):\n%s", state, strings.Join(lines[:min(len(lines), maxLines)], "\n"))
+	text := strings.Join(lines[:min(len(lines), maxLines)], "\n")
+	if strings.Contains(text, `command "setrandom"`) {
+		text += "\nSince PostgreSQL 9.6, that is written \\set NAME random(MIN, MAX)."
+	}
+	return fmt.Errorf("pgbench failed (%v):\n%s", state, text)
 }
 
 var pgbenchError = regexp.MustCompile(`pgbench: (error|fatal): `)

@@ -27,7 +27,8 @@ func TestTransactionsCountByTheirShareOfTheTimedPart(t *testing.T) {
 0 4 2000000 0 103 500000
 1 1 failed 0 99 0
 `)
-	if l.timed != 0.5+1+0.25 || l.tps() != 0.875 || l.succeeded != 4 || l.failed != 1 || l.ended != 2 {
+	if l.timed != 0.5+1+0.25 || l.tps() != 0.875 || l.succeeded != 4 || l.failed != 1 || l.ended != 2 ||
+		l.meanLatency() != 1.125 {
 		t.Errorf("got %+v", l)
 	}
 }
@@ -85,11 +86,14 @@ func TestSummaryTellsTheServersTimeFromTheClients(t *testing.T) {
 	summaryOf14 := strings.ReplaceAll(summaryOf15, "           0  ", "  ")
 	for _, text := range []string{summaryOf15, summaryOf14} {
 		s, err := parseSummary(text)
-		if err != nil || s != (pgbenchSummary{90, 11, 0.75}) || !strings.Contains(scriptBottleneck(s), "93%") {
-			t.Errorf("got %+v, %v, %q", s, err, scriptBottleneck(s))
+		if err != nil || s.processed != 90 || math.Abs(s.serverLatency-750e-6) > 1e-12 {
+			t.Errorf("got %+v, %v", s, err)
 		}
 	}
-	if got := scriptBottleneck(pgbenchSummary{90, 11, 2}); got != "" {
+	if got := scriptBottleneck(0.75, 11); !strings.Contains(got, "93%") {
+		t.Errorf("a long pause gives %q", got)
+	}
+	if got := scriptBottleneck(2, 11); got != "" {
 		t.Errorf("a short pause gives %q", got)
 	}
 }

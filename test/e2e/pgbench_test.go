@@ -101,7 +101,8 @@ func TestPgbenchGivesNoVerdictOnABadRun(t *testing.T) {
 
 func TestPgbenchRefusesBadInput(t *testing.T) {
 	b := newPgBench(t, map[string]string{
-		"typo.sql": "select 1;\n\\set a random(1,\n", "sets.sql": "SET work_mem TO '1GB';\nselect 1;",
+		"typo.sql": "select 1;\n\\set a random(1,\n", "old.sql": "\\setrandom a 1 10\n",
+		"sets.sql": "SET work_mem TO '1GB';\nselect 1;",
 	})
 	for args, want := range map[string]string{
 		"--pgbench select-only --clients 0":       "--clients takes",
@@ -120,6 +121,7 @@ func TestPgbenchRefusesBadInput(t *testing.T) {
 	b.wantFailure(b.command("--pgbench select-olny"), 1, "neither a file nor a built-in", "select-only")
 	b.wantFailure(b.command("--pgbench sets.sql --set work_mem=4MB"), 1, "sets.sql sets it too")
 	b.wantFailure(b.command("--pgbench typo.sql"), 1, "typo.sql:2")
+	b.wantFailure(b.command("--pgbench old.sql"), 1, "old.sql:1", "random(MIN, MAX)")
 }
 
 func TestPgbenchEndsWithAnInterrupt(t *testing.T) {
