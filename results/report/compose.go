@@ -134,6 +134,7 @@ func (c *composer) studyPage(s *study, run *results.Run, findings []string) {
 	c.List(s.armsInWords()...)
 	c.List(s.warnings...)
 	c.verdicts(s, findings)
+	c.listings(s)
 	inGrids = append(inGrids, c.charts(views[main:], "", true)...)
 	c.Notes(slices.Concat(c.eachOnce(origin(run)), s.Notes, s.legend())...)
 
@@ -145,7 +146,6 @@ func (c *composer) studyPage(s *study, run *results.Run, findings []string) {
 	c.figures(s, lines)
 	c.extraTables(s)
 	c.codeChanges(s)
-	c.listings(s)
 	c.Blocks = append(c.Blocks, graphs.Blocks...)
 }
 
