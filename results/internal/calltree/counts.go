@@ -114,6 +114,7 @@ type Counts struct {
 	preferred string // the profile's default event
 	// For each event, the part whose samples name both nodes, and of that the part where they differ.
 	located, remote []*Column
+	inKernel        []*Column // for each event, the part whose samples fell in the kernel
 }
 
 func newCounts(p *profile.Profile) *Counts {
@@ -122,7 +123,7 @@ func newCounts(p *profile.Profile) *Counts {
 	for _, event := range p.SampleType {
 		period := cmp.Or(float64(facts[event.Type].Period), impliedPeriod(p, event))
 		quantity := Column{Name: shorten(event.Type), Unit: shorten(event.Unit), Period: period}
-		for _, list := range []*[]*Column{&c.Events, &c.located, &c.remote} {
+		for _, list := range []*[]*Column{&c.Events, &c.located, &c.remote, &c.inKernel} {
 			*list = append(*list, quantity.empty())
 		}
 	}
@@ -158,12 +159,16 @@ func impliedPeriod(p *profile.Profile, event *profile.ValueType) float64 {
 }
 
 func (c *Counts) add(stack int, sample *profile.Sample, lost bool) {
+	inKernel := len(sample.Location) > 0 && isKernel(sample.Location[0].Mapping)
 	cpu, memory := sample.Label["cpu_node"], sample.Label["mem_node"]
 	for i, value := range sample.Value {
 		if value == 0 {
 			continue
 		}
 		c.Events[i].Values[stack] += float64(value)
+		if inKernel {
+			c.inKernel[i].Values[stack] += float64(value)
+		}
 		if lost {
 			c.Events[i].Lost += math.Abs(float64(value))
 		}
@@ -180,6 +185,8 @@ func (c *Counts) add(stack int, sample *profile.Sample, lost bool) {
 		}
 	}
 }
+
+func isKernel(m *profile.Mapping) bool { return m != nil && strings.HasPrefix(m.File, "[kernel") }
 
 func labelOf(sample *profile.Sample, name string) (_ Label, ok bool) {
 	if values := sample.Label[name]; len(values) > 0 {

@@ -21,6 +21,9 @@ const (
 	// stray is the weight, relative to the other side's, under which a call counts as absent.
 	// A few samples, of a bad unwind or a rare call site, must not prevent a match.
 	stray = 0.02
+	// minMatched is the share of a function's cost that must be in matching callees for it to be skipped.
+	// Any two functions have a little in common, such as interrupts.
+	minMatched = 0.05
 	// negligible is the share of all weight under which paths are matched only as they stand.
 	negligible = 1e-4
 )
@@ -160,7 +163,7 @@ func regroup(direct calls, maySkip bool) (groups []group) {
 
 // skipGaps splits the calls into those that stay, and those that have a better match past a gap.
 func skipGaps(all calls) (direct, indirect calls) {
-	var loose group
+	var loose [2][][]cursor // by side and by call
 	reaches := [2]reach{{}, {}}
 	direct, indirect = calls{}, calls{}
 	for _, frame := range slices.Sorted(maps.Keys(all)) {
@@ -168,7 +171,7 @@ func skipGaps(all calls) (direct, indirect calls) {
 		weights := [2]float64{g.weight(armSide), g.weight(baseSide)}
 		for side, cursors := range g {
 			if weights[1-side] < stray*weights[side] {
-				loose[side] = append(loose[side], cursors...)
+				loose[side] = append(loose[side], cursors)
 				g[side] = nil
 				for _, c := range cursors {
 					reaches[side].add(c.ahead(), c.weight)
@@ -179,16 +182,36 @@ func skipGaps(all calls) (direct, indirect calls) {
 		}
 		direct[frame] = g
 	}
-	for side, cursors := range loose {
-		for _, c := range cursors {
-			if c.gap = shortestGap(c.ahead(), reaches[side], reaches[1-side]); c.gap > 0 {
-				indirect.add(side, c)
-			} else {
-				direct.add(side, c)
+	for side := range loose {
+		for _, cursors := range loose[side] {
+			findGaps(cursors, reaches[side], reaches[1-side])
+			for _, c := range cursors {
+				if c.gap > 0 {
+					indirect.add(side, c)
+				} else {
+					direct.add(side, c)
+				}
 			}
 		}
 	}
 	return direct, indirect
+}
+
+// findGaps sets the gaps of the stacks of one call, unless hardly any of them has a match.
+func findGaps(cursors []cursor, ours, theirs reach) {
+	var matched, all float64
+	for i := range cursors {
+		c := &cursors[i]
+		all += c.weight
+		if c.gap = shortestGap(c.ahead(), ours, theirs); c.gap > 0 {
+			matched += c.weight
+		}
+	}
+	if matched < minMatched*all {
+		for i := range cursors {
+			cursors[i].gap = 0
+		}
+	}
 }
 
 func (c cursor) ahead() []int32 { return c.frames[c.at:min(len(c.frames), c.at+maxGap+1)] }

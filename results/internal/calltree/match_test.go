@@ -57,6 +57,7 @@ func TestMatch(t *testing.T) {
 		"new code with an old callee":  {"m;copy=10 m;f;copy=100", "m;copy=10", "m;copy=10"},
 		"gone code with an old callee": {"m;copy=10", "m;copy=10 m;f;copy=100", "m;-f;copy=100 m;copy=10"},
 		"other code in its place":      {"m;b=90 m;b;x=10", "m;a=90 m;a;x=10", "m;+b;x=10 m;-a=90"},
+		"only an interrupt in common":  {"m;b=99 m;b;irq=1", "m;a=99 m;a;irq=1", "m;-a;irq=1 m;-a=99"},
 		"moved between callers":        {"m;a=9 m;b=9 m;b;x=50", "m;a=9 m;a;x=50 m;b=9", "m;a;x=50 m;a=9 m;b=9"},
 		"nothing in common":            {"a=1", "b=2", "-b=2"},
 		"an empty arm":                 {"", "b=2", "-b=2"},

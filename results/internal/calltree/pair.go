@@ -199,7 +199,10 @@ func (s *side) move(destinations []destination) (rounds []*Counts) {
 		return moved
 	}
 	for _, r := range s.Rounds {
-		rounds = append(rounds, &Counts{moveAll(r.Events), r.preferred, moveAll(r.located), moveAll(r.remote)})
+		rounds = append(rounds, &Counts{
+			Events: moveAll(r.Events), preferred: r.preferred,
+			located: moveAll(r.located), remote: moveAll(r.remote), inKernel: moveAll(r.inKernel),
+		})
 	}
 	return rounds
 }

@@ -16,6 +16,8 @@ const (
 	// NoiseSigmas is the number of standard errors of sampling under which a change is in doubt.
 	// It is more than two because a reader looks at many frames.
 	NoiseSigmas = 3
+	// MaxUnmeasured is the share of a place that may be beyond measuring, for it to have a ratio.
+	MaxUnmeasured = 0.9
 	// maxLost is the share of an event that may be lost, on either side, for its changes to be judged.
 	maxLost = 0.1
 )
@@ -46,6 +48,8 @@ type Ratio struct {
 	Meaning     string
 	Kind        Kind
 	Over, Under *Column
+	// Unmeasured, unless it is nil, is the part of Under in which Over cannot be measured.
+	Unmeasured *Column
 }
 
 // Of returns the ratio on some stacks, NaN if they have none, and whether enough samples stand behind it.
@@ -58,7 +62,7 @@ func (r Ratio) Of(stacks []int) (value float64, sure bool) {
 		variance := math.Abs(over)*r.Over.Period + math.Abs(under)*r.Under.Period
 		sure = LossOf(r.Over, r.Under).Least(over-under) > NoiseSigmas*math.Sqrt(variance)
 		return (over - under) / math.Abs(under), sure
-	case under == 0 && !sure:
+	case under == 0 && !sure, r.Unmeasured != nil && r.Unmeasured.Sum(stacks) > MaxUnmeasured*under:
 		return math.NaN(), false
 	case r.Kind == Proportion:
 		return min(over/under, 1), sure // Two events are sampled apart, so the part can exceed the whole.
@@ -87,7 +91,7 @@ func (r Ratio) Format(value float64) string {
 
 // ChangeOf relates an event to the same event in a base profile.
 func ChangeOf(event, base *Column) Ratio {
-	return Ratio{"change", event.Name + " against the base", Change, event, base}
+	return Ratio{"change", event.Name + " against the base", Change, event, base, nil}
 }
 
 // Loss is what the lost samples of two sides mean for a change between them.
@@ -134,7 +138,7 @@ func (c *Counts) Ratios() []Ratio {
 		if known.Unit == results.Share {
 			kind = Proportion
 		}
-		found = append(found, Ratio{known.Name, over.Name + " / " + under.Name, kind, over, under})
+		found = append(found, Ratio{known.Name, over.Name + " / " + under.Name, kind, over, under, nil})
 	}
 	if ratio, ok := c.memoryBound(); ok {
 		// Only counted misses say more.
@@ -158,7 +162,9 @@ func (c *Counts) memoryBound() (ratio Ratio, ok bool) {
 	if wait == nil || clock == nil || clock.Total() <= 0 || wait.hasNegative() || clock.hasNegative() {
 		return ratio, false
 	}
-	return Ratio{MemoryBound, "memory-wait / cpu-clock, inferred", Proportion, wait, clock}, true
+	// The kernel's instructions are not decoded, so its memory-wait of 0 says nothing.
+	inKernel := c.inKernel[slices.Index(c.Events, clock)]
+	return Ratio{MemoryBound, "memory-wait / cpu-clock, inferred", Proportion, wait, clock, inKernel}, true
 }
 
 // remoteShareByLabels takes the remote share from the event that has the most samples labelled with their nodes.
@@ -168,7 +174,7 @@ func (c *Counts) remoteShareByLabels() (ratio Ratio, ok bool) {
 		if samples := located.Total() / located.Period; samples > most {
 			most = samples
 			meaning := located.Name + " on another node's memory"
-			ratio = Ratio{results.RemoteShare, meaning, Proportion, c.remote[i], located}
+			ratio = Ratio{results.RemoteShare, meaning, Proportion, c.remote[i], located, nil}
 		}
 	}
 	return ratio, most > 0
@@ -189,7 +195,7 @@ func (c *Counts) Rates() []Ratio {
 		if factor := event.Total() / clock.Total(); factor > 0 && !slices.ContainsFunc(ordinary, event.is) {
 			expected := clock.derive(func(value float64) float64 { return value * factor })
 			meaning := event.Name + " / " + clock.Name + ", where the whole profile is 1"
-			rates = append(rates, Ratio{event.Name + " rate", meaning, Quotient, event, expected})
+			rates = append(rates, Ratio{event.Name + " rate", meaning, Quotient, event, expected, nil})
 		}
 	}
 	return rates

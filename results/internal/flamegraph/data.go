@@ -58,14 +58,15 @@ func (g *Graph) profileData(order []int) object {
 		return object{
 			"name": render.Escape(s.name), "meaning": render.Escape(s.meaning), "event": render.Escape(s.event),
 			"kind": s.ratio.Kind, "over": index(s.ratio.Over), "under": index(s.ratio.Under),
-			"bounds": append([]float64{}, s.bounds...), "swatches": append([]swatch{}, s.swatches...), "rest": s.rest,
+			"unmeasured": index(s.ratio.Unmeasured),
+			"bounds":     append([]float64{}, s.bounds...), "swatches": append([]swatch{}, s.swatches...), "rest": s.rest,
 			"keys": append([]swatch{}, s.keys...), "loss": loss(s), "supported": nodeData(s.supported, order),
 		}
 	})
 	return object{
 		"events": events, "widths": widths, "scales": scales,
 		"width": slices.Index(g.widths, g.width), "scale": render.Escape(g.scale.name), "inverted": g.inverted,
-		"minSamples": calltree.MinSamples, "noiseSigmas": calltree.NoiseSigmas,
+		"minSamples": calltree.MinSamples, "noiseSigmas": calltree.NoiseSigmas, "maxUnmeasured": calltree.MaxUnmeasured,
 		"shownObjects": shownObjects, "labelled": g.table.Labelled, "notes": each(g.notes, render.Escape),
 		"statuses":    each(g.table.Frames, status),
 		"formerNames": each(g.table.Frames, func(f calltree.Frame) string { return render.Escape(f.Was) }),

@@ -57,6 +57,14 @@ func waiting() *profile.Profile {
 	return p
 }
 
+// faulting spends half of its time in the kernel, where waiting cannot be measured.
+func faulting() *profile.Profile {
+	p := folded.Profile("cpu-clock memory-wait", folded.Stacks{"main": {500, 400}, "main;fault": {500, 0}})
+	kernel := &profile.Mapping{ID: 2, File: "[kernel.kallsyms]"}
+	p.Mapping, p.Sample[1].Location[0].Mapping = append(p.Mapping, kernel), kernel
+	return p
+}
+
 // reordered returns a patch and its base. Two callers are renamed, visible below them is 29% cheaper,
 // order is new, and lock is gone.
 func reordered() (patch, base *profile.Profile) {

@@ -204,6 +204,11 @@ func TestPage(t *testing.T) {
 		r.sees(2, 0.7, heat[7].Fill)
 		r.finds(2, 0.7, "memory-bound 83.3%", "memory-wait at rows 400 ms 80.0% memory-wait at <b>index 100 ms 20.0%")
 	})
+	run("kernel", graph(t, faulting(), Options{}), func(r reader) {
+		r.sees(2, 0.2, grey.Fill)
+		r.finds(2, 0.2, "fault", "memory-bound -")
+		r.finds(1, 0.2, "main", "memory-bound 40.0%")
+	})
 	run("labelled", graph(t, folded.Profile("cycles", folded.Stacks{"rows;main;probe": {5}}), Options{Labelled: true, Inverted: true}), func(r reader) {
 		for row, name := range []string{"all", "rows", "probe", "main"} {
 			r.finds(row, 0.5, name)

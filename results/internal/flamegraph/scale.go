@@ -71,7 +71,11 @@ func ratioScale(ratio calltree.Ratio) scale {
 		palette, bounds = slices.Clone(heat), []float64{0.25, 0.5, 0.75, 1, 1.5, 2, 3}
 		slices.Reverse(palette) // Code that waits has a low IPC.
 	}
-	return newScale(ratio, palette, bounds)
+	s := newScale(ratio, palette, bounds)
+	if ratio.Unmeasured != nil {
+		s.rest += ", or in the kernel"
+	}
+	return s
 }
 
 // signScale is for a profile that is itself a difference.

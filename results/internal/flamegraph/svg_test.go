@@ -89,6 +89,12 @@ func TestSVGTooltipNamesTheData(t *testing.T) {
 	}
 }
 
+func TestTheKernelIsNotSaidNeverToWait(t *testing.T) {
+	if got := fills(t, graph(t, faulting(), Options{})); got["fault"] != grey.Fill || got["main"] != heat[4].Fill {
+		t.Errorf("the colours are %v", got)
+	}
+}
+
 func TestSVGKeepsNamesAsText(t *testing.T) {
 	picture := parseSVG(t, graph(t, hostileProfile(), Options{Title: hostile}))
 	if got := picture.Frames[1].Title; !strings.HasPrefix(got, `</script></title><img src=x onerror=alert(1)>&"'\x1b[2J`) {

@@ -12,7 +12,8 @@ function ratioOf(profile, scale, sums) {
     return { value: delta / Math.abs(under), sure: !tooMuch && least > profile.noiseSigmas * Math.sqrt(variance) };
   }
   const sure = Math.abs(over) / overPeriod + Math.abs(under) / underPeriod >= profile.minSamples;
-  if (under === 0 && !sure) return { value: NaN, sure };
+  const unmeasured = sums[scale.unmeasured] ?? 0;
+  if ((under === 0 && !sure) || unmeasured > profile.maxUnmeasured * under) return { value: NaN, sure: false };
   return { value: scale.kind === "proportion" ? Math.min(over / under, 1) : over / under, sure };
 }
 

@@ -15,6 +15,7 @@
  * @property {"proportion" | "quotient" | "change" | ""} kind Empty for the scale of binaries.
  * @property {number} over
  * @property {number} under
+ * @property {number} unmeasured The part of under in which over cannot be measured.
  * @property {number[]} bounds
  * @property {Swatch[]} swatches
  * @property {Swatch[]} keys For a change, the colours of new code and of code that is gone.
@@ -41,6 +42,7 @@
  * @property {boolean} inverted
  * @property {number} minSamples
  * @property {number} noiseSigmas
+ * @property {number} maxUnmeasured
  *
  * @typedef {object} Path A node of the call tree.
  * @property {number} frame
