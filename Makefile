@@ -5,7 +5,7 @@ DIST ?= dist
 TAGS = netgo,osusergo
 export GOFLAGS += -trimpath -tags=$(TAGS)
 
-# Programs that the tests need and Debian lacks: a newer PostgreSQL, and golangci-lint.
+# Programs that Debian lacks: a newer PostgreSQL for some of the tests, and golangci-lint.
 TOOLS ?= /opt/cacheprof-test
 export CACHEPROF_TEST_PG_PREFIX ?= $(TOOLS)
 
@@ -14,7 +14,7 @@ C_SOURCES = $(shell git ls-files '*.c' '*.h')
 CGO_SOURCES = $(shell git ls-files '*.c' ':!bpf' ':!*testdata*')
 COMPILERS = x86_64 aarch64 powerpc64le
 
-.PHONY: build run install uninstall dist bench test lint generate check-generated tools
+.PHONY: build run install uninstall dist bench test lint generate check-generated tools lint-tools
 
 build:
 	go build -o bin/cacheprof ./cmd/cacheprof
@@ -43,7 +43,7 @@ bench: tools
 test: tools
 	go test -count=1 -timeout 30m ./...
 
-lint: tools
+lint: lint-tools
 	go vet -tags=stress,$(TAGS) ./...
 	$(TOOLS)/bin/golangci-lint run --build-tags=stress,$(TAGS)
 	clang-format --dry-run -Werror $(C_SOURCES)
@@ -53,7 +53,7 @@ lint: tools
 		done; \
 	done
 
-generate: tools
+generate: lint-tools
 	go generate ./...
 
 check-generated: generate
@@ -61,7 +61,10 @@ check-generated: generate
 	git diff --exit-code --stat -- bpf
 
 tools:
-	scripts/install-tools.sh $(TOOLS)
+	scripts/install-tools.sh test $(TOOLS)
+
+lint-tools:
+	scripts/install-tools.sh lint $(TOOLS)
 
 # Each part can run alone, and takes flags, as in: make stress-fuzz STRESS='-each 10m'
 STRESS_PARTS = load limits signals scale guest long sanitizers race fuzz

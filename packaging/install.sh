@@ -15,4 +15,4 @@ env -u SUDO_UID -u SUDO_GID "$native" man "$share/man/man1"
 "$native" completion zsh >"$share/zsh/site-functions/_cacheprof"
 "$native" completion fish >"$share/fish/vendor_completions.d/cacheprof.fish"
 
-find README.md LICENSE docs -type f -exec install -D -m 644 {} "$share/doc/cacheprof/{}" ';'
+find README.md CHANGELOG.md LICENSE docs -type f -exec install -D -m 644 {} "$share/doc/cacheprof/{}" ';'

@@ -11,6 +11,7 @@ import (
 	"github.com/google/pprof/profile"
 
 	"github.com/cacheprof/cacheprof/agent"
+	"github.com/cacheprof/cacheprof/experiment"
 	"github.com/cacheprof/cacheprof/internal/safefile"
 	"github.com/cacheprof/cacheprof/probes/numa"
 	"github.com/cacheprof/cacheprof/results"
@@ -67,7 +68,7 @@ func (r *studyRun) countCalls(ctx context.Context, withAgent bool) error {
 			return err
 		}
 		r.warnOfProfile(outcome.Warnings)
-		name := r.ID + "-calls.pb.gz"
+		name := experiment.CallsProfileName(r.ID)
 		probed = callsByCaller(p)
 		source = "by --count (" + name + ")"
 		err = safefile.Write(filepath.Join(r.session.Dir, name), p.Write)
