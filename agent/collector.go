@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cacheprof/cacheprof/agent/internal/access"
 	"github.com/cacheprof/cacheprof/agent/internal/proctree"
 	"github.com/cacheprof/cacheprof/agent/internal/spaces"
 	"github.com/cacheprof/cacheprof/agent/internal/stacks"
@@ -29,6 +30,7 @@ type collector struct {
 	// The caches outlast intervals.
 	spaces   *spaces.Tracker
 	unwinder unwind.Unwinder
+	accesses *accessFinder
 
 	interval *interval
 	nodes    *nodeFinder
@@ -39,7 +41,7 @@ type collector struct {
 }
 
 // newCollector returns a collector for scopes like this one. It has no sources yet.
-func newCollector(like counters.Scope) (*collector, error) {
+func newCollector(like counters.Scope, namesData bool) (*collector, error) {
 	selection, err := newSelection(like)
 	if err != nil {
 		return nil, err
@@ -49,6 +51,7 @@ func newCollector(like counters.Scope) (*collector, error) {
 	c.spaces, err = spaces.NewTracker(spaces.Options{
 		CPUs:      machine.CPUs(),
 		Cgroup:    like.Cgroup,
+		Data:      namesData,
 		OnlyKnown: selection.filter == bpf.ByThread,
 		Throttled: func(id uint64, stopped bool, now uint64) { c.events.throttle(c.interval, id, stopped, now) },
 	})
@@ -56,6 +59,7 @@ func newCollector(like counters.Scope) (*collector, error) {
 		selection.Close()
 		return nil, err
 	}
+	c.accesses = newAccessFinder(c.spaces)
 	return c, nil
 }
 
@@ -79,10 +83,14 @@ func (c *collector) drain() time.Duration {
 	c.selection.Rings.Drain(c)
 	c.spaces.Advance(began) // every older sample has been read
 	c.nodes.flush(c.interval)
+	c.accesses.release()
 
 	wait := c.events.govern(began)
 	if c.nodes.mustAsk() && slices.ContainsFunc(c.events.events, (*sampledEvent).hasAddress) {
 		return min(wait, nodePollInterval)
+	}
+	if c.nodes.mustAsk() && c.interval.waits != nil {
+		return min(wait, timerNodePollInterval)
 	}
 	return wait
 }
@@ -124,7 +132,11 @@ func (c *collector) Sample(sample *bpf.Sample) {
 	column := c.interval.column(event.sampleType)
 	column.duration += sample.Duration
 
-	if whole := c.unwind(sample, event.precise()); !whole {
+	var stalled access.Access
+	if event.infersWait {
+		stalled = c.findAccess(sample)
+	}
+	if whole := c.unwind(sample, event.precise(), stalled.PC); !whole {
 		c.frames = append(c.frames, stacks.Truncated)
 		column.truncated++
 	}
@@ -134,15 +146,20 @@ func (c *collector) Sample(sample *bpf.Sample) {
 
 	labels := stacks.Labels{PID: sample.PID, Comm: sample.Comm, CPUNode: c.nodes.ofCPU(sample.CPU), MemNode: stacks.NoNode}
 	unwound := stackSample{column: column, frames: c.frames, labels: labels, weight: sample.Weight}
-	if event.hasAddress() {
+	switch {
+	case stalled.Size > 0:
+		c.addAccess(sample, unwound, stalled)
+	case event.hasAddress():
+		unwound.labels.Data = c.datum(sample, sample.Address).Name
 		c.nodes.add(c.interval, unwound, sample.Address)
-	} else {
+	default:
 		c.interval.add(unwound)
 	}
 }
 
 // unwind sets c.frames to a sample's stack, and reports whether that is whole.
-func (c *collector) unwind(sample *bpf.Sample, precise bool) (whole bool) {
+// A leaf that is not 0 replaces the interrupted PC, in whose function it lies.
+func (c *collector) unwind(sample *bpf.Sample, precise bool, leaf uint64) (whole bool) {
 	var space spaces.Space
 	c.pcs = c.pcs[:0]
 	whole = !sample.UserUnknown
@@ -156,6 +173,10 @@ func (c *collector) unwind(sample *bpf.Sample, precise bool) (whole bool) {
 			}
 			return unwind.Mapping{File: m.Object.ELF, Start: m.Start, End: m.End, Offset: m.Offset}, true
 		})
+	}
+
+	if leaf != 0 && len(c.pcs) > 0 {
+		c.pcs[0] = leaf
 	}
 
 	sums := c.interval.sums

@@ -50,6 +50,12 @@ func (r *Recording) profile(ctx context.Context, in *interval, outcome Outcome) 
 			profiles.SetFacts(p, sampleType.Type, profiles.Facts{Period: c.meanPeriod()})
 		}
 	}
+	for sampleType, facts := range in.facts {
+		profiles.SetFacts(p, sampleType, facts)
+	}
+	if r.noWait != nil {
+		profiles.SetFacts(p, memoryWait.Name, profiles.Facts{Unavailable: r.noWait.Error()})
+	}
 	return p, outcome
 }
 

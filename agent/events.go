@@ -17,32 +17,55 @@ import (
 	"github.com/cacheprof/cacheprof/probes/host"
 )
 
-// chooseEvents returns the events to sample, and a comment on each default that is left out.
-func chooseEvents(named []events.Event) (chosen []events.Event, omitted []string, err error) {
-	for _, event := range named {
-		if err := event.CheckSampling(); err != nil {
-			return nil, nil, fmt.Errorf("cannot sample %s: %w", event.Name, err)
-		}
-		if !slices.ContainsFunc(chosen, func(e events.Event) bool { return e.Name == event.Name }) {
-			chosen = append(chosen, event)
-		}
+// A choice is what a recording measures with events.
+type choice struct {
+	sampled   []events.Event
+	inferWait bool     // memory-wait, from cpu-clock
+	noWait    error    // why it is left out of the defaults
+	omitted   []string // a line on each default that is left out
+}
+
+func chooseEvents(named []events.Event) (c choice, err error) {
+	clockAndWait, err := events.Parse(cpuClock.Name, memoryWait.Name)
+	if err != nil {
+		return c, err
 	}
-	if len(chosen) > 0 {
-		return chosen, nil, nil
+	clock, wait := clockAndWait[0], clockAndWait[1]
+	add := func(event events.Event) {
+		if event.Name == wait.Name {
+			c.inferWait, event = true, clock
+		}
+		if !slices.ContainsFunc(c.sampled, func(e events.Event) bool { return e.Name == event.Name }) {
+			c.sampled = append(c.sampled, event)
+		}
 	}
 
-	chosen, err = events.Parse("cpu-clock")
-	for _, event := range events.Defaults() {
-		if !event.Hardware() {
-			continue
+	for _, event := range named {
+		if err := event.CheckSampling(); err != nil {
+			return c, fmt.Errorf("cannot sample %s: %w", event.Name, err)
 		}
+		add(event)
+	}
+	if len(named) > 0 {
+		return c, nil
+	}
+
+	add(clock)
+	c.noWait = wait.CheckSampling()
+	hardware := slices.DeleteFunc(events.Defaults(), func(e events.Event) bool { return !e.Hardware() })
+	for _, event := range append([]events.Event{wait}, hardware...) {
 		if reason := event.CheckSampling(); reason != nil {
-			omitted = append(omitted, fmt.Sprintf("%s: unavailable, %v", event.Name, reason))
+			c.omitted = append(c.omitted, fmt.Sprintf("%s: unavailable, %v", event.Name, reason))
 		} else {
-			chosen = append(chosen, event)
+			add(event)
 		}
 	}
-	return chosen, omitted, err
+	return c, nil
+}
+
+// namesData reports whether any sample will have the address of its data.
+func (c choice) namesData() bool {
+	return c.inferWait || slices.ContainsFunc(c.sampled, events.Event.HasAddress)
 }
 
 // An eventSource samples perf events on the CPUs that a target uses. bpf/weight.h explains what
@@ -72,6 +95,7 @@ type eventSource struct {
 type sampledEvent struct {
 	events.Event
 	sampleType ValueType
+	infersWait bool             // its samples also give memory-wait
 	sets       []eventSet       // a clock has two, and any other event one
 	reading    counters.Reading // of the first set, as of the last flush
 }
@@ -96,8 +120,9 @@ type counter struct {
 
 // newEventSource opens the events, disabled. A frequency of 0 is the default, with a cap on the total.
 func newEventSource(
-	selection selection, tracker *spaces.Tracker, cpus targetCPUs, evs []events.Event, frequency int,
+	selection selection, tracker *spaces.Tracker, cpus targetCPUs, chosen choice, frequency int,
 ) (*eventSource, error) {
+	evs := chosen.sampled
 	sampler, err := selection.NewSampler(len(evs))
 	if err != nil {
 		return nil, host.ExplainBPF(err)
@@ -110,7 +135,7 @@ func newEventSource(
 			"sysctl kernel.perf_event_max_sample_rate raises it", s.rateLimit, ceiling)}
 	}
 	for _, event := range evs {
-		s.addEvent(event)
+		s.addEvent(event, chosen.inferWait && event.Name == cpuClock.Name)
 	}
 	if err := s.open(cpus); err != nil {
 		s.close()
@@ -119,8 +144,8 @@ func newEventSource(
 	return s, nil
 }
 
-func (s *eventSource) addEvent(event events.Event) {
-	e := &sampledEvent{Event: event, sampleType: ValueType{event.Name, "count"}}
+func (s *eventSource) addEvent(event events.Event, infersWait bool) {
+	e := &sampledEvent{Event: event, sampleType: ValueType{event.Name, "count"}, infersWait: infersWait}
 	var attr unix.PerfEventAttr
 	stretches := []float64{0}
 	switch {
@@ -266,6 +291,9 @@ func (s *eventSource) loseCPU(cpu int) {
 func (s *eventSource) sampleTypes() (types []ValueType) {
 	for _, e := range s.events {
 		types = append(types, e.sampleType)
+		if e.infersWait {
+			types = append(types, memoryWait)
+		}
 	}
 	return types
 }
@@ -371,6 +399,9 @@ func (s *eventSource) flush(in *interval) error {
 		in.sums.AddLost(column.index, column.lost)
 		e.describe(in, reading.Sub(e.reading).Counts()[0])
 		e.reading = reading
+		if e.infersWait {
+			in.waits.finish(in)
+		}
 	}
 	if tasks := misses.Tasks - s.misses.Tasks; tasks > 0 {
 		in.warn("the target had too many threads to follow, so %d are left out; use --cgroup or -a", tasks)

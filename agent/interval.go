@@ -6,6 +6,7 @@ import (
 
 	"github.com/cacheprof/cacheprof/agent/internal/spaces"
 	"github.com/cacheprof/cacheprof/agent/internal/stacks"
+	"github.com/cacheprof/cacheprof/results/profiles"
 )
 
 // An interval holds the sums of one profile. Nothing that outlasts it refers to it.
@@ -14,6 +15,9 @@ type interval struct {
 	sums     *stacks.Sums
 	columns  map[string]*column // by name
 	measured int                // how many columns the sources have; the rest come from Recording.Add
+
+	waits *waits                    // nil without memory-wait
+	facts map[string]profiles.Facts // of the sample types that have more than a period
 
 	userUnknown bool  // some sample lacks its user frames for want of BTF
 	nodeErr     error // why the kernel would not say where pages are
@@ -43,6 +47,10 @@ func newInterval(sources []source) *interval {
 		}
 	}
 	in.measured = len(in.columns)
+	in.facts = map[string]profiles.Facts{}
+	if in.columns[memoryWait.Name] != nil {
+		in.waits = newWaits()
+	}
 	return in
 }
 
@@ -62,10 +70,15 @@ type stackSample struct {
 	frames []stacks.Frame // leaf first
 	labels stacks.Labels
 	weight int64
+	access timerAccess // if the labels have an Access
 }
 
 func (in *interval) add(s stackSample) {
-	in.sums.Add(in.sums.Row(s.frames, s.labels), s.column.index, s.weight)
+	row := in.sums.Row(s.frames, s.labels)
+	in.sums.Add(row, s.column.index, s.weight)
+	if s.labels.Access != "" {
+		in.waits.add(in, row, s.weight, s.access)
+	}
 	s.column.samples++
 	s.column.weight += s.weight
 	if s.labels.MemNode != stacks.NoNode {

@@ -17,7 +17,9 @@ const (
 	// nodePollInterval is how long a sample with a data address may go unread. The kernel must be
 	// asked about its page while that is still there.
 	nodePollInterval = 4 * time.Millisecond
-	nodeBatchSize    = 256
+	// timerNodePollInterval is that for a timer's samples, which are of pages that stay in use for long.
+	timerNodePollInterval = 25 * time.Millisecond
+	nodeBatchSize         = 256
 )
 
 // A nodeFinder labels samples with the node of their data, on their way into an interval. The

@@ -21,7 +21,7 @@ const DefaultFrequency = 1000
 // RecordOptions adjust [Record].
 type RecordOptions struct {
 	// Events each get a sample type, and one that the host cannot sample is an error. Without any,
-	// the profile has cpu-clock and those of the default hardware events that work.
+	// the profile has cpu-clock, memory-wait and those of the default hardware events that work.
 	Events []events.Event
 	// Frequency replaces DefaultFrequency, and lifts the cap on the rate of all CPUs together.
 	Frequency int
@@ -40,8 +40,7 @@ type RecordOptions struct {
 type Recording struct {
 	session
 	options RecordOptions
-	events  []events.Event
-	omitted []string // a line on each default event that is not sampled
+	choice
 
 	collector *collector     // nil until the first attach
 	program   *spaces.Object // that of the main process, if there is one
@@ -71,11 +70,11 @@ func record(ctx context.Context, target Target, options RecordOptions) (*Recordi
 	if err := host.CheckBPF(); err != nil {
 		return nil, err
 	}
-	evs, omitted, err := chooseEvents(options.Events)
+	chosen, err := chooseEvents(options.Events)
 	if err != nil {
 		return nil, err
 	}
-	r := &Recording{options: options, events: evs, omitted: omitted}
+	r := &Recording{options: options, choice: chosen}
 	if err := r.start(ctx, target, r, options.Paused); err != nil {
 		if r.collector != nil {
 			r.collector.close()
@@ -93,7 +92,7 @@ func record(ctx context.Context, target Target, options RecordOptions) (*Recordi
 func (r *Recording) attach(ctx context.Context, scopes []counters.Scope) (err error) {
 	first := r.collector == nil
 	if first {
-		if r.collector, err = newCollector(scopes[0]); err != nil {
+		if r.collector, err = newCollector(scopes[0], r.namesData()); err != nil {
 			return err
 		}
 	}
@@ -114,7 +113,7 @@ func (r *Recording) attach(ctx context.Context, scopes []counters.Scope) (err er
 	}
 
 	cpus := c.selection.cpus(r.target, scopes)
-	if c.events, err = newEventSource(c.selection, c.spaces, cpus, r.events, r.options.Frequency); err != nil {
+	if c.events, err = newEventSource(c.selection, c.spaces, cpus, r.choice, r.options.Frequency); err != nil {
 		return err
 	}
 	c.sources = append(c.sources, c.events)

@@ -36,6 +36,8 @@ u64 software_totals[MAX_EVENTS];
 
 #define MAX_KERNEL_DEPTH 127
 #define MAX_STACK (64 << 10)
+// A leaf function may keep variables this far below the stack pointer. They can hold addresses.
+#define RED_ZONE 128
 #define MAX_DATA (MAX_STACK + (8 << 10))
 #define CHUNK 4096 // divides every page size
 
@@ -190,12 +192,12 @@ static __always_inline void copy_user_stacks(struct scratch *scratch)
 	find_go_stacks(&go, sp, sample->regs[REG_G], thread);
 
 	// C libraries keep a thread's own data just above its stack. The main thread's ends at argc.
-	u64 end = stop_at(sp, stop_at(sp, sp + MAX_STACK, go.top), thread);
+	u64 end = stop_at(sp, stop_at(sp, sp - RED_ZONE + MAX_STACK, go.top), thread);
 	if (has_btf) {
 		struct mm_struct *mm = KERNEL(task->mm);
 		end = stop_at(sp, end, KERNEL(mm->start_stack) + 64);
 	}
-	sample->stack_size = append_user(scratch, sp, end);
+	sample->stack_size = append_user(scratch, sp - RED_ZONE, end);
 
 	if (go.high) {
 		u64 room = MAX_DATA - scratch->size;

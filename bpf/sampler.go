@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"time"
 	"unsafe"
 
@@ -139,13 +140,29 @@ type Sample struct {
 	Regs        []uint64
 	UserUnknown bool
 	// Stack is the user's memory from the stack pointer up.
-	Stack []byte
+	Stack       []byte
+	withRedZone []byte
 	// Goroutine is set when a Go thread has left a goroutine's stack for its own.
 	Goroutine struct {
 		SP, Base uint64
 		Stack    []byte
 	}
 }
+
+// redZone is RED_ZONE.
+const redZone = 128
+
+// StackWithRedZone returns Stack with the bytes just below it, where a leaf function may keep
+// variables, and the address at which those start.
+func (s *Sample) StackWithRedZone() (base uint64, stack []byte) {
+	if s.Regs == nil {
+		return 0, nil
+	}
+	return s.Regs[stackPointer] - redZone, s.withRedZone
+}
+
+// stackPointer is its place in struct pt_regs.
+var stackPointer = map[string]int{"amd64": 19, "arm64": 31, "ppc64le": 1}[runtime.GOARCH]
 
 // InKernel reports whether the event happened in the kernel.
 func (s *Sample) InKernel() bool { return int64(s.PC) < 0 }
@@ -178,7 +195,8 @@ func (s *Sample) decode(header Header, raw []byte) {
 	}
 	if fixed.UserState == userCopied {
 		data = data[fixed.KernelSize:]
-		s.Regs, s.Stack = fixed.Regs[:], data[:fixed.StackSize]
+		s.Regs, s.withRedZone = fixed.Regs[:], data[:fixed.StackSize]
+		s.Stack = s.withRedZone[min(redZone, len(s.withRedZone)):]
 		s.Goroutine.SP, s.Goroutine.Base = fixed.GoroutineSp, fixed.GoroutineBase
 		s.Goroutine.Stack = data[fixed.StackSize:]
 	}

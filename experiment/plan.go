@@ -3,10 +3,12 @@ package experiment
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/cacheprof/cacheprof/probes/events"
 	"github.com/cacheprof/cacheprof/probes/host"
 	"github.com/cacheprof/cacheprof/probes/numa"
+	"github.com/cacheprof/cacheprof/results/profiles"
 )
 
 // A Plan is the part of an experiment that every command lets its user choose.
@@ -30,11 +32,13 @@ var AllPlacements = []numa.Placement{numa.Local, numa.Remote, numa.Interleave}
 
 // Counted returns the events to count.
 func (p Plan) Counted() []events.Event {
-	if len(p.Events) == 0 {
-		return events.Defaults()
+	if counted := slices.DeleteFunc(slices.Clone(p.Events), onlyInProfiles); len(counted) > 0 {
+		return counted
 	}
-	return p.Events
+	return events.Defaults()
 }
+
+func onlyInProfiles(event events.Event) bool { return event.Name == profiles.MemoryWait }
 
 // CountedLists returns the events to count, as lists for another process to parse.
 func (p Plan) CountedLists() (lists []string) {
@@ -73,7 +77,11 @@ func (p Plan) checkRequired() error {
 		}
 	}
 	for _, event := range p.Events {
-		if err := event.Check(); err != nil {
+		check := event.Check
+		if onlyInProfiles(event) {
+			check = event.CheckSampling
+		}
+		if err := check(); err != nil {
 			return fmt.Errorf("%s: %w", event.Name, err)
 		}
 	}
@@ -86,7 +94,9 @@ func (e *Experiment) resolve() error {
 		return err
 	}
 	for _, event := range e.Events {
-		e.Study.Metrics = append(e.Study.Metrics, event.Name)
+		if !onlyInProfiles(event) {
+			e.Study.Metrics = append(e.Study.Metrics, event.Name)
+		}
 	}
 	if len(e.Placements) > 0 {
 		return nil

@@ -17,6 +17,7 @@ import (
 	"github.com/cacheprof/cacheprof/agent"
 	"github.com/cacheprof/cacheprof/internal/render"
 	"github.com/cacheprof/cacheprof/internal/safefile"
+	"github.com/cacheprof/cacheprof/results/profiles"
 )
 
 func newRecordCommand() *cobra.Command {
@@ -31,6 +32,8 @@ func newRecordCommand() *cobra.Command {
 		Long: `Record samples events with their call stacks, and writes a profile that "cacheprof top",
 "cacheprof flame" and "go tool pprof" read on any machine. It needs root, but no frame pointers.
 Without -e it samples cpu-clock, and the cycles, instructions and LLC events that work here.
+From cpu-clock it infers memory-wait: which code waits for which data, and on which cache lines
+threads contend. That needs no hardware counters.
 
 ` + targetHelp,
 		Example: `  # Where does a running PostgreSQL server miss the cache?
@@ -92,6 +95,9 @@ func record(cmd *cobra.Command, job job, options agent.RecordOptions, output str
 		cmd.PrintErrln(render.EscapeLines(line))
 	}
 	warn(cmd, outcome.Warnings...)
+	for _, line := range profiles.Finding(profile) {
+		cmd.PrintErrln(render.EscapeLines(line))
+	}
 	cmd.PrintErrln(render.EscapeLines(fmt.Sprintf("Wrote %s. Next: cacheprof top %s", output, shellquote.Join(output))))
 	return passOn(cmd, outcome)
 }

@@ -83,6 +83,9 @@ func (m machine) parseOne(spec string) (perfevent.Event, error) {
 		if err != nil || modifiers == "" {
 			return e, err
 		}
+		if e.Kind == perfevent.MemoryWait {
+			return e, errors.New("it takes no modifier, and is always of user code")
+		}
 		e.Name += ":" + modifiers
 		return modified(e, modifiers)
 	}
@@ -105,6 +108,11 @@ func (m machine) parseOne(spec string) (perfevent.Event, error) {
 
 // parseName takes a name in lower case.
 func (m machine) parseName(name string) (perfevent.Event, error) {
+	if name == perfevent.MemoryWait {
+		e := m.resolve("cpu-clock")
+		e.Name, e.Kind, e.Basis = name, name, "inferred from the samples of cpu-clock"
+		return e, nil
+	}
 	names := slices.Concat(portableNames(), slices.Collect(maps.Keys(generic)), slices.Collect(maps.Keys(aliases)))
 	for _, known := range names {
 		if strings.EqualFold(name, known) {
@@ -123,7 +131,7 @@ func (m machine) parseName(name string) (perfevent.Event, error) {
 		terms = name
 	}
 	if terms == "" {
-		return perfevent.Event{}, fmt.Errorf("no such event: use %s, another of perf's generic names such as page-faults, "+
+		return perfevent.Event{}, fmt.Errorf("no such event: use %s, memory-wait, another of perf's generic names such as page-faults, "+
 			"rNNNN or cpu/term=value/", strings.Join(portableNames(), ", "))
 	}
 	e, err := m.onPMU("cpu", terms)

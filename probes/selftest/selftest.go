@@ -87,6 +87,7 @@ func (r *Report) fill(ctx context.Context, cpu int, record host.Recorder) error 
 		}
 		r.Checks = append(r.Checks, check)
 	}
+	r.Checks = append(r.Checks, checkMemoryWait())
 	for _, p := range []numa.Placement{numa.Local, numa.Remote, numa.Interleave} {
 		r.Checks = append(r.Checks, checkPlacement(p, cpu))
 	}

@@ -2,8 +2,8 @@ package profiles
 
 import (
 	"bytes"
-	"maps"
 	"os"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -30,7 +30,7 @@ func TestFactsSurviveWritingAndMerging(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := map[string]Facts{"cycles": {Period: 500}, oddName: {Period: 1 << 60}}
-	if got := FactsOf(read); !maps.Equal(got, want) || len(read.Comments) != 3 {
+	if got := FactsOf(read); !reflect.DeepEqual(got, want) || len(read.Comments) != 3 {
 		t.Errorf("got %v from %q, want %v", got, read.Comments, want)
 	}
 	var text strings.Builder

@@ -41,10 +41,11 @@ func profilers(t testing.TB) []profiler {
 		}
 	}
 	return []profiler{
-		{"cacheprof", []string{cacheprof, "record"}, []string{cacheprof, "top"}, pprofStacks},
+		{"cacheprof", []string{cacheprof, "record", "-e", "memory-wait"}, []string{cacheprof, "top"}, pprofStacks},
 		perf("perf-dwarf", "dwarf"),
 		perf("perf-dwarf-32K", "dwarf,32768"),
 		perf("perf-g", "fp"),
+		{"cacheprof-only-clock", []string{cacheprof, "record"}, []string{cacheprof, "top"}, pprofStacks},
 	}
 }
 

@@ -84,10 +84,10 @@ func FrameAddress(header []byte, addr uint64) (uint64, bool) {
 	return frames, version == 1 && !c.failed
 }
 
-// Start returns the first address of the function that holds addr.
-func (t *Table) Start(addr uint64) (uint64, bool) {
+// Bounds returns where the function that holds addr starts and ends.
+func (t *Table) Bounds(addr uint64) (start, end uint64, ok bool) {
 	f, ok := t.find(addr)
-	return f.start, ok
+	return f.start, f.end, ok
 }
 
 func (t *Table) find(addr uint64) (fde, bool) {

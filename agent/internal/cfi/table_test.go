@@ -39,7 +39,7 @@ func TestRowsAgreeWithBinutils(t *testing.T) {
 		checked := 0
 		for i, want := range rows[:len(rows)-1] {
 			at, _ := strconv.ParseUint(want[1], 16, 64)
-			if _, ok := table.Start(at); !ok || rows[i+1][1] == want[1] {
+			if _, _, ok := table.Bounds(at); !ok || rows[i+1][1] == want[1] {
 				continue // a common entry, a row at a function's end, or one that the next replaces
 			}
 			row := table.Row(at)
@@ -77,7 +77,7 @@ func FuzzParse(f *testing.F) {
 		}
 		table := Parse(data, addr, format)
 		for _, function := range table.functions {
-			if start, ok := table.Start(function.start); ok && start != function.start {
+			if start, _, ok := table.Bounds(function.start); ok && start != function.start {
 				t.Errorf("the function at %#x starts at %#x", function.start, start)
 			}
 			if row := table.Row(function.end - 1); row != nil {

@@ -47,6 +47,7 @@ type File struct {
 	frames            func() []*cfi.Table
 	goTable           func() *gotab.Table
 	symbols           func() []Symbol
+	variables         func() []Symbol
 	symbolTables      func() []symbolTable
 }
 
@@ -109,7 +110,8 @@ func parse(src *safefile.File, path string) (*File, error) {
 	f.frames = sync.OnceValue(f.readFrames)
 	f.goTable = sync.OnceValue(f.readGoTable)
 	f.symbolTables = sync.OnceValue(f.readSymbolTables)
-	f.symbols = sync.OnceValue(f.readSymbols)
+	f.symbols = sync.OnceValue(func() []Symbol { return f.readSymbols(Symbol.isFunction) })
+	f.variables = sync.OnceValue(func() []Symbol { return f.readSymbols(Symbol.isVariable) })
 	return f, nil
 }
 

@@ -23,7 +23,7 @@ const (
 	stubInfix = ".plt_call."
 )
 
-// Symbol is a function in a symbol table.
+// Symbol is a function or a variable in a symbol table.
 type Symbol struct {
 	Addr, Size uint64
 
@@ -143,9 +143,9 @@ func (f *File) readSymbolTables() (tables []symbolTable) {
 	return append(tables, f.readSymbolTable(elf.SHT_SYMTAB), f.readSymbolTable(elf.SHT_DYNSYM))
 }
 
-func (f *File) readSymbols() []Symbol {
+func (f *File) readSymbols(wanted func(Symbol) bool) []Symbol {
 	for _, table := range f.symbolTables() {
-		if symbols := f.functionsIn(table); len(symbols) > 0 {
+		if symbols := f.symbolsIn(table, wanted); len(symbols) > 0 {
 			slices.SortFunc(symbols, func(a, b Symbol) int { return cmp.Compare(a.Addr, b.Addr) })
 			return symbols
 		}
@@ -153,11 +153,11 @@ func (f *File) readSymbols() []Symbol {
 	return nil
 }
 
-// functionsIn does what debug/elf's Symbols does, without making a string of
+// symbolsIn does what debug/elf's Symbols does, without making a string of
 // every name: libLLVM has tens of thousands, and a profile uses a few.
-func (f *File) functionsIn(table symbolTable) []Symbol {
+func (f *File) symbolsIn(table symbolTable, wanted func(Symbol) bool) []Symbol {
 	data, names := table.entries, table.names
-	symbols := make([]Symbol, 0, len(data)/elf.Sym64Size)
+	var symbols []Symbol
 	for ; len(data) >= elf.Sym64Size; data = data[elf.Sym64Size:] {
 		s := Symbol{
 			names: &names,
@@ -171,7 +171,7 @@ func (f *File) functionsIn(table symbolTable) []Symbol {
 		named := int(s.name) < len(names) && names[s.name] != 0
 		// The vDSO's weak aliases have the names of the C library's functions that call it.
 		confusing := f.Path == VDSOPath && elf.ST_BIND(s.info) == elf.STB_WEAK
-		if defined && named && !confusing && s.isFunction() {
+		if defined && named && !confusing && wanted(s) {
 			symbols = append(symbols, s)
 		}
 	}

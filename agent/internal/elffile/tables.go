@@ -23,7 +23,7 @@ func (f *File) FrameRow(addr uint64) *cfi.Row {
 // to the call frame information, which stripping leaves.
 func (f *File) FunctionStart(addr uint64) (uint64, bool) {
 	for _, table := range f.frames() {
-		if start, ok := table.Start(addr); ok {
+		if start, _, ok := table.Bounds(addr); ok {
 			return start, true
 		}
 	}

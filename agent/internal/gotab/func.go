@@ -39,7 +39,7 @@ const (
 
 // Func is one Go function.
 type Func struct {
-	Entry uint64
+	Entry, End uint64
 
 	table  *Table
 	record []byte

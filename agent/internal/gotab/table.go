@@ -114,7 +114,8 @@ func (t *Table) entry(i int) uint64 {
 }
 
 func (t *Table) function(i int) Func {
-	return Func{Entry: t.entry(i), table: t, record: from(t.functions, uint32At(t.functions, 8*uint64(i)+4))}
+	record := from(t.functions, uint32At(t.functions, 8*uint64(i)+4))
+	return Func{Entry: t.entry(i), End: t.entry(i + 1), table: t, record: record}
 }
 
 // uint32At returns 0 past the end of data, which the tables use for "none".

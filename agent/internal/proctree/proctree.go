@@ -51,6 +51,8 @@ type Process struct {
 	State    byte // as ps shows it
 	Parent   int
 	Resident int // pages
+	// HeapStart is where brk grows the heap from.
+	HeapStart uint64
 	// CPU is its user and system time, with that of the children that it has waited for.
 	CPU time.Duration
 	// Exiting is set once it has exited or been killed, and can run no more code of its own.
@@ -66,13 +68,14 @@ func Stat(pid int) Process {
 func parseStat(text []byte) Process {
 	// The numbers of the fields in proc_pid_stat(5).
 	const state, parent, flags, utime, stime, cutime, cstime, threads, rss, pending = 3, 4, 9, 14, 15, 16, 17, 20, 24, 31
+	const startBrk = 47
 	const tick = 10 * time.Millisecond // USER_HZ is 100 on every supported architecture
 	const dying = 0x4 | 0x400          // PF_EXITING and PF_SIGNALED
 
 	// The name may itself hold spaces and parentheses.
 	start, end := bytes.IndexByte(text, '('), bytes.LastIndexByte(text, ')')
 	fields := bytes.Fields(text[end+1:])
-	if start < 0 || end < start || len(fields) <= pending-state {
+	if start < 0 || end < start || len(fields) <= startBrk-state {
 		return Process{}
 	}
 	number := func(field int) int {
@@ -82,12 +85,13 @@ func parseStat(text []byte) Process {
 	// The kernel turns any fatal signal into a pending SIGKILL.
 	killed := number(pending)&(1<<(unix.SIGKILL-1)) != 0
 	return Process{
-		Comm:     string(text[start+1 : end]),
-		State:    fields[0][0],
-		Parent:   number(parent),
-		Resident: number(rss),
-		CPU:      tick * time.Duration(number(utime)+number(stime)+number(cutime)+number(cstime)),
-		Exiting:  killed || number(flags)&dying != 0 && number(threads) <= 1, // the flags are the main thread's
+		Comm:      string(text[start+1 : end]),
+		State:     fields[0][0],
+		Parent:    number(parent),
+		Resident:  number(rss),
+		HeapStart: uint64(number(startBrk)),
+		CPU:       tick * time.Duration(number(utime)+number(stime)+number(cutime)+number(cstime)),
+		Exiting:   killed || number(flags)&dying != 0 && number(threads) <= 1, // the flags are the main thread's
 	}
 }
 

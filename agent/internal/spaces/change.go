@@ -11,10 +11,12 @@ type changeKind int
 
 const (
 	mapped      changeKind = iota + 1 // pid has mapped code
+	mappedData                        // pid has mapped other memory
 	execed                            // pid has replaced its address space
 	forked                            // parent has made the thread tid of pid, which may be a new process
 	exited                            // the thread tid of pid has ended
 	dropped                           // the ring had no room for some changes
+	droppedData                       // the same, for a ring that has only mappings of data
 	throttled                         // the kernel has stopped an event
 	unthrottled                       // and started it again
 )
@@ -29,15 +31,16 @@ type change struct {
 	object           *Object // of the region, once it has been opened
 }
 
-// A region is a range of executable memory, as the kernel describes it.
+// A region is a range of memory, as the kernel describes it.
 type region struct {
 	start, end, offset uint64
-	inode              inode
+	inode              Inode
+	shared, executable bool
 	path               string // as the process sees it
 }
 
-// inode identifies a file as the kernel's records do, which stat may not on btrfs or overlayfs.
-type inode struct{ device, number uint64 }
+// An Inode identifies a file as the kernel's records do, which stat may not on btrfs or overlayfs.
+type Inode struct{ device, number uint64 }
 
 const headerSize = 8
 
@@ -59,7 +62,12 @@ func decode(record []byte) (change, bool) {
 		path, _, _ := bytes.Cut(record[pathOffset:], []byte{0})
 		c.kind = mapped
 		c.region = region{start: u64(16), end: u64(16) + u64(24), offset: u64(32), path: string(path)}
-		c.region.inode = inode{device: unix.Mkdev(u32(40), u32(44)), number: u64(48)}
+		c.region.inode = Inode{device: unix.Mkdev(u32(40), u32(44)), number: u64(48)}
+		c.region.shared = u32(68)&unix.MAP_SHARED != 0
+		c.region.executable = binary.NativeEndian.Uint16(record[4:])&unix.PERF_RECORD_MISC_MMAP_DATA == 0
+		if !c.region.executable {
+			c.kind = mappedData
+		}
 	case unix.PERF_RECORD_COMM:
 		if binary.NativeEndian.Uint16(record[4:])&unix.PERF_RECORD_MISC_COMM_EXEC != 0 {
 			c.kind = execed

@@ -44,14 +44,14 @@ const (
 
 // files holds open the files that the target has mapped.
 type files struct {
-	byInode   map[inode]*Object
+	byInode   map[Inode]*Object
 	byPath    map[string]*Object // those without a file
 	byVersion map[safefile.Version]*Object
 	copied    int64
 }
 
 func newFiles() files {
-	return files{byInode: map[inode]*Object{}, byPath: map[string]*Object{}, byVersion: map[safefile.Version]*Object{}}
+	return files{byInode: map[Inode]*Object{}, byPath: map[string]*Object{}, byVersion: map[safefile.Version]*Object{}}
 }
 
 // object returns what a process has mapped.
@@ -59,7 +59,7 @@ func (f *files) object(pid int, r region) *Object {
 	path := strings.TrimSuffix(r.path, " (deleted)")
 	if r.inode.number == 0 {
 		if path != elffile.VDSOPath {
-			path = "[anon]"
+			path = Anon
 		}
 		return f.fileless(path, nil)
 	}

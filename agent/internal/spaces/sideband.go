@@ -32,21 +32,32 @@ type sideband struct {
 type ring struct {
 	cpu, event int
 	memory     []byte
+	data       bool // it has the mappings of data
 }
 
 // openSideband reports on all tasks on the CPUs or, if a cgroup is given, on those in it.
-func openSideband(cpus []int, cgroup *os.File) (*sideband, error) {
+//
+// Data is mapped far more often than code, and needs no file opened. So its records have rings of
+// their own, which wake nobody until they fill, and whose overflow costs no stack its names.
+func openSideband(cpus []int, cgroup *os.File, data bool) (*sideband, error) {
 	stop, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
 	if err != nil {
 		return nil, os.NewSyscallError("eventfd", err)
 	}
 	s := &sideband{stop: stop}
 	size := max(minRing, ringBudget>>bits.Len(uint(len(cpus))))
-	for _, cpu := range cpus {
-		r, err := openRing(cpu, cgroup, size)
+	wanted := make([]ring, len(cpus))
+	for i, cpu := range cpus {
+		wanted[i].cpu = cpu
+		if data {
+			wanted = append(wanted, ring{cpu: cpu, data: true})
+		}
+	}
+	for _, r := range wanted {
+		err := r.open(cgroup, size)
 		if err != nil {
 			s.close()
-			return nil, fmt.Errorf("follow the mappings on CPU %d: %w", cpu, err)
+			return nil, fmt.Errorf("follow the mappings on CPU %d: %w", r.cpu, err)
 		}
 		s.rings = append(s.rings, r)
 	}
@@ -61,7 +72,7 @@ func WithTimestamps(attr unix.PerfEventAttr) unix.PerfEventAttr {
 	return attr
 }
 
-func openRing(cpu int, cgroup *os.File, size int) (ring, error) {
+func (r *ring) open(cgroup *os.File, size int) (err error) {
 	const records = unix.PerfBitMmap | unix.PerfBitMmap2 | unix.PerfBitComm | unix.PerfBitCommExec | unix.PerfBitTask
 	attr := WithTimestamps(unix.PerfEventAttr{
 		Size:   uint32(unsafe.Sizeof(unix.PerfEventAttr{})),
@@ -70,19 +81,23 @@ func openRing(cpu int, cgroup *os.File, size int) (ring, error) {
 		Bits:   records | unix.PerfBitWatermark,
 		Wakeup: 1,
 	})
+	if r.data {
+		size = minRing
+		attr.Bits = attr.Bits&^records | unix.PerfBitMmapData | unix.PerfBitMmap2
+		attr.Wakeup = minRing / 4
+	}
 	target, flags := -1, unix.PERF_FLAG_FD_CLOEXEC
 	if cgroup != nil {
 		target, flags = int(cgroup.Fd()), flags|unix.PERF_FLAG_PID_CGROUP
 	}
-	event, err := unix.PerfEventOpen(&attr, target, cpu, -1, flags)
-	if err != nil {
-		return ring{}, err
+	if r.event, err = unix.PerfEventOpen(&attr, target, r.cpu, -1, flags); err != nil {
+		return err
 	}
-	memory, err := unix.Mmap(event, 0, os.Getpagesize()+size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	r.memory, err = unix.Mmap(r.event, 0, os.Getpagesize()+size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	if err != nil {
-		unix.Close(event)
+		unix.Close(r.event)
 	}
-	return ring{cpu, event, memory}, err
+	return err
 }
 
 // wait blocks until there may be changes. It returns false once interrupt has been called.
@@ -119,7 +134,11 @@ func (r ring) drain(changes []change) []change {
 		if size > len(rest) {
 			record = slices.Concat(rest, data[:size-len(rest)])
 		}
-		if c, ok := decode(record); ok {
+		c, ok := decode(record)
+		if r.data && c.kind == dropped {
+			c.kind = droppedData
+		}
+		if ok && !(r.data && c.kind == mapped) { // The kernel sends mappings of code to both rings.
 			changes = append(changes, c)
 		}
 		atomic.AddUint64(&control.Data_tail, uint64(size))

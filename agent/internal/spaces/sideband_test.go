@@ -24,7 +24,7 @@ func TestSidebandWrapsAndOverflows(t *testing.T) {
 	binding, err := numa.Resolve(numa.Local, -1)
 	must(err)
 	must(binding.PinThread()) // so that one ring gets everything
-	sideband, err := openSideband(topology.Read().CPUs(), nil)
+	sideband, err := openSideband(topology.Read().CPUs(), nil, false)
 	must(err)
 	defer sideband.close()
 

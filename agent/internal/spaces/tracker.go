@@ -10,9 +10,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
+	"github.com/cacheprof/cacheprof/agent/internal/elffile"
 	"github.com/cacheprof/cacheprof/agent/internal/proctree"
 )
 
@@ -22,6 +22,8 @@ type Options struct {
 	CPUs []int
 	// Cgroup, if it is not nil, limits the tracker to the processes in it.
 	Cgroup *os.File
+	// Data makes it follow all memory, and not only code.
+	Data bool
 	// OnlyKnown limits it to the processes that it has been asked about, and their descendants.
 	OnlyKnown bool
 	// Throttled is called by Advance when the kernel has stopped or restarted an event that was
@@ -47,10 +49,14 @@ type Tracker struct {
 	processes map[int]*process
 	ended     []endedProcess // in order of time
 	lost      bool
+
+	variableNames *elffile.Cache[string]
+	nextFill      time.Time // see fillGaps
 }
 
 type process struct {
 	space   Space
+	regions regions
 	threads map[int]bool
 	kept    bool // even after its end
 	stale   bool // it must be read from /proc
@@ -68,7 +74,7 @@ const exitTime = uint64(5 * time.Second)
 
 // NewTracker starts a tracker.
 func NewTracker(options Options) (*Tracker, error) {
-	sideband, err := openSideband(options.CPUs, options.Cgroup)
+	sideband, err := openSideband(options.CPUs, options.Cgroup, options.Data)
 	if err != nil {
 		return nil, err
 	}
@@ -79,6 +85,9 @@ func NewTracker(options Options) (*Tracker, error) {
 		files:     newFiles(),
 		followed:  map[int]uint64{},
 		processes: map[int]*process{},
+	}
+	if options.Data {
+		t.variableNames = new(elffile.Cache[string])
 	}
 	go t.run()
 	return t, nil
@@ -120,7 +129,7 @@ func byTime(a, b change) int { return cmp.Compare(a.time, b.time) }
 // follows reports whether a change matters. At a fork, it decides that for the new process.
 func (t *Tracker) follows(c change) bool {
 	switch {
-	case !t.options.OnlyKnown, c.kind == dropped, c.kind == throttled, c.kind == unthrottled:
+	case !t.options.OnlyKnown, c.kind == dropped, c.kind == droppedData, c.kind == throttled, c.kind == unthrottled:
 		return true
 	case c.kind != forked || c.pid == c.parent:
 	case t.followed[c.parent] != 0:
@@ -196,6 +205,11 @@ func (t *Tracker) apply(c change) {
 	case mapped:
 		p := t.process(c.pid)
 		p.space = p.space.with(Mapping{c.region.start, c.region.end, c.region.offset, c.object})
+		fallthrough
+	case mappedData:
+		if t.options.Data {
+			t.process(c.pid).regions.add(c.region)
+		}
 	case execed:
 		old := t.processes[c.pid]
 		t.processes[c.pid] = &process{threads: map[int]bool{c.pid: true}, kept: old != nil && old.kept}
@@ -204,7 +218,7 @@ func (t *Tracker) apply(c change) {
 		if c.pid == c.parent {
 			parent.threads[c.tid] = true
 		} else {
-			t.processes[c.pid] = &process{space: parent.space, threads: map[int]bool{c.tid: true}}
+			t.processes[c.pid] = &process{space: parent.space, regions: parent.regions.fork(), threads: map[int]bool{c.tid: true}}
 		}
 	case exited:
 		if p := t.processes[c.pid]; p != nil {
@@ -213,8 +227,8 @@ func (t *Tracker) apply(c change) {
 				t.ended = append(t.ended, endedProcess{c.pid, c.time, p})
 			}
 		}
-	case dropped:
-		t.lost = true
+	case dropped, droppedData:
+		t.lost = t.lost || c.kind == dropped
 		for _, p := range t.processes {
 			p.stale = true
 		}
@@ -270,16 +284,13 @@ func (t *Tracker) read(pid int, p *process) {
 	for _, tid := range proctree.Threads(pid) {
 		p.threads[tid] = true
 	}
-	proc, err := procfs.NewProc(pid)
-	if err != nil {
-		return // it has gone
-	}
-	listed, _ := proc.ProcMaps()
-	for _, m := range listed {
-		if !m.Perms.Execute {
+	for _, r := range listRegions(pid) {
+		if t.options.Data {
+			p.regions.add(r)
+		}
+		if !r.executable {
 			continue
 		}
-		r := region{uint64(m.StartAddr), uint64(m.EndAddr), uint64(m.Offset), inode{m.Dev, m.Inode}, m.Pathname}
 		t.mu.Lock()
 		object := t.files.object(pid, r)
 		t.mu.Unlock()

@@ -31,6 +31,7 @@ func (s *Sums) Profile(ctx context.Context, program *spaces.Object) (*profile.Pr
 	for i, labels := range s.labels.values {
 		labelled[i] = labels.sample()
 	}
+	s.labelData(ctx, labelled)
 
 	for row, k := range s.rows.values {
 		sample := labelled[k.labels]

@@ -16,6 +16,10 @@ type Labels struct {
 	PID              int
 	Comm             [16]byte
 	CPUNode, MemNode int16
+	// Access and Data are the values of profiles.LabelAccess and LabelData, or empty.
+	Access, Data string
+
+	contention uint32 // its number plus 1, or 0
 }
 
 // NoLabels are those of what happened in no known process.
@@ -46,6 +50,8 @@ type Sums struct {
 	rows    numbering[key]
 	callers numbering[string] // the bytes of a []Frame, innermost first
 	labels  numbering[Labels]
+
+	contentions numbering[Contention]
 
 	room       int // in frames
 	overflowed bool

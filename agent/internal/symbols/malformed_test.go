@@ -36,6 +36,7 @@ func exercise(t *testing.T, data []byte) {
 		for offset := uint64(0x500); offset < 0x900; offset += 16 {
 			addr, _ := file.Address(offset)
 			file.FrameRow(addr)
+			file.FunctionBounds(addr)
 			offsets = append(offsets, offset)
 		}
 		named, _ := table.Frames(t.Context(), offsets)
@@ -44,6 +45,12 @@ func exercise(t *testing.T, data []byte) {
 				t.Fatalf("at %#x: got %+v", offsets[i], frames)
 			}
 		}
+		var parts []Part
+		for addr := uint64(0x4000); addr < 0x4100; addr += 4 {
+			variable, _ := file.VariableAt(addr)
+			parts = append(parts, Part{variable.Addr, addr - variable.Addr, 4})
+		}
+		table.Fields(t.Context(), parts)
 		_, _ = table.Find("store::insert")
 		Near("hiden", table)
 	}

@@ -1,6 +1,7 @@
 package perfevent
 
 import (
+	"cmp"
 	"errors"
 
 	"golang.org/x/sys/unix"
@@ -20,6 +21,9 @@ var (
 func (e Event) Check() error {
 	if e.Missing != nil {
 		return e.Missing
+	}
+	if e.Kind == MemoryWait {
+		return errInferred
 	}
 	if !e.Hardware {
 		return e.checkSoftware()
@@ -69,6 +73,10 @@ func (e Event) trial() (bool, error) {
 
 // CheckSampling says why this host cannot sample the event, if it cannot.
 func (e Event) CheckSampling() error {
+	if e.Kind == MemoryWait {
+		landing, err := TryLanding()
+		return cmp.Or(err, landing.Check())
+	}
 	if err := e.Check(); err != nil || !e.Hardware {
 		return err
 	}

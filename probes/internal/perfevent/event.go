@@ -47,7 +47,9 @@ func (e Event) Lacking(reason error) Event {
 }
 
 // Clock reports whether the event's values are nanoseconds.
-func (e Event) Clock() bool { return e.Kind == "cpu-clock" || e.Kind == "task-clock" }
+func (e Event) Clock() bool {
+	return e.Kind == "cpu-clock" || e.Kind == "task-clock" || e.Kind == MemoryWait
+}
 
 // HasAddress reports whether samples may carry a data address. An address of 0 is none.
 func (e Event) HasAddress() bool {

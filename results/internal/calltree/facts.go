@@ -15,6 +15,21 @@ import (
 type Facts struct {
 	// Period is how much of the quantity one sample stands for, on average.
 	Period int64 `json:"period,omitempty"`
+	// Source is "inferred" for a quantity that nothing has counted.
+	Source string `json:"source,omitempty"`
+	// Unavailable says why the profile lacks the sample type.
+	Unavailable string `json:"unavailable,omitempty"`
+
+	// The rest describe memory-wait.
+
+	// Decoded is the share of the time in user code whose instructions could be decoded.
+	Decoded float64 `json:"decoded,omitempty"`
+	// Located is the share of the time at accesses whose data was found.
+	Located float64 `json:"located,omitempty"`
+	// CacheSize is the bytes that a core was taken to have to itself.
+	CacheSize int64 `json:"cache_size,omitempty"`
+	// Spread has, for the most sampled values of the label data, the bytes that their addresses spread over.
+	Spread map[string]int64 `json:"spread,omitempty"`
 }
 
 // The pprof format has no field for facts, and its tools drop fields that they don't know. So each
@@ -34,7 +49,7 @@ func SetFacts(p *profile.Profile, sampleType string, facts Facts) {
 		record, ok := parseFacts(comment)
 		return ok && record.Type == sampleType
 	})
-	encoded, _ := json.Marshal(factsRecord{sampleType, facts}) // Strings and integers always encode.
+	encoded, _ := json.Marshal(factsRecord{sampleType, facts}) // Strings and finite numbers always encode.
 	p.Comments = append(p.Comments, factsPrefix+string(encoded))
 }
 
@@ -43,6 +58,12 @@ func FactsOf(p *profile.Profile) map[string]Facts {
 	facts := map[string]Facts{}
 	for _, comment := range p.Comments {
 		if record, ok := parseFacts(comment); ok {
+			// A merged profile has the facts of each of its parts.
+			for name, bytes := range facts[record.Type].Spread {
+				if record.Spread != nil {
+					record.Spread[name] = max(record.Spread[name], bytes)
+				}
+			}
 			facts[record.Type] = record.Facts
 		}
 	}

@@ -1,0 +1,154 @@
+package agent
+
+import (
+	"encoding/binary"
+	"fmt"
+	"os"
+
+	"github.com/cacheprof/cacheprof/agent/internal/access"
+	"github.com/cacheprof/cacheprof/agent/internal/elffile"
+	"github.com/cacheprof/cacheprof/agent/internal/spaces"
+	"github.com/cacheprof/cacheprof/bpf"
+)
+
+// When one of an accessFinder's caches reaches its limit, it is emptied.
+const (
+	maxSites         = 1 << 15
+	maxFunctionBytes = 2 << 20
+	maxOpenProcesses = 32
+)
+
+// An accessFinder traces a timer's samples to the accesses at which they found their threads.
+type accessFinder struct {
+	tracker *spaces.Tracker
+
+	sites         map[codeAddress]*access.Site // nil where the code can't be decoded
+	functions     map[codeAddress]*access.Function
+	functionBytes int
+
+	sample    *bpf.Sample // the one in hand
+	thread    access.Thread
+	processes map[int]processMemory
+}
+
+// A codeAddress is an address in a file, as linked.
+type codeAddress struct {
+	file *elffile.File
+	addr uint64
+}
+
+func newAccessFinder(tracker *spaces.Tracker) *accessFinder {
+	return &accessFinder{
+		tracker:   tracker,
+		sites:     map[codeAddress]*access.Site{},
+		functions: map[codeAddress]*access.Function{},
+		processes: map[int]processMemory{},
+	}
+}
+
+// find returns the access of a sample in user code, with its PC as the process has it.
+// The size is 0 if the thread was not at one, or if its code could not be decoded.
+func (f *accessFinder) find(sample *bpf.Sample) (found access.Access, decoded bool) {
+	m := f.tracker.Space(sample.PID).Find(sample.PC)
+	if m == nil || m.Object.ELF == nil {
+		return found, false
+	}
+	bias, ok := m.Object.ELF.Bias(m.Start, m.End, m.Offset)
+	if !ok {
+		return found, false
+	}
+	site := f.site(codeAddress{m.Object.ELF, sample.PC - bias})
+	if site == nil {
+		return found, false
+	}
+	f.sample = sample
+	f.thread = access.Thread{Registers: sample.Regs, Bias: bias, Memory: f}
+	if found, ok = site.Access(&f.thread); ok {
+		found.PC += bias
+	}
+	return found, true
+}
+
+func (f *accessFinder) site(at codeAddress) *access.Site {
+	site, known := f.sites[at]
+	if known {
+		return site
+	}
+	if len(f.sites) == maxSites {
+		clear(f.sites)
+	}
+	if start, end, ok := at.file.FunctionBounds(at.addr); ok {
+		site = f.function(codeAddress{at.file, start}, end-start).Site(at.addr)
+	}
+	f.sites[at] = site
+	return site
+}
+
+func (f *accessFinder) function(at codeAddress, size uint64) *access.Function {
+	function := f.functions[at]
+	if function != nil {
+		return function
+	}
+	if f.functionBytes > maxFunctionBytes {
+		clear(f.functions)
+		f.functionBytes = 0
+	}
+	function = access.NewFunction(at.file.Machine, at.addr, at.file.Bytes(at.addr, min(size, access.MaxFunctionSize)))
+	f.functions[at] = function
+	f.functionBytes += function.Size()
+	return function
+}
+
+// Load implements access.Memory. The stack is as it was at the sample, and other memory as it is now.
+func (f *accessFinder) Load(address uint64, size int) (uint64, bool) {
+	var word [8]byte
+	base, stack := f.sample.StackWithRedZone()
+	if into := address - base; into < uint64(len(stack)) {
+		n := copy(word[:size], stack[into:])
+		return binary.LittleEndian.Uint64(word[:]), n == size
+	}
+	// A shared mapping may be a device's, which a read could disturb.
+	d, ok := f.tracker.Datum(f.sample.PID, address)
+	ok = ok && d.Backing == spaces.Inode{} && f.memoryOf(f.sample.PID).readResident(word[:size], address)
+	return binary.LittleEndian.Uint64(word[:]), ok
+}
+
+func (f *accessFinder) memoryOf(pid int) processMemory {
+	memory, known := f.processes[pid]
+	if !known {
+		if len(f.processes) == maxOpenProcesses {
+			f.release()
+		}
+		// If the process has gone, these are nil and every read fails.
+		memory.pages, _ = os.Open(fmt.Sprintf("/proc/%d/pagemap", pid))
+		memory.bytes, _ = os.Open(fmt.Sprintf("/proc/%d/mem", pid))
+		f.processes[pid] = memory
+	}
+	return memory
+}
+
+// release closes the processes' memory, which would not follow an exec or a new use of the PID.
+func (f *accessFinder) release() {
+	for _, memory := range f.processes {
+		memory.pages.Close()
+		memory.bytes.Close()
+	}
+	clear(f.processes)
+}
+
+// processMemory is a process's pagemap and mem files. Unlike process_vm_readv on older kernels,
+// mem takes no NUMA hinting fault, which could move the page to the reader's node.
+type processMemory struct{ pages, bytes *os.File }
+
+// readResident reads from one page, and only if that does not have to be faulted in.
+func (m processMemory) readResident(into []byte, address uint64) bool {
+	const present = 1 << 63
+	pageSize := uint64(os.Getpagesize())
+	var entry [8]byte
+	_, err := m.pages.ReadAt(entry[:], int64(address/pageSize*8))
+	if err != nil || binary.NativeEndian.Uint64(entry[:])&present == 0 || address%pageSize+uint64(len(into)) > pageSize {
+		return false
+	}
+	_, err = m.bytes.ReadAt(into, int64(address))
+	return err == nil
+}
