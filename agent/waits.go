@@ -110,7 +110,7 @@ func newTimerAccess(sample *bpf.Sample, a access.Access, d spaces.Datum) timerAc
 	case d.Backing == spaces.Inode{}:
 		s.Space, s.Address = uint32(sample.PID), a.Address
 	default: // Shared memory gets an address of its own, above those of any process.
-		s.Address = (maphash.Comparable(addressSeed, d.Backing)|1<<63)&^(1<<40-1) + d.Offset
+		s.Address = (maphash.Comparable(addressSeed, d.Backing)|1<<63)&^(1<<40-1) + d.BackingOffset
 	}
 	return timerAccess{s, d}
 }

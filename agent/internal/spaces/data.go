@@ -33,9 +33,10 @@ type Datum struct {
 	File     *elffile.File
 	Variable uint64
 
-	// Backing is the same for all mappings of some shared memory, and Offset is then into that.
-	// It is zero for private memory.
-	Backing Inode
+	// Backing is the same for all mappings of some shared memory, and BackingOffset for one byte of it.
+	// They are zero for private memory.
+	Backing       Inode
+	BackingOffset uint64
 }
 
 // maxRegions is more than the kernel allows by default. The kernel does not report unmapping,
@@ -125,7 +126,7 @@ func (t *Tracker) Datum(pid int, address uint64) (Datum, bool) {
 	}
 	switch {
 	case r.shared:
-		d.Backing = r.inode
+		d.Backing, d.BackingOffset = r.inode, d.Offset
 	case d.Name == Shared: // a private mapping of /dev/zero, or of huge pages
 		d.Name = Anon
 	case d.Name == Anon && p.regions.startsHeap(pid, r):
