@@ -30,6 +30,7 @@ type collector struct {
 	// The caches outlast intervals.
 	spaces   *spaces.Tracker
 	unwinder unwind.Unwinder
+	labelers *labelers
 	accesses *accessFinder
 
 	interval *interval
@@ -113,6 +114,7 @@ func (c *collector) cut() (*interval, error) {
 	for _, s := range c.sources {
 		errs = append(errs, s.flush(in))
 	}
+	c.labelers.flush(in)
 	if c.spaces.Lost() {
 		in.warn("processes started faster than they could be followed, so some frames may be [unknown] or misnamed")
 	}
@@ -145,6 +147,7 @@ func (c *collector) Sample(sample *bpf.Sample) {
 	}
 
 	labels := stacks.Labels{PID: sample.PID, Comm: sample.Comm, CPUNode: c.nodes.ofCPU(sample.CPU), MemNode: stacks.NoNode}
+	labels.Own = c.labelers.labels(sample, sample.Duration)
 	unwound := stackSample{column: column, frames: c.frames, labels: labels, weight: sample.Weight}
 	switch {
 	case stalled.Size > 0:

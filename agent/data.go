@@ -18,6 +18,11 @@ func (c *collector) datum(sample *bpf.Sample, address uint64) spaces.Datum {
 	if (d.Name == spaces.Anon || d.Name == spaces.Stack) && address-base < uint64(len(stack)) {
 		d.Name, d.Size = spaces.Stack, min(d.Size, uint64(len(stack)))
 	}
+	if l := c.labelers.of(sample); l != nil && d.Backing != (spaces.Inode{}) {
+		if name, start, size := l.Data(address); name != "" {
+			d.Name, d.Offset, d.Size = name, address-start, size
+		}
+	}
 	return d
 }
 

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cacheprof/cacheprof/agent/internal/spaces"
+	"github.com/cacheprof/cacheprof/agent/labeler"
 	"github.com/cacheprof/cacheprof/probes/counters"
 	"github.com/cacheprof/cacheprof/probes/events"
 	"github.com/cacheprof/cacheprof/probes/host"
@@ -117,6 +118,12 @@ func (r *Recording) attach(ctx context.Context, scopes []counters.Scope) (err er
 		return err
 	}
 	c.sources = append(c.sources, c.events)
+	c.labelers = newLabelers(labeler.From(ctx), c.events.sampler)
+	if scopes[0].PID > 0 {
+		for _, pid := range r.target.processes() {
+			c.labelers.consider(pid)
+		}
+	}
 	if len(r.options.Count) > 0 {
 		if c.calls, err = newCallSource(ctx, c.selection, c.spaces, r.target, r.options.Count); err != nil {
 			return err

@@ -11,6 +11,6 @@ package bpf
 
 //go:generate -command bpf2go go tool bpf2go -cc clang-14 -strip llvm-strip-14 -target amd64,arm64,ppc64le -no-global-types -cflags "-Wall -Wextra -Werror -mcpu=v2"
 //go:generate bpf2go target target.c
-//go:generate bpf2go -type sample -type counter sample sample.c
+//go:generate bpf2go -type sample -type counter -type watch sample sample.c
 //go:generate bpf2go -type announcement -type site count count.c
 //go:generate bpf2go name name.c

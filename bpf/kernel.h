@@ -64,7 +64,7 @@ const volatile bool has_btf;
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 struct mm_struct {
-	unsigned long start_code, start_stack;
+	unsigned long start_code, end_code, start_stack;
 };
 
 struct thread_struct {

@@ -7,6 +7,7 @@
 #include "target.h"
 
 #include "goroutine.h"
+#include "variables.h"
 #include "weight.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -47,7 +48,7 @@ enum user_state {
 	USER_COPIED,
 };
 
-// The kernel's stack, the user's and the goroutine's follow a sample, in that order.
+// The kernel's stack, the user's, the goroutine's and the values follow a sample, in that order.
 struct sample {
 	struct header header;
 	u64 weight;
@@ -60,12 +61,14 @@ struct sample {
 	u64 goroutine_sp, goroutine_base;
 	u32 kernel_size, stack_size, goroutine_size;
 	u32 user_state;
+	u32 watch; // its ID, or 0
+	u16 value_sizes[MAX_VARIABLES];
 };
 
 struct scratch {
 	u64 size; // of the data so far
 	struct sample sample;
-	u8 data[MAX_DATA + CHUNK];
+	u8 data[MAX_DATA + MAX_VARIABLES * MAX_VALUE];
 };
 
 // One for each CPU, since a per-CPU map's values are too small. The kernel never runs one tracing
@@ -209,6 +212,24 @@ static __always_inline void copy_user_stacks(struct scratch *scratch)
 	}
 }
 
+// Appends the values of the variables that are watched in the current process.
+static __noinline void append_values(struct scratch *scratch)
+{
+	volatile u64 *size = &scratch->size;
+	struct sample *sample = &scratch->sample;
+	struct watch *watch = find_watch();
+
+	sample->watch = watch ? watch->id : 0;
+	for (int i = 0; watch && i < MAX_VARIABLES; i++) {
+		u64 offset = *size, copied = 0;
+		if (offset <= sizeof(scratch->data) - MAX_VALUE)
+			copied = copy_variable(scratch->data + offset, &watch->variables[i]);
+		sample->value_sizes[i] = copied;
+		if (copied != UNREADABLE)
+			*size = offset + copied;
+	}
+}
+
 // Returns how many software events to take one sample of: as many as the last block had in an
 // interval, but fewer while the total is small.
 static __always_inline u64 software_block_size(struct counter *counter)
@@ -295,6 +316,7 @@ int on_overflow(struct perf_context *ctx)
 	sample->user_state = read_user_regs(sample->regs, ctx);
 	if (sample->user_state == USER_COPIED)
 		copy_user_stacks(scratch);
+	append_values(scratch);
 
 	u64 size = *(volatile u64 *)&scratch->size;
 	if (size > sizeof(scratch->data) || !send(sample, sizeof(*sample) + size, false)) {

@@ -62,6 +62,23 @@ type sampleSample struct {
 	StackSize     uint32
 	GoroutineSize uint32
 	UserState     uint32
+	Watch         uint32
+	ValueSizes    [4]uint16
+	_             [4]byte
+}
+
+type sampleWatch struct {
+	_         structs.HostLayout
+	Id        uint32
+	_         [4]byte
+	Variables [4]struct {
+		_        structs.HostLayout
+		Address  uint64
+		Offset   uint32
+		Indirect bool
+		Text     bool
+		_        [2]byte
+	}
 }
 
 // Names of all BPF objects in the ELF.
@@ -74,6 +91,7 @@ const (
 	sampleMapMembers          = "members"
 	sampleMapRings            = "rings"
 	sampleMapScratches        = "scratches"
+	sampleMapWatches          = "watches"
 	sampleProgOnOverflow      = "on_overflow"
 	sampleVarFilter           = "filter"
 	sampleVarHardwareThinning = "hardware_thinning"
@@ -140,6 +158,7 @@ type sampleMapSpecs struct {
 	Members   *ebpf.MapSpec `ebpf:"members"`
 	Rings     *ebpf.MapSpec `ebpf:"rings"`
 	Scratches *ebpf.MapSpec `ebpf:"scratches"`
+	Watches   *ebpf.MapSpec `ebpf:"watches"`
 }
 
 // sampleVariableSpecs contains global variables before they are loaded into the kernel.
@@ -182,6 +201,7 @@ type sampleMaps struct {
 	Members   *ebpf.Map `ebpf:"members"`
 	Rings     *ebpf.Map `ebpf:"rings"`
 	Scratches *ebpf.Map `ebpf:"scratches"`
+	Watches   *ebpf.Map `ebpf:"watches"`
 }
 
 func (m *sampleMaps) Close() error {
@@ -192,6 +212,7 @@ func (m *sampleMaps) Close() error {
 		m.Members,
 		m.Rings,
 		m.Scratches,
+		m.Watches,
 	)
 }
 

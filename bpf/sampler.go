@@ -39,6 +39,7 @@ const (
 type Sampler struct {
 	objects sampleObjects
 	links   []int // by counter
+	hasBTF  bool
 }
 
 // NewSampler loads a sampler for so many events. Its rate must be set before they are enabled.
@@ -56,7 +57,7 @@ func (t *Target) NewSampler(events int) (*Sampler, error) {
 	}
 	spec.Maps["scratches"].MaxEntries = uint32(cpus)
 	spec.Maps["counters"].MaxEntries = uint32(cpus * events * maxTerms)
-	s := new(Sampler)
+	s := &Sampler{hasBTF: t.loader.constants["has_btf"] == true}
 	if err := t.loader.load(spec, nil, &s.objects); err != nil {
 		return nil, err
 	}
@@ -147,6 +148,11 @@ type Sample struct {
 		SP, Base uint64
 		Stack    []byte
 	}
+	// Watch is the ID under which the process's variables are watched, or 0. Values are theirs.
+	Watch  int
+	Values [maxVariables][]byte
+	// Unreadable marks the values that are missing because their pages were not mapped.
+	Unreadable [maxVariables]bool
 }
 
 // redZone is RED_ZONE.
@@ -193,11 +199,19 @@ func (s *Sample) decode(header Header, raw []byte) {
 			s.Kernel = s.Kernel[1:]
 		}
 	}
+	data = data[fixed.KernelSize:]
 	if fixed.UserState == userCopied {
-		data = data[fixed.KernelSize:]
 		s.Regs, s.withRedZone = fixed.Regs[:], data[:fixed.StackSize]
 		s.Stack = s.withRedZone[min(redZone, len(s.withRedZone)):]
 		s.Goroutine.SP, s.Goroutine.Base = fixed.GoroutineSp, fixed.GoroutineBase
-		s.Goroutine.Stack = data[fixed.StackSize:]
+		s.Goroutine.Stack = data[fixed.StackSize:][:fixed.GoroutineSize]
+		data = data[fixed.StackSize+fixed.GoroutineSize:]
+	}
+	if s.Watch = int(fixed.Watch); s.Watch != 0 {
+		for i, size := range fixed.ValueSizes {
+			if s.Unreadable[i] = size == unreadable; !s.Unreadable[i] {
+				s.Values[i], data = data[:size], data[size:]
+			}
+		}
 	}
 }

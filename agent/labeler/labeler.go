@@ -21,8 +21,9 @@ type Labeler interface {
 	// Labels interprets a sample's copies of the variables, which it does not keep.
 	// The weight is the time that the sample stands for, or 0 if that is not known.
 	Labels(values [][]byte, weight time.Duration) Labels
-	// Data names the structure at an address in shared memory, and says where that starts.
-	Data(address uint64) (name string, start uint64, ok bool)
+	// Data names the structure at an address in shared memory, and gives its extent.
+	// The name is empty if there is none.
+	Data(address uint64) (name string, start, size uint64)
 	// Flush ends a profile, and returns a sentence on each kind of label that it lacks.
 	Flush() (warnings []string)
 }
@@ -45,7 +46,7 @@ const (
 // A Variable is a 32-bit word or a C string in a process's memory.
 //
 // Its value is the word's 4 bytes, or the string's first MaxText without the NUL.
-// It is empty if the pointer is null or the memory cannot be read.
+// It is empty if the pointer is null, or if the value at the time of a sample is not known.
 type Variable struct {
 	Address uint64
 	// Indirect says that Address holds a pointer, and that the value is Offset bytes past its target.

@@ -16,12 +16,16 @@ type allocation struct {
 // allocations are in order of address, and do not overlap.
 type allocations []allocation
 
-func (as allocations) find(address uint64) (allocation, bool) {
+// anonymous is what pg_shmem_allocations calls the memory that has no entry.
+const anonymous = "<anonymous>"
+
+// find returns the zero allocation for an address outside the segment.
+func (as allocations) find(address uint64) allocation {
 	i := sort.Search(len(as), func(i int) bool { return as[i].end > address })
 	if i == len(as) || as[i].start > address {
-		return allocation{}, false
+		return allocation{}
 	}
-	return as[i], true
+	return as[i]
 }
 
 // The segment's header is a PGShmemHeader.
@@ -57,7 +61,7 @@ func readAllocations(p *program) (allocations, error) {
 	if m.uint32(start) != segmentMagic {
 		return nil, errIndexDiffers
 	}
-	segment := allocation{"<anonymous>", start, start + m.uint64(start+segmentSizeOffset)}
+	segment := allocation{anonymous, start, start + m.uint64(start+segmentSizeOffset)}
 	index := m.uint64(start + segmentIndexOffset)
 
 	named, err := readIndex(m, index, p.major)
@@ -70,7 +74,7 @@ func readAllocations(p *program) (allocations, error) {
 		named = slices.Insert(named, 0, allocation{"MainLWLockArray", locks, index})
 	}
 	all, err := fill(segment, named)
-	if blocks, _ := all.find(p.pointer("BufferBlocks")); err != nil || blocks.name != "Buffer Blocks" {
+	if err != nil || all.find(p.pointer("BufferBlocks")).name != "Buffer Blocks" {
 		return nil, errIndexDiffers
 	}
 	return all, nil

@@ -129,9 +129,12 @@ func word(value []byte) uint32 {
 	return binary.NativeEndian.Uint32(value)
 }
 
-func (s *server) Data(address uint64) (name string, start uint64, ok bool) {
-	a, ok := s.allocations.find(address)
-	return a.name, a.start, ok
+func (s *server) Data(address uint64) (name string, start, size uint64) {
+	a := s.allocations.find(address)
+	if a.name == anonymous { // Its parts share the name, so only an offset in the segment tells them apart.
+		a.start, a.end = s.allocations[0].start, s.allocations[len(s.allocations)-1].end
+	}
+	return a.name, a.start, a.end - a.start
 }
 
 func (s *server) Flush() []string {

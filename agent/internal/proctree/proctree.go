@@ -57,7 +57,11 @@ type Process struct {
 	CPU time.Duration
 	// Exiting is set once it has exited or been killed, and can run no more code of its own.
 	Exiting bool
+	Image   Image
 }
+
+// An Image is where exec has put a program. It is zero without the right to trace the process.
+type Image struct{ StartCode, EndCode, StartStack uint64 }
 
 // Stat describes a process, with zeros if it has gone. Package procfs takes five times as long.
 func Stat(pid int) Process {
@@ -68,7 +72,7 @@ func Stat(pid int) Process {
 func parseStat(text []byte) Process {
 	// The numbers of the fields in proc_pid_stat(5).
 	const state, parent, flags, utime, stime, cutime, cstime, threads, rss, pending = 3, 4, 9, 14, 15, 16, 17, 20, 24, 31
-	const startBrk = 47
+	const startCode, endCode, startStack, startBrk = 26, 27, 28, 47
 	const tick = 10 * time.Millisecond // USER_HZ is 100 on every supported architecture
 	const dying = 0x4 | 0x400          // PF_EXITING and PF_SIGNALED
 
@@ -92,6 +96,7 @@ func parseStat(text []byte) Process {
 		HeapStart: uint64(number(startBrk)),
 		CPU:       tick * time.Duration(number(utime)+number(stime)+number(cutime)+number(cstime)),
 		Exiting:   killed || number(flags)&dying != 0 && number(threads) <= 1, // the flags are the main thread's
+		Image:     Image{uint64(number(startCode)), uint64(number(endCode)), uint64(number(startStack))},
 	}
 }
 

@@ -11,8 +11,9 @@ import (
 )
 
 func TestStatOfAnAwkwardName(t *testing.T) {
-	text := "7 (a) S 9 (b) R 42 7 7 0 -1 4 0 0 0 0 1 2 3 4 20 0 1 0 100 8192 300 0 0 0 0 0 0 0 0 0 0 0 0 17 1 0 0 0 0 0 0 0 0 4096"
-	if got, want := parseStat([]byte(text)), (Process{"a) S 9 (b", 'R', 42, 300, 4096, 100 * time.Millisecond, true}); got != want {
+	text := "7 (a) S 9 (b) R 42 7 7 0 -1 4 0 0 0 0 1 2 3 4 20 0 1 0 100 8192 300 0 5 6 7 0 0 0 0 0 0 0 0 17 1 0 0 0 0 0 0 0 0 4096"
+	want := Process{"a) S 9 (b", 'R', 42, 300, 4096, 100 * time.Millisecond, true, Image{5, 6, 7}}
+	if got := parseStat([]byte(text)); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 	if self := Stat(os.Getpid()); self.Parent != os.Getppid() || self.Resident == 0 {

@@ -100,5 +100,12 @@ func (l Labels) sample() profile.Sample {
 		sample.Label["comm"] = []string{strings.ToValidUTF8(comm, "?")}
 		sample.NumLabel = map[string][]int64{"pid": {int64(l.PID)}}
 	}
+	if l.Own != NoLabels.Own {
+		for _, label := range l.Own.Value() {
+			if label.Value != "" {
+				sample.Label[label.Key] = []string{label.Value}
+			}
+		}
+	}
 	return sample
 }

@@ -3,9 +3,12 @@ package stacks
 
 import (
 	"slices"
+	"unique"
 	"unsafe"
 
 	"github.com/google/pprof/profile"
+
+	"github.com/cacheprof/cacheprof/agent/labeler"
 )
 
 // NoNode is the node of what has none, or an unknown one.
@@ -18,6 +21,8 @@ type Labels struct {
 	CPUNode, MemNode int16
 	// Access and Data are the values of profiles.LabelAccess and LabelData, or empty.
 	Access, Data string
+	// Own are those that the program's labeler gave, if it has one.
+	Own unique.Handle[labeler.Labels]
 
 	contention uint32 // its number plus 1, or 0
 }
