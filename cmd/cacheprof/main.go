@@ -15,11 +15,14 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/cacheprof/cacheprof/agent/labeler"
+	"github.com/cacheprof/cacheprof/postgres/inspect"
 )
 
 func main() {
 	ctx, stop := catchSignals()
-	status := execute(ctx, newRootCommand())
+	status := execute(labeler.With(ctx, inspect.Find), newRootCommand())
 	stop()
 	os.Exit(status)
 }

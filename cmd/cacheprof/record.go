@@ -15,8 +15,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cacheprof/cacheprof/agent"
+	"github.com/cacheprof/cacheprof/agent/labeler"
 	"github.com/cacheprof/cacheprof/internal/render"
 	"github.com/cacheprof/cacheprof/internal/safefile"
+	"github.com/cacheprof/cacheprof/postgres/inspect"
 	"github.com/cacheprof/cacheprof/results/profiles"
 )
 
@@ -74,7 +76,8 @@ threads contend. That needs no hardware counters.
 }
 
 func record(cmd *cobra.Command, job job, options agent.RecordOptions, output string) error {
-	recording, err := agent.Record(cmd.Context(), job.target, options)
+	var servers inspect.Servers
+	recording, err := agent.Record(labeler.With(cmd.Context(), servers.Find), job.target, options)
 	if err != nil {
 		return err
 	}
@@ -97,6 +100,11 @@ func record(cmd *cobra.Command, job job, options agent.RecordOptions, output str
 	warn(cmd, outcome.Warnings...)
 	for _, line := range profiles.Finding(profile) {
 		cmd.PrintErrln(render.EscapeLines(line))
+	}
+	if summary := servers.Summary(profile); summary != nil {
+		cmd.PrintErrln()
+		_ = summary.WriteText(cmd.ErrOrStderr(), render.Terminal) // The profile is saved.
+		cmd.PrintErrln()
 	}
 	cmd.PrintErrln(render.EscapeLines(fmt.Sprintf("Wrote %s. Next: cacheprof top %s", output, shellquote.Join(output))))
 	return passOn(cmd, outcome)
