@@ -29,6 +29,17 @@ type accessFinder struct {
 	sample    *bpf.Sample // the one in hand
 	thread    access.Thread
 	processes map[int]processMemory
+	// loaded has the latest words that were read, for the samples that outlive their process.
+	loaded [256]struct {
+		loadedWord
+		value uint64
+	}
+}
+
+type loadedWord struct {
+	pid     int
+	address uint64
+	size    int
 }
 
 // A codeAddress is an address in a file, as linked.
@@ -109,8 +120,14 @@ func (f *accessFinder) Load(address uint64, size int) (uint64, bool) {
 	}
 	// A shared mapping may be a device's, which a read could disturb.
 	d, ok := f.tracker.Datum(f.sample.PID, address)
-	ok = ok && d.Backing == spaces.Inode{} && f.memoryOf(f.sample.PID).readResident(word[:size], address)
-	return binary.LittleEndian.Uint64(word[:]), ok
+	if !ok || d.Backing != (spaces.Inode{}) {
+		return 0, false
+	}
+	wanted, earlier := loadedWord{f.sample.PID, address, size}, &f.loaded[address/8%uint64(len(f.loaded))]
+	if f.memoryOf(f.sample.PID).readResident(word[:size], address) {
+		earlier.loadedWord, earlier.value = wanted, binary.LittleEndian.Uint64(word[:])
+	}
+	return earlier.value, earlier.loadedWord == wanted
 }
 
 func (f *accessFinder) memoryOf(pid int) processMemory {

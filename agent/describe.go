@@ -115,7 +115,7 @@ func (e *sampledEvent) summary(c *column, lostPercent, running float64) string {
 	}
 	text := fmt.Sprintf("%s: %s, %d samples, mean period %d, %d truncated, %d dropped, %.1f%% lost",
 		e.Name, source, c.samples, c.meanPeriod(), c.truncated, c.dropped, lostPercent)
-	if 0 < running && running < 1 {
+	if 0 < running && running < 0.9995 { // or it would read as 100.0%
 		text += fmt.Sprintf(", scaled from %.1f%% of the time", 100*running)
 	}
 	if e.precise() {

@@ -3,6 +3,7 @@ package agent
 import (
 	"errors"
 	"math"
+	"os"
 	"slices"
 	"time"
 
@@ -29,6 +30,17 @@ type nodeFinder struct {
 	memoryNodes []int16
 	waiting     map[int][]waitingSample // by PID
 	added       int                     // since the last batch
+	answers     [4096]answer            // the latest, by the page's number
+}
+
+type pageOf struct {
+	pid    int
+	number uint64
+}
+
+type answer struct {
+	pageOf
+	node int16
 }
 
 type waitingSample struct {
@@ -95,12 +107,18 @@ func (n *nodeFinder) flush(in *interval) {
 			in.nodeErr = err
 		}
 		for i, s := range batch {
-			if err == nil && nodes[i] >= 0 {
+			page := pageOf{pid, s.address / uint64(os.Getpagesize())}
+			earlier := &n.answers[page.number%uint64(len(n.answers))]
+			switch {
+			case err == nil && nodes[i] >= 0:
 				s.labels.MemNode = int16(nodes[i])
-			} else if err == nil && !s.asked {
+				*earlier = answer{page, s.labels.MemNode}
+			case err == nil && !s.asked:
 				s.asked = true
 				n.waiting[pid] = append(n.waiting[pid], s)
 				continue
+			case earlier.pageOf == page: // It has been unmapped since, or its process has ended.
+				s.labels.MemNode = earlier.node
 			}
 			in.add(s.stackSample)
 		}

@@ -55,15 +55,15 @@ func (m machine) resolve(name string) perfevent.Event {
 		p := portable[i]
 		e = m.portable(p)
 		e.Partner = p.partner
-		e.Certain = p.causedByTrial
+		e.CausedByTrial = p.causedByTrial
 		e.Remote = p.remote
 		if name != llcMisses {
-			e.Witness = new(m.resolve(llcMisses))
+			e.MemoryControl = new(m.resolve(llcMisses))
 		}
 	} else {
 		e = m.architected(name)
 		e.Partner = genericPartner(name)
-		e.Certain = slices.Contains(causedByTrial, name)
+		e.CausedByTrial = slices.Contains(causedByTrial, name)
 	}
 	e.Name, e.Kind = name, name
 	return e

@@ -1,7 +1,6 @@
 package access
 
 import (
-	"bytes"
 	"math/bits"
 	"slices"
 	"strings"
@@ -29,22 +28,16 @@ type amd64 struct {
 	inst x86asm.Inst
 }
 
-// Instructions that x86asm does not know, or whose length it gets wrong. None changes a general register.
-var amd64Inert = [][]byte{
-	{0xf3, 0x0f, 0x1e, 0xfa}, // endbr64
-	{0xc5, 0xf8, 0x77},       // vzeroupper
-	{0xc5, 0xfc, 0x77},       // vzeroall
-}
-
 func decodeAMD64(code []byte, pc uint64) instruction {
-	for _, inert := range amd64Inert {
-		if bytes.HasPrefix(code, inert) {
-			return instruction{pc: pc, length: len(inert)}
-		}
+	length, _ := outlineAMD64(code, pc)
+	// x86asm does not know these two, which are common and change no general register.
+	const endbr64, vzeroupper = "\xf3\x0f\x1e\xfa", "\xc5\xf8\x77"
+	if code = code[:length]; string(code) == endbr64 || string(code) == vzeroupper {
+		return instruction{pc: pc, length: length}
 	}
 	inst, err := x86asm.Decode(code, 64)
-	if err != nil || inst.Op == 0 {
-		return instruction{}
+	if err != nil || inst.Op == 0 || inst.Len != length {
+		return instruction{pc: pc, length: length, flow: flowCall}
 	}
 	d := amd64{instruction{pc: pc, length: inst.Len}, inst}
 	if !d.control() && !d.stringOperation() {

@@ -21,7 +21,7 @@ func decodeARM64(code []byte, pc uint64) instruction {
 	}
 	d := arm64{instruction{pc: pc, length: 4}, binary.LittleEndian.Uint32(code)}
 	switch {
-	case d.is(0x1c000000, 0x14000000):
+	case d.isControl():
 		d.control()
 	case d.is(0x0a000000, 0x08000000):
 		d.loadOrStore()
@@ -37,6 +37,18 @@ func decodeARM64(code []byte, pc uint64) instruction {
 	return d.instruction
 }
 
+func outlineARM64(code []byte, pc uint64) (length int, target uint64) {
+	if len(code) < 4 {
+		return 0, 0
+	}
+	d := arm64{instruction{pc: pc}, binary.LittleEndian.Uint32(code)}
+	if d.isControl() {
+		d.control()
+	}
+	return 4, d.target
+}
+
+func (d *arm64) isControl() bool            { return d.is(0x1c000000, 0x14000000) }
 func (d *arm64) is(mask, value uint32) bool { return d.word&mask == value }
 func (d *arm64) field(low, width int) int   { return int(d.word >> low & (1<<width - 1)) }
 func (d *arm64) bit(n int) bool             { return d.field(n, 1) == 1 }

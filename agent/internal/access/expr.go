@@ -71,6 +71,11 @@ func signExtend(e *expr, width int) *expr {
 	return apply(opShiftSigned, shiftLeft(e, 64-width), constant(64-width))
 }
 
+// dependsOn reports whether e reads the register that a result is for.
+func (e *expr) dependsOn(r result) bool {
+	return e != nil && (e.op == opRegister && int(e.n) == r.register || e.a.dependsOn(r) || e.b.dependsOn(r))
+}
+
 // size counts the nodes of the tree, and stops counting at a limit.
 func (e *expr) size(limit int) int {
 	if e == nil || limit <= 0 {

@@ -11,9 +11,9 @@ const MaxFunctionSize = 1 << 20
 
 // A Function is machine code, with where its instructions start and its branches lead.
 type Function struct {
-	decode decoder
-	start  uint64
-	code   []byte
+	machine
+	start uint64
+	code  []byte
 
 	starts []uint32 // offsets, as far as the code could be decoded
 	edges  []edge   // by target
@@ -24,18 +24,19 @@ type edge struct{ from, to uint32 }
 
 // NewFunction decodes code, which is linked at start, and keeps it.
 // It begins at the first byte, since an amd64 instruction can't be told from its end.
-func NewFunction(machine elf.Machine, start uint64, code []byte) *Function {
-	f := &Function{decode: decoders[machine], start: start, code: code[:min(len(code), MaxFunctionSize)]}
+func NewFunction(kind elf.Machine, start uint64, code []byte) *Function {
+	f := &Function{machine: machines[kind], start: start, code: code[:min(len(code), MaxFunctionSize)]}
+	f.starts = make([]uint32, 0, len(f.code)/4)
 	for offset := 0; f.decode != nil && offset < len(f.code); {
-		i := f.decode(f.code[offset:], start+uint64(offset))
-		if i.length == 0 {
+		length, target := f.outline(f.code[offset:], start+uint64(offset))
+		if length == 0 {
 			break
 		}
 		f.starts = append(f.starts, uint32(offset))
-		if (i.flow == flowBranch || i.flow == flowJump) && i.target-start < uint64(len(f.code)) {
-			f.edges = append(f.edges, edge{uint32(offset), uint32(i.target - start)})
+		if target != 0 && target-start < uint64(len(f.code)) {
+			f.edges = append(f.edges, edge{uint32(offset), uint32(target - start)})
 		}
-		offset += i.length
+		offset += length
 	}
 	slices.SortStableFunc(f.edges, func(a, b edge) int { return cmp.Compare(a.to, b.to) })
 	return f

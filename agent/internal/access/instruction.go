@@ -58,12 +58,16 @@ func (i *instruction) set(register int, value *expr) {
 	i.results = append(i.results, result{register, value})
 }
 
-// A decoder decodes the instruction at the start of code, whose address is pc.
-// The length is 0 if it can't tell where the instruction ends.
-type decoder func(code []byte, pc uint64) instruction
+// A machine has two ways to read the instruction at the start of code, whose address is pc.
+// With either, the length is 0 if it can't tell where the instruction ends.
+type machine struct {
+	decode func(code []byte, pc uint64) instruction
+	// outline is quick, and gives only the length and the target of a branch or a jump.
+	outline func(code []byte, pc uint64) (length int, target uint64)
+}
 
-var decoders = map[elf.Machine]decoder{
-	elf.EM_X86_64:  decodeAMD64,
-	elf.EM_AARCH64: decodeARM64,
-	elf.EM_PPC64:   decodePPC64,
+var machines = map[elf.Machine]machine{
+	elf.EM_X86_64:  {decodeAMD64, outlineAMD64},
+	elf.EM_AARCH64: {decodeARM64, outlineARM64},
+	elf.EM_PPC64:   {decodePPC64, outlinePPC64},
 }

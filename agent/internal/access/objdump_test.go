@@ -12,7 +12,7 @@ import (
 	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
-var machines = map[testbed.Arch]elf.Machine{
+var elfMachines = map[testbed.Arch]elf.Machine{
 	testbed.AMD64: elf.EM_X86_64, testbed.ARM64: elf.EM_AARCH64, testbed.PPC64LE: elf.EM_PPC64,
 }
 
@@ -115,7 +115,9 @@ func compareWithObjdump(t *testing.T, arch testbed.Arch, path string) {
 	thread, values := named(arch)
 	var undecoded, compared, wrong int
 	for n, l := range listing[:len(listing)-1] {
-		i := decoders[machines[arch]](l.code, l.pc)
+		m := machines[elfMachines[arch]]
+		i := m.decode(l.code, l.pc)
+		_, target := m.outline(l.code, l.pc)
 		if i.length == 0 {
 			undecoded++
 			t.Logf("not decoded: %s", l.text)
@@ -126,6 +128,8 @@ func compareWithObjdump(t *testing.T, arch testbed.Arch, path string) {
 		switch {
 		case i.end() != listing[n+1].pc && !strings.HasPrefix(l.text, "f"): // objdump joins fwait to what follows
 			fault = fmt.Sprintf("length %d", i.length)
+		case target != i.target:
+			fault = fmt.Sprintf("target %#x in outline, and %#x", target, i.target)
 		case !has || i.end() != listing[n+1].pc:
 		case i.operand.address == nil:
 			fault = "no access"
@@ -144,7 +148,7 @@ func compareWithObjdump(t *testing.T, arch testbed.Arch, path string) {
 		}
 	}
 	t.Logf("%d instructions, %d not decoded, %d addresses compared, %d wrong", len(listing), undecoded, compared, wrong)
-	if undecoded > len(listing)/2000 || compared < len(listing)/10 {
+	if undecoded > 0 || compared < len(listing)/10 {
 		t.Error("too few were decoded or compared")
 	}
 }

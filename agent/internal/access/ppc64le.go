@@ -17,12 +17,10 @@ type ppc64 struct {
 }
 
 func decodePPC64(code []byte, pc uint64) instruction {
-	if len(code) < 4 {
-		return instruction{}
-	}
-	inst, err := ppc64asm.Decode(code, binary.LittleEndian)
+	length, _ := outlinePPC64(code, pc)
+	inst, err := ppc64asm.Decode(code[:length], binary.LittleEndian)
 	if err != nil || inst.Op == 0 {
-		return instruction{pc: pc, length: 4, flow: flowCall}
+		return instruction{pc: pc, length: length, flow: flowCall}
 	}
 	d := ppc64{instruction{pc: pc, length: inst.Len}, inst}
 	if transfer := ppc64Transfers()[inst.Op]; transfer.size > 0 {
@@ -31,6 +29,23 @@ func decodePPC64(code []byte, pc uint64) instruction {
 		d.arithmetic()
 	}
 	return d.instruction
+}
+
+func outlinePPC64(code []byte, pc uint64) (length int, target uint64) {
+	if len(code) < 4 {
+		return 0, 0
+	}
+	const prefix, branch, jump = 1, 16, 18
+	word := binary.LittleEndian.Uint32(code)
+	switch plain := word&3 == 0; { // neither absolute nor a call
+	case word>>26 == prefix && len(code) >= 8:
+		return 8, 0
+	case word>>26 == branch && plain:
+		return 4, pc + uint64(int16(word))
+	case word>>26 == jump && plain:
+		return 4, pc + uint64(int32(word<<6)>>6)
+	}
+	return 4, 0
 }
 
 func (d *ppc64) control() bool {

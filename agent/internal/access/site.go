@@ -107,8 +107,8 @@ func (f *Function) arrivalFrom(last *instruction, pc uint64) arrival {
 
 // formulas returns the ways to compute the address that stalled used, from the registers at pc.
 func (f *Function) formulas(stalled *instruction, pc uint64) []*expr {
-	if direct := recall(nil, stalled, false); direct != nil {
-		return []*expr{direct}
+	if address := stalled.operand.address; !slices.ContainsFunc(stalled.results, address.dependsOn) {
+		return []*expr{address}
 	}
 	path := f.pathTo(stalled)
 	if recomputed := recall(path, stalled, false); recomputed != nil {
@@ -164,19 +164,19 @@ func (f *Function) stride(i *instruction) int {
 // storesBack reports whether the straight code after a load writes to the same address.
 // Of such a pair only the load stalls, so the store is never sampled.
 func (f *Function) storesBack(loading *instruction) bool {
-	const reach = 8
+	const reach = 6
+	var path []*instruction
+	stores := false
+	for i := f.at(loading.end()); i != nil && i.flow == flowNext && len(path) < reach; i = f.at(i.end()) {
+		path = append(path, i)
+		stores = stores || i.operand.write && i.operand.size == loading.operand.size
+	}
+	if !stores {
+		return false
+	}
 	t := newTrace()
 	address := t.run(loading)
-	i := loading
-	for range reach {
-		if i = f.at(i.end()); i == nil || i.flow != flowNext {
-			break
-		}
-		if t.run(i) == address && i.operand.write {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(path, func(i *instruction) bool { return t.run(i) == address && i.operand.write })
 }
 
 // Access returns the access that a thread had just made when it was interrupted at the site, if any.

@@ -133,7 +133,7 @@ func TestSites(t *testing.T) {
 				for number, value := range c.registers {
 					thread.Registers[number] = value
 				}
-				f := NewFunction(machines[arch], label("start"), code[label("start"):label("end")])
+				f := NewFunction(elfMachines[arch], label("start"), code[label("start"):label("end")])
 				got, found := f.Site(label("S")).Access(thread)
 				if c.want.PC = label("A"); got != c.want || found != (c.want.Size > 0) {
 					t.Errorf("%s: got %#v, want %#v", c.name, got, c.want)
@@ -151,7 +151,7 @@ func TestMiddleOfAnInstructionIsNoSite(t *testing.T) {
 
 func checkEverySite(t *testing.T, code []byte) {
 	thread := &Thread{Registers: slices.Repeat([]uint64{0x1234}, registerCount), Memory: words{}}
-	for machine := range decoders {
+	for machine := range machines {
 		const start = 0x1000
 		f := NewFunction(machine, start, code)
 		for pc := uint64(start - 1); pc <= start+uint64(len(code)); pc++ {

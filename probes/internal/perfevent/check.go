@@ -34,7 +34,7 @@ func (e Event) Check() error {
 		return err
 	case e.Codes[0].Exclude&unix.PerfBitExcludeUser != 0: // the trial's work is user code
 		return nil
-	case e.Certain, e.Witness != nil && errors.Is(e.Witness.Check(), ErrDead):
+	case e.CausedByTrial, e.MemoryControl != nil && errors.Is(e.MemoryControl.Check(), ErrDead):
 		return ErrDead
 	}
 	return nil
@@ -97,7 +97,7 @@ func (e Event) CheckZero() error {
 	if counts, _ := e.trial(); counts {
 		return nil
 	}
-	if e.Remote && e.Witness.Check() == nil {
+	if e.Remote && e.MemoryControl.Check() == nil {
 		if _, err := numa.Resolve(numa.Remote, -1); errors.Is(err, numa.ErrUnavailable) {
 			return nil // nothing here is remote
 		}

@@ -9,19 +9,19 @@ import (
 
 // Event is what a name means on this host: one or more of the kernel's events, which add up.
 type Event struct {
-	Name     string
-	Kind     string // the main spelling of a portable or generic name
-	Codes    []Code
-	Hardware bool
-	Address  bool   // the hardware can give a sample's data address
-	Partial  bool   // some kinds of core lack it
-	Basis    string // what vouches for the codes
-	Caveat   string
-	Partner  string // the other side of its ratio, if that is the side that names the ratio
-	Certain  bool   // a trial's work must cause it
-	Remote   bool   // only another node's memory causes it
-	Witness  *Event // dead whenever the PMU's memory events are
-	Missing  error  // why this host has no codes for it
+	Name          string
+	Kind          string // the main spelling of a portable or generic name
+	Codes         []Code
+	Hardware      bool
+	Address       bool   // the hardware can give a sample's data address
+	Partial       bool   // some kinds of core lack it
+	Basis         string // what vouches for the codes
+	Caveat        string
+	Partner       string // the other side of its ratio, if that is the side that names the ratio
+	CausedByTrial bool   // a trial's work must cause it
+	Remote        bool   // only another node's memory causes it
+	MemoryControl *Event // a control: an event that is dead whenever the PMU's memory events are
+	Missing       error  // why this host has no codes for it
 }
 
 // Sealed is embedded in the public event, which so shows none of the above to other modules.

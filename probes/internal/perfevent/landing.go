@@ -45,7 +45,7 @@ func (l Landing) Check() error {
 	return nil
 }
 
-// TryLanding samples the pointer chase, for about 10 ms.
+// TryLanding samples the pointer chase, for a few milliseconds.
 func TryLanding() (Landing, error) {
 	return once("landing", func() (landing Landing, err error) {
 		err = onPMU(Code{}, func() error {
@@ -106,7 +106,8 @@ func sampleLaps(lap func()) (float64, error) {
 	head, records := &(*unix.PerfEventMmapPage)(unsafe.Pointer(&ring[0])).Data_head, ring[os.Getpagesize():]
 	load, next, end := mem.LapCode()
 	var read, inLoop, afterLoad uint64
-	for deadline := time.Now().Add(time.Second + 4000*period); inLoop < wanted; lap() {
+	enough := func() bool { return inLoop >= wanted || inLoop >= wanted/3 && afterLoad == inLoop }
+	for deadline := time.Now().Add(time.Second + 4000*period); !enough(); lap() {
 		if time.Now().After(deadline) {
 			return 0, errors.New("the timer gave too few samples of a test loop to tell where they land")
 		}
