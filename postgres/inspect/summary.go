@@ -229,7 +229,7 @@ func (u *usage) queryTable() render.Table {
 	t := newTable("query", "time", "share", "mostly")
 	t.Bands[0].Columns[2].Prose = true
 	for _, query := range totals.largest(maxQueries) {
-		addLine(&t, shorten(cmp.Or(query, "[none]")), seconds(totals[query]), percent(totals[query], totals.total()),
+		addLine(&t, shorten(cmp.Or(query, "(outside any query)")), seconds(totals[query]), percent(totals[query], totals.total()),
 			u.queries[query].largest(1)[0])
 	}
 	return t

@@ -69,7 +69,7 @@ IO:WalSync                     0.200 s   2.0%
 query                                                time  share  mostly
 update t set v = ?                                6.500 s  65.0%  Lock:tuple
 select a, b, c, d, e, f, g, h, ... t where n = ?  3.200 s  32.0%  running
-[none]                                            0.300 s   3.0%  IO:WalSync
+(outside any query)                               0.300 s   3.0%  IO:WalSync
 
 shared structure  CPU time at it  waiting (inferred)  contended  remote  most on node
 Buffer Blocks            1.000 s             0.700 s      10.0%   90.0%             1
