@@ -21,8 +21,9 @@ import (
 type collector struct {
 	selection selection
 	sources   []source
-	events    *eventSource // the first source
-	calls     *callSource  // the second, or nil
+	events    *eventSource  // the first source
+	calls     *callSource   // or nil
+	offCPU    *offCPUSource // or nil
 	running   sync.WaitGroup
 
 	mu sync.Mutex // guards what follows, once the collector has started
@@ -86,6 +87,9 @@ func (c *collector) drain() time.Duration {
 	c.nodes.flush(c.interval)
 	c.accesses.release()
 
+	if c.offCPU != nil {
+		c.offCPU.govern(began)
+	}
 	wait := c.events.govern(began)
 	if c.nodes.mustAsk() && slices.ContainsFunc(c.events.events, (*sampledEvent).hasAddress) {
 		return min(wait, nodePollInterval)
@@ -133,6 +137,9 @@ func (c *collector) Sample(sample *bpf.Sample) {
 	event := c.events.observe(sample)
 	column := c.interval.column(event.sampleType)
 	column.duration += sample.Duration
+	if c.offCPU != nil && event.sampleType == cpuClock {
+		c.offCPU.threads.addRunning(c.interval, sample.TID, time.Duration(sample.Weight))
+	}
 
 	var stalled access.Access
 	if event.infersWait {

@@ -99,12 +99,16 @@ func (e *sampledEvent) describe(in *interval, count events.Count) {
 		in.warn("%s: %.1f%% of the total is under [lost], because its interrupts were throttled, came late, "+
 			"or fell inside the sampling of another event", e.Name, lost)
 	}
-	if share := percent(c.truncated, c.samples); share > notableTruncation && c.truncated > 1 {
-		in.warn("%s: %.0f%% of the stacks could not be followed to their start, and are rooted at [truncated]", e.Name, share)
-	}
+	c.warnOfTruncation(in, e.Name)
 	if e.sets[0].WantedPrecision > 0 && !e.precise() {
 		in.warn("%s: this host refuses precise sampling, so samples land a little after their instruction, "+
 			"and have no mem_node", e.Name)
+	}
+}
+
+func (c *column) warnOfTruncation(in *interval, name string) {
+	if share := percent(c.truncated, c.samples); share > notableTruncation && c.truncated > 1 {
+		in.warn("%s: %.0f%% of the stacks could not be followed to their start, and are rooted at [truncated]", name, share)
 	}
 }
 

@@ -25,7 +25,7 @@ type choice struct {
 	omitted   []string // a line on each default that is left out
 }
 
-func chooseEvents(named []events.Event) (c choice, err error) {
+func chooseEvents(named []events.Event, needsClock bool) (c choice, err error) {
 	clockAndWait, err := events.Parse(cpuClock.Name, memoryWait.Name)
 	if err != nil {
 		return c, err
@@ -46,11 +46,13 @@ func chooseEvents(named []events.Event) (c choice, err error) {
 		}
 		add(event)
 	}
+	if len(named) == 0 || needsClock {
+		add(clock)
+	}
 	if len(named) > 0 {
 		return c, nil
 	}
 
-	add(clock)
 	c.noWait = wait.CheckSampling()
 	hardware := slices.DeleteFunc(events.Defaults(), func(e events.Event) bool { return !e.Hardware() })
 	for _, event := range append([]events.Event{wait}, hardware...) {

@@ -20,7 +20,7 @@ type labelers struct {
 	sampler *bpf.Sampler
 
 	found    []labeler.Labeler // by the ID that samples carry, less 1
-	images   map[bpf.Image]labeler.Labeler
+	images   map[bpf.Image]bool
 	asked    map[namedProcess]bool
 	readings map[int]*[labeler.MaxVariables]readings // by PID
 	warnings []string
@@ -39,7 +39,7 @@ func newLabelers(find labeler.Finder, sampler *bpf.Sampler) *labelers {
 	return &labelers{
 		find:     find,
 		sampler:  sampler,
-		images:   map[bpf.Image]labeler.Labeler{},
+		images:   map[bpf.Image]bool{},
 		asked:    map[namedProcess]bool{},
 		readings: map[int]*[labeler.MaxVariables]readings{},
 	}
@@ -51,14 +51,14 @@ func (ls *labelers) consider(pid int) {
 		return
 	}
 	image := bpf.Image(proctree.Stat(pid).Image)
-	if image.StartStack == 0 || ls.images[image] != nil {
+	if image.StartStack == 0 || ls.images[image] {
 		return
 	}
 	found := ls.find(pid)
 	if found == nil {
 		return
 	}
-	ls.images[image] = found
+	ls.images[image] = true
 	var variables []bpf.Variable
 	for _, v := range found.Variables() {
 		variables = append(variables, bpf.Variable(v))
@@ -90,19 +90,6 @@ func (ls *labelers) labels(sample *bpf.Sample, weight time.Duration) (labels uni
 	if l := ls.of(sample); l != nil {
 		ls.fillUnreadable(sample, l.Variables())
 		labels = unique.Make(l.Labels(sample.Values[:], weight))
-	}
-	return labels
-}
-
-// labelsNow returns the labels of a process as it is now, for a thread that is asleep.
-func (ls *labelers) labelsNow(pid int, weight time.Duration) (labels unique.Handle[labeler.Labels]) {
-	ls.consider(pid)
-	if l := ls.images[bpf.Image(proctree.Stat(pid).Image)]; l != nil {
-		var values [labeler.MaxVariables][]byte
-		for i, variable := range l.Variables() {
-			values[i] = readNow(pid, variable).value
-		}
-		labels = unique.Make(l.Labels(values[:], weight))
 	}
 	return labels
 }

@@ -28,6 +28,9 @@ type RecordOptions struct {
 	Frequency int
 	// Count names functions whose calls are counted exactly, as FUNCTION or FILE:FUNCTION.
 	Count []string
+	// Wall adds off-cpu, the time in which threads are blocked or wait for a CPU, and cpu-clock if
+	// Events lacks it. It needs a kernel with BTF, and a target other than some of the CPUs.
+	Wall bool
 	// Paused leaves recording off until Enable is called.
 	Paused bool
 	// Comments are added to the profile's.
@@ -71,7 +74,7 @@ func record(ctx context.Context, target Target, options RecordOptions) (*Recordi
 	if err := host.CheckBPF(); err != nil {
 		return nil, err
 	}
-	chosen, err := chooseEvents(options.Events)
+	chosen, err := chooseEvents(options.Events, options.Wall)
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +113,7 @@ func (r *Recording) attach(ctx context.Context, scopes []counters.Scope) (err er
 		}
 	}
 	if !first {
-		return nil
+		return r.adoptSleepers()
 	}
 
 	cpus := c.selection.cpus(r.target, scopes)
@@ -119,16 +122,32 @@ func (r *Recording) attach(ctx context.Context, scopes []counters.Scope) (err er
 	}
 	c.sources = append(c.sources, c.events)
 	c.labelers = newLabelers(labeler.From(ctx), c.events.sampler)
-	if scopes[0].PID > 0 {
+	if scopes[0].PID > 0 || r.options.Wall { // a sleeper has only one sample
 		for _, pid := range r.target.processes() {
 			c.labelers.consider(pid)
 		}
+	}
+	if r.options.Wall {
+		if c.offCPU, err = newOffCPUSource(c.selection, r.target); err != nil {
+			return fmt.Errorf("cannot record the wall time of %s: %w", r.target, err)
+		}
+		c.sources = append(c.sources, c.offCPU)
 	}
 	if len(r.options.Count) > 0 {
 		if c.calls, err = newCallSource(ctx, c.selection, c.spaces, r.target, r.options.Count); err != nil {
 			return err
 		}
 		c.sources = append(c.sources, c.calls)
+	}
+	return r.adoptSleepers()
+}
+
+func (r *Recording) adoptSleepers() error {
+	if r.collector.offCPU == nil {
+		return nil
+	}
+	if err := r.collector.offCPU.adopt(r.target.processes()); err != nil {
+		return fmt.Errorf("cannot find the sleeping threads of %s: %w", r.target, err)
 	}
 	return nil
 }
@@ -181,6 +200,7 @@ func (r *Recording) Stop(ctx context.Context) (*profile.Profile, Outcome, error)
 	}
 	// The last samples are read before a command is ended, while its pages can still be found.
 	_, stuck := unlessStuck(ctx, func() (any, error) {
+		r.collector.addSleepers()
 		r.collector.stop()
 		return nil, nil
 	})

@@ -93,6 +93,10 @@ struct pid {
 };
 
 struct task_struct {
+	unsigned int __state;
+	int on_cpu;
+	int pid;
+	char comm[16];
 	struct mm_struct *mm;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;

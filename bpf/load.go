@@ -60,11 +60,14 @@ func (l *loader) load(spec *ebpf.CollectionSpec, constants map[string]any, objec
 			return err
 		}
 	}
-	for name, shared := range l.maps {
-		spec.Maps[name].MaxEntries = shared.MaxEntries()
+	shared := map[string]*ebpf.Map{}
+	for name, own := range spec.Maps {
+		if m := l.maps[name]; m != nil {
+			shared[name], own.MaxEntries = m, m.MaxEntries()
+		}
 	}
 	return spec.LoadAndAssign(objects, &ebpf.CollectionOptions{
-		MapReplacements: l.maps,
+		MapReplacements: shared,
 		Programs:        ebpf.ProgramOptions{KernelTypes: l.types},
 	})
 }

@@ -3,7 +3,7 @@
 
 #include "kernel.h"
 
-enum record_kind { RECORD_SAMPLE, RECORD_CALL_SITE, RECORD_NEW_CPU, RECORD_HOTPLUG };
+enum record_kind { RECORD_SAMPLE, RECORD_CALL_SITE, RECORD_NEW_CPU, RECORD_HOTPLUG, RECORD_WAIT };
 
 // Every record starts with a header.
 struct header {
@@ -29,13 +29,16 @@ const volatile u64 pidns_device, pidns_inode;
 
 #define MAX_PIDNS_LEVEL 32
 
-// Finds the number that the agent's namespace has for a task of a namespace below it.
-static __always_inline u32 nested_id(struct task_struct *task)
+// Returns the number that the agent's namespace has for a task, or 0. It needs BTF.
+static __always_inline u32 task_id(struct task_struct *task)
 {
+	if (!pidns_inode)
+		return KERNEL(task->pid);
+
 	struct pid *pid = KERNEL(task->thread_pid);
 	u32 deepest = KERNEL(pid->level);
 
-	for (u32 level = 1; level < deepest && level < MAX_PIDNS_LEVEL; level++) {
+	for (u32 level = 1; level <= deepest && level < MAX_PIDNS_LEVEL; level++) {
 		struct upid *id = &pid->numbers[0] + level;
 		struct pid_namespace *namespace = KERNEL(id->ns);
 		if (KERNEL(namespace->ns.inum) == pidns_inode)
@@ -56,8 +59,8 @@ static __always_inline struct bpf_pidns_info current_ids(void)
 	} else if (bpf_get_ns_current_pid_tgid(pidns_device, pidns_inode, &ids, sizeof(ids)) &&
 	           has_btf) {
 		struct task_struct *task = (void *)bpf_get_current_task();
-		ids.pid = nested_id(task);
-		ids.tgid = nested_id(KERNEL(task->group_leader));
+		ids.pid = task_id(task);
+		ids.tgid = task_id(KERNEL(task->group_leader));
 	}
 	return ids;
 }

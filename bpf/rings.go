@@ -137,6 +137,7 @@ type Header struct {
 // A Handler receives records. They and their slices are valid only during the call, and read-only.
 type Handler interface {
 	Sample(*Sample)
+	Wait(*Sample)
 	CallSite(Header, Site)
 	// NewCPU says that the target has run on a CPU that is not sampled. See Target.WatchCPUs.
 	NewCPU(cpu int)
@@ -197,6 +198,7 @@ const (
 	recordCallSite
 	recordNewCPU
 	recordHotplug
+	recordWait
 )
 
 func (r *Rings) deliver(raw []byte, handler Handler) {
@@ -206,6 +208,9 @@ func (r *Rings) deliver(raw []byte, handler Handler) {
 	case recordSample:
 		r.sample.decode(header, raw)
 		handler.Sample(&r.sample)
+	case recordWait:
+		r.sample.decode(header, raw)
+		handler.Wait(&r.sample)
 	case recordCallSite:
 		handler.CallSite(header, view(raw).Site.decode())
 	case recordNewCPU:

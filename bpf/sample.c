@@ -4,11 +4,7 @@
 // needs to unwind: the kernel's stack, the user's registers, and a copy of the part of the user's
 // stack that is in use.
 
-#include "target.h"
-
-#include "goroutine.h"
-#include "variables.h"
-#include "weight.h"
+#include "stack.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -34,72 +30,6 @@ u64 software_totals[MAX_EVENTS];
 // No sample of a software event weighs more than this fraction of the total so far, so that even
 // a burst of a few milliseconds gives shares that are right to about one point.
 #define RESOLUTION 2048
-
-#define MAX_KERNEL_DEPTH 127
-#define MAX_STACK (64 << 10)
-// A leaf function may keep variables this far below the stack pointer. They can hold addresses.
-#define RED_ZONE 128
-#define MAX_DATA (MAX_STACK + (8 << 10))
-#define CHUNK 4096 // divides every page size
-
-enum user_state {
-	USER_NONE,    // a kernel thread, or a process in the middle of an exec or an exit
-	USER_UNKNOWN, // only BTF could have told
-	USER_COPIED,
-};
-
-// The kernel's stack, the user's, the goroutine's and the values follow a sample, in that order.
-struct sample {
-	struct header header;
-	u64 weight;
-	u64 duration; // the nanoseconds in which those events happened, or 0 for a software event
-	u32 counter;
-	u32 load;    // as block_load
-	u64 pc;      // where the event happened, which a precise event knows better than regs does
-	u64 address; // of the data, or 0
-	u64 regs[37];
-	u64 goroutine_sp, goroutine_base;
-	u32 kernel_size, stack_size, goroutine_size;
-	u32 user_state;
-	u32 watch; // its ID, or 0
-	u16 value_sizes[MAX_VARIABLES];
-};
-
-struct scratch {
-	u64 size; // of the data so far
-	struct sample sample;
-	u8 data[MAX_DATA + MAX_VARIABLES * MAX_VALUE];
-};
-
-// One for each CPU, since a per-CPU map's values are too small. The kernel never runs one tracing
-// program inside another, so all events can share it.
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__type(key, u32);
-	__type(value, struct scratch);
-} scratches SEC(".maps");
-
-// Appends the user's memory in [from, to) and returns how much that was. A page that cannot be
-// read may be an untouched buffer in the middle of the stack, so it is passed over as zeros.
-static __noinline u64 append_user(struct scratch *scratch, u64 from, u64 to)
-{
-	volatile u64 *size = &scratch->size; // keeps the verifier from tracking each sum
-	u64 start = *size, at = from;
-
-	for (int i = 0; i <= MAX_STACK / CHUNK && at < to; i++) {
-		u64 offset = start + (at - from), length = CHUNK - at % CHUNK;
-		if (length > to - at)
-			length = to - at;
-		barrier_var(offset);
-		barrier_var(length);
-		if (offset > MAX_DATA || length > CHUNK)
-			break;
-		if (!bpf_probe_read_user(scratch->data + offset, length, (void *)at))
-			*size = offset + length;
-		at += length;
-	}
-	return *size - start;
-}
 
 #ifdef __TARGET_ARCH_powerpc
 // Follows the kernel's back chain to the frame that points into user memory. That one holds the
@@ -146,10 +76,7 @@ static __always_inline enum user_state read_user_regs(u64 *regs, struct perf_con
 	bool in_user = !is_kernel_address(ctx->regs[REG_PC]);
 
 	if (has_btf) {
-		struct task_struct *task = bpf_get_current_task_btf();
-		bpf_probe_read_kernel(regs, REG_WORDS * sizeof(u64), (void *)bpf_task_pt_regs(task));
-		struct mm_struct *mm = KERNEL(task->mm);
-		if (!mm || !KERNEL(mm->start_code) || !regs[REG_PC])
+		if (read_saved_regs(regs, bpf_get_current_task_btf()) == USER_NONE)
 			return USER_NONE;
 		if (!in_user || !has_precise_regs(ctx, regs))
 			return USER_COPIED;
@@ -165,69 +92,6 @@ static __always_inline enum user_state read_user_regs(u64 *regs, struct perf_con
 #else
 	return bpf_get_current_pid_tgid() ? USER_UNKNOWN : USER_NONE;
 #endif
-}
-
-static __always_inline u64 thread_pointer(struct task_struct *task, u64 *regs)
-{
-	(void)task, (void)regs;
-#if defined(__TARGET_ARCH_x86)
-	return has_btf ? KERNEL(task->thread.fsbase) : 0;
-#elif defined(__TARGET_ARCH_arm64)
-	return has_btf ? KERNEL(task->thread.uw.tp_value) : 0;
-#else
-	return regs[REG_THREAD];
-#endif
-}
-
-// Lowers the end of a copy that starts at sp to an address known to lie above the stack.
-static __always_inline u64 stop_at(u64 sp, u64 end, u64 top)
-{
-	return top >= sp && top < end ? top : end;
-}
-
-static __always_inline void copy_user_stacks(struct scratch *scratch)
-{
-	struct sample *sample = &scratch->sample;
-	struct task_struct *task = (void *)bpf_get_current_task();
-	u64 sp = sample->regs[REG_SP], thread = thread_pointer(task, sample->regs);
-	struct go_stacks go = {};
-
-	find_go_stacks(&go, sp, sample->regs[REG_G], thread);
-
-	// C libraries keep a thread's own data just above its stack. The main thread's ends at argc.
-	u64 end = stop_at(sp, stop_at(sp, sp - RED_ZONE + MAX_STACK, go.top), thread);
-	if (has_btf) {
-		struct mm_struct *mm = KERNEL(task->mm);
-		end = stop_at(sp, end, KERNEL(mm->start_stack) + 64);
-	}
-	sample->stack_size = append_user(scratch, sp - RED_ZONE, end);
-
-	if (go.high) {
-		u64 room = MAX_DATA - scratch->size;
-		if (room > MAX_STACK)
-			room = MAX_STACK;
-		sample->goroutine_sp = go.sp;
-		sample->goroutine_base = go.high - go.low > room ? go.high - room : go.low;
-		sample->goroutine_size = append_user(scratch, sample->goroutine_base, go.high);
-	}
-}
-
-// Appends the values of the variables that are watched in the current process.
-static __noinline void append_values(struct scratch *scratch)
-{
-	volatile u64 *size = &scratch->size;
-	struct sample *sample = &scratch->sample;
-	struct watch *watch = find_watch();
-
-	sample->watch = watch ? watch->id : 0;
-	for (int i = 0; watch && i < MAX_VARIABLES; i++) {
-		u64 offset = *size, copied = 0;
-		if (offset <= sizeof(scratch->data) - MAX_VALUE)
-			copied = copy_variable(scratch->data + offset, &watch->variables[i]);
-		sample->value_sizes[i] = copied;
-		if (copied != UNREADABLE)
-			*size = offset + copied;
-	}
 }
 
 // Returns how many software events to take one sample of: as many as the last block had in an
@@ -248,12 +112,8 @@ static __always_inline u64 software_block_size(struct counter *counter)
 
 static __always_inline void start_next_block(struct counter *counter)
 {
-	void *ring = find_ring(0);
-	u64 size = 1;
+	u64 size = ring_backpressure();
 
-	if (ring)
-		size = backpressure(bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA),
-		                    bpf_ringbuf_query(ring, BPF_RB_RING_SIZE));
 	counter->block_load = size;
 	if (counter->kind == EVENT_SOFTWARE)
 		size *= software_block_size(counter);
@@ -305,21 +165,14 @@ int on_overflow(struct perf_context *ctx)
 	sample->counter = index;
 	sample->pc = ctx->regs[REG_PC];
 	sample->address = ctx->address;
-	sample->kernel_size = sample->stack_size = sample->goroutine_size = 0;
-	sample->goroutine_sp = sample->goroutine_base = 0;
+	sample->kernel_size = 0;
 
 	if (is_kernel_address(sample->pc)) {
 		long size = bpf_get_stack(ctx, scratch->data, MAX_KERNEL_DEPTH * sizeof(u64), 0);
 		sample->kernel_size = size > 0 ? size : 0;
 	}
-	scratch->size = sample->kernel_size;
 	sample->user_state = read_user_regs(sample->regs, ctx);
-	if (sample->user_state == USER_COPIED)
-		copy_user_stacks(scratch);
-	append_values(scratch);
-
-	u64 size = *(volatile u64 *)&scratch->size;
-	if (size > sizeof(scratch->data) || !send(sample, sizeof(*sample) + size, false)) {
+	if (!send_with_stacks(scratch)) {
 		counter->dropped_samples++;
 		counter->lost_events += sample->weight;
 	}

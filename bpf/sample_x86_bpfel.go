@@ -49,12 +49,18 @@ type sampleSample struct {
 		Kind uint32
 		Comm [16]uint8
 	}
-	Weight        uint64
-	Duration      uint64
-	Counter       uint32
-	Load          uint32
-	Pc            uint64
-	Address       uint64
+	Weight   uint64
+	Duration uint64
+	Counter  uint32
+	Load     uint32
+	Pc       uint64
+	Address  uint64
+	Wait     struct {
+		_     structs.HostLayout
+		Start uint64
+		Woken uint64
+		End   uint64
+	}
 	Regs          [37]uint64
 	GoroutineSp   uint64
 	GoroutineBase uint64

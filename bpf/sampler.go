@@ -61,6 +61,7 @@ func (t *Target) NewSampler(events int) (*Sampler, error) {
 	if err := t.loader.load(spec, nil, &s.objects); err != nil {
 		return nil, err
 	}
+	t.loader.maps["watches"] = s.objects.Watches
 	return s, nil
 }
 
@@ -120,7 +121,7 @@ func (s *Sampler) Close() {
 	s.objects.Close()
 }
 
-// A Sample is the state of one thread at an overflow.
+// A Sample is the state of one thread at an overflow, or in a wait.
 type Sample struct {
 	Header
 	Counter int
@@ -134,6 +135,8 @@ type Sample struct {
 	// PC is where the event happened. Address is that of its data if the event gives one. If it
 	// does not, Linux 6.1 leaves anything there.
 	PC, Address uint64
+	// Wait is zero for an overflow. The weight of a wait is in nanoseconds.
+	Wait Wait
 	// Kernel holds the kernel's program counters, leaf first.
 	Kernel []uint64
 	// Regs starts with the user's struct pt_regs. It is nil if the thread has no user half, or if
@@ -189,6 +192,7 @@ func (s *Sample) decode(header Header, raw []byte) {
 		Load:        int(fixed.Load),
 		PC:          fixed.Pc,
 		Address:     fixed.Address,
+		Wait:        Wait{time.Duration(fixed.Wait.Start), time.Duration(fixed.Wait.Woken), time.Duration(fixed.Wait.End)},
 		UserUnknown: fixed.UserState == userUnknown,
 	}
 	data := raw[unsafe.Sizeof(*fixed):]

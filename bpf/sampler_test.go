@@ -24,6 +24,7 @@ func must(t testing.TB, err error) {
 type sampleFunc func(*Sample)
 
 func (f sampleFunc) Sample(s *Sample)    { f(s) }
+func (f sampleFunc) Wait(s *Sample)      { f(s) }
 func (sampleFunc) CallSite(Header, Site) {}
 func (sampleFunc) NewCPU(int)            {}
 func (sampleFunc) Hotplug(int)           {}

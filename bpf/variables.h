@@ -30,12 +30,11 @@ struct watch {
 
 HASH_MAP(watches, struct image, struct watch, MAX_IMAGES);
 
-// Returns what to copy from the current process, or null.
-static __always_inline struct watch *find_watch(void)
+// Returns what to copy from a task's process, or null.
+static __always_inline struct watch *find_watch(struct task_struct *task)
 {
 	if (!has_btf)
 		return 0;
-	struct task_struct *task = (void *)bpf_get_current_task();
 	struct mm_struct *mm = KERNEL(task->mm);
 	struct image image = {KERNEL(mm->start_code), KERNEL(mm->end_code), KERNEL(mm->start_stack)};
 

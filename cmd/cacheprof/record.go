@@ -68,6 +68,8 @@ threads contend. That needs no hardware counters.
 	cmd.Flags().IntVarP(&options.Frequency, "frequency", "F", 0,
 		fmt.Sprintf("take `HZ` samples a second of each event on each busy CPU (default %d, fewer when many are busy)",
 			agent.DefaultFrequency))
+	cmd.Flags().BoolVar(&options.Wall, "wall", false,
+		"add off-cpu: the time in which threads are blocked or wait for a CPU")
 	cmd.Flags().StringArrayVar(&options.Count, "count", nil,
 		"count every call of `[FILE:]FUNCTION` by call site; may be repeated")
 	cmd.Flags().StringVarP(&output, "output", "o", "cacheprof.pb.gz",

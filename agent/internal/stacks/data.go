@@ -21,10 +21,7 @@ type Contention struct {
 
 // Contended returns the row that is like another, but on a contended line.
 func (s *Sums) Contended(row Row, c Contention) Row {
-	k := s.rows.values[row]
-	labels := s.labels.values[k.labels]
-	labels.contention = s.contentions.number(c) + 1
-	return s.Row(append([]Frame{k.leaf}, s.callersOf(k)...), labels)
+	return s.Relabel(row, func(labels *Labels) { labels.contention = s.contentions.number(c) + 1 })
 }
 
 // labelData adds the labels that describe data to the samples, which stand for each set of labels.

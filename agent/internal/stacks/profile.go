@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cacheprof/cacheprof/agent/internal/spaces"
+	"github.com/cacheprof/cacheprof/results/profiles"
 )
 
 // Profile names every frame and returns the sums as a profile, with warnings of what it lacks.
@@ -99,6 +100,12 @@ func (l Labels) sample() profile.Sample {
 	if comm := unix.ByteSliceToString(l.Comm[:]); comm != "" || l.PID != 0 {
 		sample.Label["comm"] = []string{strings.ToValidUTF8(comm, "?")}
 		sample.NumLabel = map[string][]int64{"pid": {int64(l.PID)}}
+	}
+	if l.State != "" {
+		sample.Label[profiles.LabelState] = []string{l.State}
+	}
+	if l.Activity != "" {
+		sample.Label[profiles.LabelActivity] = []string{l.Activity}
 	}
 	if l.Own != NoLabels.Own {
 		for _, label := range l.Own.Value() {

@@ -21,6 +21,8 @@ type Labels struct {
 	CPUNode, MemNode int16
 	// Access and Data are the values of profiles.LabelAccess and LabelData, or empty.
 	Access, Data string
+	// State and Activity are those of profiles.LabelState and LabelActivity, or empty.
+	State, Activity string
 	// Own are those that the program's labeler gave, if it has one.
 	Own unique.Handle[labeler.Labels]
 
@@ -78,12 +80,12 @@ func (s *Sums) Column(name, unit string) int {
 }
 
 // Row returns the row of a stack, which is leaf first and not empty. Once the sums are full, a new
-// stack keeps only its leaf and its nodes.
+// stack keeps only its leaf, its nodes and its state.
 func (s *Sums) Row(stack []Frame, labels Labels) Row {
 	if s.room <= 0 && stack[0] != Lost && !s.has(stack, labels) {
 		s.overflowed = true
 		stack = []Frame{stack[0], Truncated}
-		labels = Labels{CPUNode: labels.CPUNode, MemNode: labels.MemNode}
+		labels = Labels{CPUNode: labels.CPUNode, MemNode: labels.MemNode, State: labels.State}
 	}
 
 	callers, known := s.callers.numbers[asString(stack[1:])]
@@ -96,6 +98,14 @@ func (s *Sums) Row(stack []Frame, labels Labels) Row {
 		s.room -= rowCost + len(stack)
 	}
 	return Row(row)
+}
+
+// Relabel returns the row that has the same stack as another, and its labels after a change.
+func (s *Sums) Relabel(row Row, change func(*Labels)) Row {
+	k := s.rows.values[row]
+	labels := s.labels.values[k.labels]
+	change(&labels)
+	return s.Row(append([]Frame{k.leaf}, s.callersOf(k)...), labels)
 }
 
 func (s *Sums) has(stack []Frame, labels Labels) bool {

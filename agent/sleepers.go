@@ -1,0 +1,62 @@
+package agent
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cacheprof/cacheprof/agent/internal/spaces"
+)
+
+// addSleepers adds the waits that have not ended, as far as they have come. It must precede a cut,
+// while the target still exists. The threads are neither stopped nor woken.
+func (c *collector) addSleepers() {
+	s := c.offCPU
+	if s == nil {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	defer c.accesses.release()
+
+	listed := spaces.Now()
+	sleepers, err := s.sampler.Sleepers()
+	if err != nil {
+		s.err = err
+		return
+	}
+	c.selection.Rings.Drain(c) // the threads' earlier waits
+	c.spaces.Advance(listed)
+	for i := range sleepers {
+		sleeper := &sleepers[i]
+		sample := sleeper.Sample // a copy, so that only one thread's stacks are held at a time
+		sample.Time, sample.Weight = listed, int64(sample.Wait.End-sample.Wait.Start)
+		if sample.Regs != nil {
+			memory := c.accesses.memoryOf(sample.TID) // a process's own files are empty once its first thread ends
+			sleeper.ReadStacks(&sample, memory)
+			if l := c.labelers.of(&sample); l != nil {
+				for i, variable := range l.Variables() {
+					sample.Values[i] = variable.Read(memory)
+				}
+			}
+		}
+		if s.sampler.StillWaits(sleeper) {
+			c.addWait(&sample)
+			s.counted[sample.TID] = sample.Wait.End
+		}
+	}
+}
+
+// ReadAt implements io.ReaderAt. It stops at the first page that would have to be faulted in.
+func (m processMemory) ReadAt(into []byte, address int64) (n int, err error) {
+	pageSize := uint64(os.Getpagesize())
+	for n < len(into) {
+		at := uint64(address) + uint64(n)
+		part := into[n:min(n+int(pageSize-at%pageSize), len(into))]
+		if !m.readResident(part, at) {
+			return n, unix.EFAULT
+		}
+		n += len(part)
+	}
+	return n, nil
+}
