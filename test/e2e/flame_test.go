@@ -4,6 +4,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -160,4 +161,20 @@ func TestTheLabsGraphAgreesWithItsTable(t *testing.T) {
 	checkAgreement(t, frames, run.Rows[1].Paths)
 	// The variants reach it through callers of different names.
 	wantMatched(t, frames, "is_visible")
+}
+
+func TestFlameShowsWhichCodeWaitsForWhichData(t *testing.T) {
+	needMemoryWait(t)
+	path, _, _ := recordWaits(t, memoryProgram(t, testbed.Native, "waits"), "dependent", "arithmetic")
+	html := filepath.Join(t.TempDir(), "flame.html")
+	testbed.Run(t, "flame", path, "--color", "memory-bound", "-o", html).Succeeded(t)
+
+	page := browser.Open(t, html)
+	page.Wait(browser.Element("flame-graph[drawn]"))
+	page.Type("/^dependent$")
+	page.Press("Enter")
+	tip := strings.Join(strings.Fields(page.Text("flame-graph >>> #tooltip")), " ")
+	if !regexp.MustCompile(`^dependent .* memory-bound ([6-9]\d|100)\.\d% .*memory-wait at first `).MatchString(tip) {
+		t.Errorf("the tooltip reads %q", tip)
+	}
 }

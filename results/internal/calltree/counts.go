@@ -114,7 +114,7 @@ type Counts struct {
 	preferred string // the profile's default event
 	// For each event, the part whose samples name both nodes, and of that the part where they differ.
 	located, remote []*Column
-	inKernel        []*Column // for each event, the part whose samples fell in the kernel
+	undecoded       []*Column // for each event, the part that fell in the kernel or was lost
 }
 
 func newCounts(p *profile.Profile) *Counts {
@@ -123,7 +123,7 @@ func newCounts(p *profile.Profile) *Counts {
 	for _, event := range p.SampleType {
 		period := cmp.Or(float64(facts[event.Type].Period), impliedPeriod(p, event))
 		quantity := Column{Name: shorten(event.Type), Unit: shorten(event.Unit), Period: period}
-		for _, list := range []*[]*Column{&c.Events, &c.located, &c.remote, &c.inKernel} {
+		for _, list := range []*[]*Column{&c.Events, &c.located, &c.remote, &c.undecoded} {
 			*list = append(*list, quantity.empty())
 		}
 	}
@@ -166,8 +166,8 @@ func (c *Counts) add(stack int, sample *profile.Sample, lost bool) {
 			continue
 		}
 		c.Events[i].Values[stack] += float64(value)
-		if inKernel {
-			c.inKernel[i].Values[stack] += float64(value)
+		if inKernel || lost {
+			c.undecoded[i].Values[stack] += float64(value)
 		}
 		if lost {
 			c.Events[i].Lost += math.Abs(float64(value))

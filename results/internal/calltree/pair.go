@@ -201,7 +201,7 @@ func (s *side) move(destinations []destination) (rounds []*Counts) {
 	for _, r := range s.Rounds {
 		rounds = append(rounds, &Counts{
 			Events: moveAll(r.Events), preferred: r.preferred,
-			located: moveAll(r.located), remote: moveAll(r.remote), inKernel: moveAll(r.inKernel),
+			located: moveAll(r.located), remote: moveAll(r.remote), undecoded: moveAll(r.undecoded),
 		})
 	}
 	return rounds

@@ -162,9 +162,9 @@ func (c *Counts) memoryBound() (ratio Ratio, ok bool) {
 	if wait == nil || clock == nil || clock.Total() <= 0 || wait.hasNegative() || clock.hasNegative() {
 		return ratio, false
 	}
-	// The kernel's instructions are not decoded, so its memory-wait of 0 says nothing.
-	inKernel := c.inKernel[slices.Index(c.Events, clock)]
-	return Ratio{MemoryBound, "memory-wait / cpu-clock, inferred", Proportion, wait, clock, inKernel}, true
+	// Where no instruction was decoded, a memory-wait of 0 says nothing.
+	undecoded := c.undecoded[slices.Index(c.Events, clock)]
+	return Ratio{MemoryBound, "memory-wait / cpu-clock, inferred", Proportion, wait, clock, undecoded}, true
 }
 
 // remoteShareByLabels takes the remote share from the event that has the most samples labelled with their nodes.

@@ -89,9 +89,13 @@ func TestSVGTooltipNamesTheData(t *testing.T) {
 	}
 }
 
-func TestTheKernelIsNotSaidNeverToWait(t *testing.T) {
+func TestWhatWasNotDecodedIsNotSaidNeverToWait(t *testing.T) {
 	if got := fills(t, graph(t, faulting(), Options{})); got["fault"] != grey.Fill || got["main"] != heat[4].Fill {
 		t.Errorf("the colours are %v", got)
+	}
+	lost := folded.Profile("cpu-clock memory-wait", folded.Stacks{"main": {500, 400}, "[lost]": {500, 0}})
+	if got := fills(t, graph(t, lost, Options{}))["[lost]"]; got != grey.Fill {
+		t.Errorf("lost samples are %s", got)
 	}
 }
 
