@@ -6,9 +6,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
 func TestKernelNamesAgreeWithKallsyms(t *testing.T) {
+	testbed.NeedRoot(t)
 	kallsyms, err := os.ReadFile("/proc/kallsyms")
 	must(t, err)
 	addresses, want := []uint64{1}, []string{""}

@@ -79,6 +79,9 @@ func Within(dir, name string) (*os.File, error) {
 	if errors.Is(err, errNotRegular) {
 		return nil, refusal
 	}
+	if errors.Is(err, errEmpty) {
+		return nil, fmt.Errorf("%s is damaged: %w", filepath.Join(dir, name), err)
+	}
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
 	}

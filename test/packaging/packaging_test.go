@@ -70,6 +70,8 @@ func wantFiles(t *testing.T, dir string, want ...string) {
 }
 
 func TestMakeInstall(t *testing.T) {
+	testbed.NeedRoot(t)
+	testbed.Need(t, "make")
 	prefix := filepath.Join(t.TempDir(), "my prefix")
 	shell(t, `umask 077; SUDO_UID=65534 SUDO_GID=65534 make install PREFIX="$1"`, prefix)
 	wantFiles(t, prefix, "share/man/man1/cacheprof-record.1", "share/zsh/site-functions/_cacheprof")
@@ -85,6 +87,8 @@ func TestMakeInstall(t *testing.T) {
 }
 
 func TestGoInstall(t *testing.T) {
+	testbed.NeedRoot(t)
+	testbed.Need(t, "git")
 	// The repository holds the work tree as it is. The other modules come from this host's cache.
 	dir := t.TempDir()
 	version := shell(t, `
@@ -106,6 +110,8 @@ func TestGoInstall(t *testing.T) {
 }
 
 func TestPackages(t *testing.T) {
+	testbed.NeedRoot(t)
+	testbed.Need(t, "make", "git", "dpkg", testbed.ARM64.Tool("gcc"), testbed.PPC64LE.Tool("gcc"))
 	dist := t.TempDir()
 	shell(t, `make dist DIST="$1"; cd "$1"; sha256sum --check SHA256SUMS`, dist)
 	for arch, debian := range map[testbed.Arch]string{testbed.AMD64: "amd64", testbed.ARM64: "arm64", testbed.PPC64LE: "ppc64el"} {
@@ -133,7 +139,7 @@ func TestPackages(t *testing.T) {
 			if !regexp.MustCompile(`^cacheprof version \S+ linux/` + string(arch) + ` go1\.`).MatchString(version) {
 				t.Errorf("got %q", version)
 			}
-			// The guests of cmd/cacheprof run the other architectures' static builds.
+			// The guests of test/e2e run the other architectures' static builds.
 			if arch == testbed.Native {
 				wantWorking(t, binary)
 			}

@@ -80,7 +80,7 @@ func disturb(r *run, signal syscall.Signal, usual time.Duration) time.Duration {
 	status := r.ProcessState.Sys().(syscall.WaitStatus)
 	switch {
 	case signal == unix.SIGKILL:
-		// Nothing is left that could end the user's own command, or run their clean-up.
+		// Nothing is left that could end the user's daemons, or run their clean-up.
 		s.orphansAllowed = true
 		s.Cleanup(func() { time.Sleep(50 * time.Millisecond); os.Remove(s.path("tmp/set-up")) })
 	case status.Signaled() && status.Signal() == signal, status.ExitStatus() == 128+int(signal):

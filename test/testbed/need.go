@@ -5,6 +5,8 @@ import (
 	"os"
 	"os/exec"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 // Skip ends a test that this machine can't run. It is the only way for a test to skip, because
@@ -21,11 +23,16 @@ func Skip(t testing.TB, reason string) {
 }
 
 // tellUser writes to the standard error of go test, which hides all output of a package that passes.
-// It leaves a regular file alone, since go test would write over the line.
+// Where the kernel refuses access to the parent, only -v shows the line.
 func tellUser(line string) {
-	path := fmt.Sprintf("/proc/%d/fd/2", os.Getppid())
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		_ = os.WriteFile(path, []byte(line), 0) // The skip stands whether or not anyone hears of it.
+	parent, err := unix.PidfdOpen(os.Getppid(), 0)
+	if err != nil {
+		return
+	}
+	defer unix.Close(parent)
+	if stderr, err := unix.PidfdGetfd(parent, unix.Stderr, 0); err == nil {
+		_, _ = unix.Write(stderr, []byte(line)) // The skip stands either way.
+		unix.Close(stderr)
 	}
 }
 

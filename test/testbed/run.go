@@ -33,14 +33,17 @@ func Run(t testing.TB, args ...string) Result {
 	return Capture(t, exec.Command(Cacheprof(t, Native), args...))
 }
 
-// Capture runs any command to its end.
+// Capture runs any command to its end, or skips the test if the program is not on the PATH.
 func Capture(t testing.TB, cmd *exec.Cmd) Result {
 	t.Helper()
 	var stdout, stderr strings.Builder
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	err := cmd.Run()
+	if errors.Is(err, exec.ErrNotFound) {
+		Skip(t, "needs "+cmd.Args[0])
+	}
 	if _, ran := errors.AsType[*exec.ExitError](err); err != nil && !ran {
-		t.Fatalf("%v (a test that needs a program says so with testbed.Need)", err)
+		t.Fatal(err)
 	}
 	return Result{Stdout: stdout.String(), Stderr: stderr.String(), Status: cmd.ProcessState.ExitCode()}
 }
