@@ -145,8 +145,8 @@ func arm64Atomic(word uint32) string {
 		}
 		return fmt.Sprint(width, number)
 	}
-	base := arm64asm.RegSP(arm64asm.X0 + arm64asm.Reg(field(5, 5)))
-	return fmt.Sprintf("%s %s, %s, [%s]", name, register(field(16, 5)), register(field(0, 5)), strings.ToLower(base.String()))
+	base := strings.ToLower(arm64asm.RegSP(arm64asm.X0 + arm64asm.Reg(field(5, 5))).String())
+	return fmt.Sprintf("%s %s, %s, [%s]", name, register(field(16, 5)), register(field(0, 5)), base)
 }
 
 func decodePPC64LE(code []byte, address uint64) instruction {

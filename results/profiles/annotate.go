@@ -142,7 +142,9 @@ type listing struct {
 }
 
 // newListing takes over p, whose samples all fell in the function and in one mapping.
-func newListing(p *profile.Profile, whole *calltree.Counts, function string, options AnnotateOptions) (*listing, error) {
+func newListing(
+	p *profile.Profile, whole *calltree.Counts, function string, options AnnotateOptions,
+) (*listing, error) {
 	mapping := p.Sample[0].Location[0].Mapping
 	if mapping == nil || mapping.Limit == 0 {
 		return nil, fmt.Errorf("the profile has no addresses for %s; 'cacheprof record' writes one that has", function)

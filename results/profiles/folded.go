@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/google/pprof/profile"
 )
@@ -35,7 +36,7 @@ func cutCount(line string) (stack, count string, ok bool) {
 }
 
 func endsInDigit(line string) bool {
-	return line != "" && strings.Contains("0123456789", line[len(line)-1:])
+	return line != "" && unicode.IsDigit(rune(line[len(line)-1]))
 }
 
 func (f *foldedStacks) add(line string) error {
