@@ -137,7 +137,7 @@ func (p *page) footnotes() []string {
 func columnNotes(columns []column) (notes []string) {
 	for _, c := range columns {
 		switch {
-		case c.Meaning != "" && c.Source != "":
+		case c.Meaning != "" && !strings.Contains(c.Meaning, c.Source):
 			notes = append(notes, fmt.Sprintf("%s (%s): %s", c.Name, c.Source, c.Meaning))
 		case c.Meaning != "":
 			notes = append(notes, c.Name+": "+c.Meaning)
