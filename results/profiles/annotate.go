@@ -104,7 +104,7 @@ func whereSamplesStand(p *profile.Profile) string {
 	if hasMemoryWait(p) {
 		return "Time at an access stands on that access. Other time stands just after the instruction that took it."
 	}
-	return "Time stands just after the instruction that took it. With " + memoryWait + ", it is moved back to an access."
+	return "Time stands just after the instruction that took it. With " + MemoryWait + ", it is moved back to an access."
 }
 
 // leafFunctions returns the function in which a sample fell, and those that are inlined there.
@@ -179,7 +179,7 @@ func newListing(
 	}
 	all := table.Root(false).Stacks
 	l.columns = slices.DeleteFunc(eventColumns(counts, whole), func(c column) bool {
-		return c.Name != memoryWait && !counted([]column{c}, all)
+		return c.Name != MemoryWait && !counted([]column{c}, all)
 	})
 	l.total = newRow(l.columns, "[total]", all)
 	return l, nil
@@ -300,15 +300,15 @@ func describeData(samples []*profile.Sample) string {
 	const most = 3
 	weights := map[string]float64{}
 	for _, sample := range samples {
-		if len(sample.Label[labelData]) == 0 {
+		if len(sample.Label[LabelData]) == 0 {
 			continue
 		}
-		name := labelValue(sample, labelData)
-		if len(sample.Label[labelField]) > 0 {
-			name = labelValue(sample, labelField)
+		name := labelValue(sample, LabelData)
+		if len(sample.Label[LabelField]) > 0 {
+			name = labelValue(sample, LabelField)
 		}
-		if len(sample.Label[labelSharing]) > 0 {
-			name += " (" + labelValue(sample, labelSharing) + " sharing)"
+		if len(sample.Label[LabelSharing]) > 0 {
+			name += " (" + labelValue(sample, LabelSharing) + " sharing)"
 		}
 		weights[name] += float64(sample.Value[0])
 	}

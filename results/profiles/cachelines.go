@@ -22,14 +22,14 @@ type access struct {
 var accessHeadings = access{"bytes", "access", "sharing", "field", "code"}
 
 func accessOf(sample *profile.Sample) access {
-	if len(sample.Label[labelCacheLine]) == 0 {
+	if len(sample.Label[LabelCacheLine]) == 0 {
 		return access{}
 	}
 	// The cuts keep an access within the length at which a frame's name is cut.
 	value := func(label string) string { return fmt.Sprintf("%.200s", labelValue(sample, label)) }
-	a := access{value(labelLineBytes), value(labelAccess), value(labelSharing), value(labelField), unknownValue}
+	a := access{value(LabelLineBytes), value(LabelAccess), value(LabelSharing), value(LabelField), unknownValue}
 	if a.Field == noValue {
-		a.Field = value(labelData)
+		a.Field = value(LabelData)
 	}
 	if len(sample.Location) > 0 && len(sample.Location[0].Line) > 0 {
 		a.Code = fmt.Sprintf("%.1300s", lineName(sample.Location[0].Line[0]))

@@ -90,7 +90,7 @@ func changeColumns(counts, base *calltree.Counts) []column {
 
 func eventColumn(event *calltree.Column, cell func([]int) cell) column {
 	c := column{Name: event.Name, Unit: event.Unit, events: []*calltree.Column{event}, cell: cell}
-	if event.Name == memoryWait {
+	if event.Name == MemoryWait {
 		c.Source = "inferred"
 		c.Meaning = "the part of cpu-clock at accesses that the core's own caches can't have served"
 	}
@@ -102,7 +102,7 @@ func ratioColumn(ratio calltree.Ratio, cell func([]int) cell) column {
 	if ratio.Kind == calltree.Proportion {
 		c.Unit = results.Share
 	}
-	if ratio.Over.Name == memoryWait {
+	if ratio.Over.Name == MemoryWait {
 		c.Source = "inferred"
 	}
 	return c

@@ -55,7 +55,7 @@ func regroup(p, base *profile.Profile, by string) map[string]access {
 					}
 					sample.Location[i] = lines[location]
 				}
-			case labelCacheLine:
+			case LabelCacheLine:
 				a := accessOf(sample)
 				name := fmt.Sprintf("%#v", a)
 				accesses[name] = a
@@ -92,14 +92,3 @@ func lineName(line profile.Line) string {
 func position(file string, line int64) string {
 	return fmt.Sprintf("%.255s:%d", path.Base(file), line)
 }
-
-// The sample type and the labels that describe a sample's data.
-const (
-	memoryWait     = "memory-wait"
-	labelAccess    = "access"
-	labelData      = "data"
-	labelSharing   = "sharing"
-	labelCacheLine = "cache_line"
-	labelLineBytes = "line_bytes"
-	labelField     = "field"
-)

@@ -65,7 +65,7 @@ func (p *page) writeText(w io.Writer) error {
 	switch {
 	case len(p.Rows) == 0:
 		text.add(p.withoutRows)
-	case p.By == labelCacheLine:
+	case p.By == LabelCacheLine:
 		heading, rows := layOutAccesses(p.Rows)
 		text.table(p.Columns, heading, slices.Concat([]row{p.Total}, rows), p.RowsLeftOut)
 	default:
@@ -112,7 +112,7 @@ func layOutAccesses(lines []row) (heading string, rows []row) {
 
 func (p *page) footnotes() []string {
 	notes := slices.Concat(p.Notes, columnNotes(p.Columns))
-	if p.By == labelCacheLine {
+	if p.By == LabelCacheLine {
 		notes = append(notes, "sharing: false if no other thread uses these bytes of the line, and true if one does")
 	}
 	if p.Selection != "" && !p.againstBase {

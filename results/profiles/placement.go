@@ -9,10 +9,31 @@ import (
 
 	"github.com/cacheprof/cacheprof/results"
 	"github.com/cacheprof/cacheprof/results/internal/calltree"
+	"github.com/cacheprof/cacheprof/results/internal/figure"
 )
 
 // maxNodes is the most NUMA nodes that Linux can have.
 const maxNodes = 1024
+
+// spreadColumns returns the column of the bytes over which each object's addresses spread, if p has any.
+// The frames of the table are the objects.
+func spreadColumns(p *profile.Profile, table *calltree.Table) []column {
+	spreads := FactsOf(p)[MemoryWait].Spread
+	if len(spreads) == 0 {
+		return nil
+	}
+	spread := column{Name: "spread", Unit: "bytes", Source: "inferred"}
+	spread.Meaning = "the bytes over which the object's addresses spread, in the whole recording"
+	spread.cell = func(stacks []int) cell {
+		if len(stacks) == 1 {
+			if size := float64(spreads[table.Frames[table.Stacks[stacks[0]][0]].Name]); size > 0 {
+				return cell{Value: &size, text: figure.Amount(size, "bytes")}
+			}
+		}
+		return cell{text: "-"}
+	}
+	return []column{spread}
+}
 
 // nodeColumns returns a column for each NUMA node that holds some data, with its share of each row.
 // A row is weighed by the first event that has a node there: the sorting one, or else the earliest.

@@ -111,7 +111,7 @@ func labelValues(sample *profile.Sample, label string) []string {
 	switch {
 	case len(values) > 0:
 		return values
-	case label == labelData && len(sample.Label[labelAccess]) > 0:
+	case label == LabelData && len(sample.Label[LabelAccess]) > 0:
 		return []string{unknownValue}
 	case isLost(sample):
 		return []string{calltree.Lost}
@@ -160,7 +160,7 @@ func checkLabel(p, base *profile.Profile, label string) error {
 
 // recorded reports whether a label was looked for. Those of contended lines were, wherever there is memory-wait.
 func recorded(p *profile.Profile, label string) bool {
-	if slices.Contains([]string{labelCacheLine, labelSharing, labelLineBytes, labelField}, label) && hasMemoryWait(p) {
+	if slices.Contains([]string{LabelCacheLine, LabelSharing, LabelLineBytes, LabelField}, label) && hasMemoryWait(p) {
 		return true
 	}
 	return slices.ContainsFunc(p.Sample, func(sample *profile.Sample) bool {
@@ -169,7 +169,7 @@ func recorded(p *profile.Profile, label string) bool {
 }
 
 func hasMemoryWait(p *profile.Profile) bool {
-	return slices.ContainsFunc(p.SampleType, func(t *profile.ValueType) bool { return t.Type == memoryWait })
+	return slices.ContainsFunc(p.SampleType, func(t *profile.ValueType) bool { return t.Type == MemoryWait })
 }
 
 func checkValues(p, base *profile.Profile, label string, wanted []string) error {

@@ -86,10 +86,10 @@ func newRanking(whole *profile.Profile, options TopOptions) (*ranking, error) {
 		r.columns = changeColumns(r.counts, r.base)
 	}
 	switch {
-	case r.By == labelCacheLine: // Its rows need the width.
+	case r.By == LabelCacheLine: // Its rows need the width.
 		r.columns = slices.DeleteFunc(r.columns, func(c column) bool { return c.Name != r.event.Name })
-	case r.By == labelData && base == nil:
-		r.columns = slices.Concat(r.columns, nodeColumns(p, r.table, r.counts, r.event))
+	case r.By == LabelData && base == nil:
+		r.columns = slices.Concat(r.columns, spreadColumns(p, r.table), nodeColumns(p, r.table, r.counts, r.event))
 	}
 	return r, nil
 }
@@ -98,15 +98,15 @@ func newRanking(whole *profile.Profile, options TopOptions) (*ranking, error) {
 func suitedEvent(label string, counts, base *calltree.Counts) string {
 	var name string
 	switch label {
-	case labelData, labelCacheLine, labelSharing, labelField:
-		name = memoryWait
+	case LabelData, LabelCacheLine, LabelSharing, LabelField:
+		name = MemoryWait
 	case "state", "wait_event":
 		name = "off-cpu"
 	default:
 		return ""
 	}
 	event, err := counts.Pick(name, base)
-	if err != nil || len(event.Values) == 0 && label != labelCacheLine && base == nil {
+	if err != nil || len(event.Values) == 0 && label != LabelCacheLine && base == nil {
 		return ""
 	}
 	return name
@@ -127,7 +127,7 @@ func (r *ranking) page(p *profile.Profile) *page {
 		page.heading += ", with its callees"
 	}
 
-	if r.By == labelCacheLine {
+	if r.By == LabelCacheLine {
 		page.Rows, page.RowsLeftOut = r.contendedLines()
 		page.withoutRows = "No contended cache line was found."
 	} else {
@@ -200,8 +200,8 @@ func checkGrouping(p, base *profile.Profile, by string) error {
 		return errors.New("the base is of another build, whose lines may have other numbers; compare by function")
 	case by == byFunction || by == byLine:
 		return nil
-	case by == labelCacheLine && !recorded(p, by):
-		return fmt.Errorf("contended lines are found with %s, and %s", memoryWait, whyNoMemoryWait(p))
+	case by == LabelCacheLine && !recorded(p, by):
+		return fmt.Errorf("contended lines are found with %s, and %s", MemoryWait, whyNoMemoryWait(p))
 	}
 	if err := checkLabel(p, base, by); err != nil {
 		return fmt.Errorf("%w; --by also takes %s and %s", err, byFunction, byLine)
@@ -229,5 +229,8 @@ func sameBuilds(p, base *profile.Profile) bool {
 }
 
 func whyNoMemoryWait(p *profile.Profile) string {
-	return "this profile lacks it; record with the default events, or with -e " + memoryWait
+	if reason := FactsOf(p)[MemoryWait].Unavailable; reason != "" {
+		return "it was unavailable: " + reason
+	}
+	return "this profile lacks it; record with the default events, or with -e " + MemoryWait
 }

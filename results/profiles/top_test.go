@@ -101,6 +101,7 @@ func waiting() *profile.Profile {
 		location.Line[0].Line = int64(location.ID)
 		location.Line[0].Function.Filename = "/src/server.c"
 	}
+	SetFacts(p, MemoryWait, Facts{Spread: map[string]int64{"table": 256 << 20, "small": 4096}})
 	return p
 }
 
@@ -119,8 +120,10 @@ func TestTopBy(t *testing.T) {
 	p := waiting()
 	padded := waiting()
 	for _, sample := range padded.Sample {
-		delete(sample.Label, labelCacheLine)
+		delete(sample.Label, LabelCacheLine)
 	}
+	refused := small()
+	SetFacts(refused, MemoryWait, Facts{Unavailable: "interrupts land elsewhere"})
 	rebuilt := waiting()
 	rebuilt.Mapping[0].BuildID = "feedface"
 	asleep := labelled("cpu-clock off-cpu", folded.Stacks{
@@ -132,12 +135,12 @@ func TestTopBy(t *testing.T) {
 		want    string
 	}{
 		"data": {p, TopOptions{By: "data"}, `
-      cpu-clock    memory-wait  memory-bound  remote-share  node-0  node-1  data
-     1 s 100.0%  650 ms 100.0%         65.0%         55.6%   53.8%   46.2%  [total]
-  450 ms  45.0%  400 ms  61.5%         88.9%         66.7%   25.0%   75.0%  table
-  250 ms  25.0%  250 ms  38.5%        100.0%          0.0%  100.0%    0.0%  stats
-  200 ms  20.0%       0                 0.0%        100.0%    0.0%  100.0%  small
-  100 ms  10.0%       0                 0.0%             -       -       -  [none]`},
+      cpu-clock    memory-wait  memory-bound  remote-share   spread  node-0  node-1  data
+     1 s 100.0%  650 ms 100.0%         65.0%         55.6%        -   53.8%   46.2%  [total]
+  450 ms  45.0%  400 ms  61.5%         88.9%         66.7%  256 MiB   25.0%   75.0%  table
+  250 ms  25.0%  250 ms  38.5%        100.0%          0.0%        -  100.0%    0.0%  stats
+  200 ms  20.0%       0                 0.0%        100.0%    4 KiB    0.0%  100.0%  small
+  100 ms  10.0%       0                 0.0%             -        -       -       -  [none]`},
 		"cache lines": {p, TopOptions{By: "cache_line"}, `
     memory-wait  line, bytes  access  sharing  field       code
   650 ms 100.0%  [total]
@@ -166,6 +169,8 @@ func TestTopBy(t *testing.T) {
 			"contended lines are found with memory-wait, and this profile lacks it; record with the default events, or with -e memory-wait"},
 		"lines of another build": {rebuilt, TopOptions{By: "line", Base: p},
 			"the base is of another build, whose lines may have other numbers; compare by function"},
+		"memory-wait was unavailable": {refused, TopOptions{By: "cache_line"},
+			"contended lines are found with memory-wait, and it was unavailable: interrupts land elsewhere"},
 		"unknown label": {asleep, TopOptions{By: "status"},
 			`no sample has the label "status"; the labels are "state"; --by also takes function and line`},
 	} {
