@@ -12,6 +12,7 @@ import (
 
 	"github.com/cacheprof/cacheprof/agent/labeler"
 	"github.com/cacheprof/cacheprof/internal/render"
+	"github.com/cacheprof/cacheprof/results/profiles"
 )
 
 // Servers finds the servers of one recording, and afterwards sums up its profile.
@@ -31,10 +32,14 @@ func (s *Servers) Find(pid int) labeler.Labeler {
 	return found
 }
 
-// isShared includes the segments that backends make as they go, as for a parallel query.
-func (s *Servers) isShared(data string) bool {
-	_, ok := s.structures.Load(data)
-	return ok || strings.HasPrefix(data, "PostgreSQL.")
+// structure returns the shared structure that a value of the label data stands for, if any.
+func (s *Servers) structure(data string) (name string, ok bool) {
+	// Backends make these as they go, as for a parallel query, and give each a random number.
+	if strings.HasPrefix(data, "PostgreSQL.") {
+		return "dynamic shared memory", true
+	}
+	_, ok = s.structures.Load(data)
+	return data, ok
 }
 
 // Beside the wait events, these are what a backend's time is divided into.
@@ -94,8 +99,8 @@ func (s *Servers) usageIn(p *profile.Profile) *usage {
 		columns[t.Type] = i
 	}
 	u := &usage{states: tally{}, onCPU: tally{}, queries: map[string]tally{}, structures: map[string]*structure{}}
-	_, u.hasWall = columns["off-cpu"]
-	_, u.hasMemoryWait = columns["memory-wait"]
+	_, u.hasWall = columns[profiles.OffCPU]
+	_, u.hasMemoryWait = columns[profiles.MemoryWait]
 
 	for _, sample := range p.Sample {
 		value := func(sampleType string) int64 {
@@ -107,10 +112,10 @@ func (s *Servers) usageIn(p *profile.Profile) *usage {
 		if label(sample, LabelBackendType)+label(sample, LabelQuery)+label(sample, LabelWaitEvent) == "" {
 			continue // the postmaster, or another program
 		}
-		cpu, waited := value("cpu-clock"), value("memory-wait")
-		u.addTime(sample, cpu, waited, value("off-cpu"))
-		if data := label(sample, "data"); cpu > 0 && s.isShared(data) {
-			u.addAccess(sample, data, cpu, waited)
+		cpu, waited := value("cpu-clock"), value(profiles.MemoryWait)
+		u.addTime(sample, cpu, waited, value(profiles.OffCPU))
+		if name, ok := s.structure(label(sample, profiles.LabelData)); ok && cpu > 0 {
+			u.addAccess(sample, name, cpu, waited)
 		}
 	}
 	return u
@@ -141,7 +146,7 @@ func (u *usage) addTime(sample *profile.Sample, cpu, waited, offCPU int64) {
 		u.onCPU[event] += cpu
 	}
 	switch {
-	case label(sample, "state") == runnable:
+	case label(sample, profiles.LabelState) == profiles.Runnable:
 		add(runnable, offCPU)
 	case idle:
 		u.idle += offCPU
@@ -175,7 +180,7 @@ func (u *usage) addAccess(sample *profile.Sample, data string, cpu, waited int64
 	node := label(sample, "mem_node")
 	s.nodes[node] += cpu
 	s.waited += waited
-	if label(sample, "sharing") != "" {
+	if label(sample, profiles.LabelSharing) != "" {
 		s.contended += cpu
 	}
 	if node != "" && node != label(sample, "cpu_node") {
@@ -196,8 +201,7 @@ func (u *usage) finding() string {
 	if state != running && state != memoryWait && state != runnable && state != blocked {
 		state = "in " + state
 	}
-	return fmt.Sprintf("PostgreSQL's backends were busy for %s, and spent %s of that %s. Idle time (%s) is left out.",
-		seconds(busy), share, state, seconds(u.idle))
+	return fmt.Sprintf("PostgreSQL's backends were busy for %s, and spent %s of that %s.", seconds(busy), share, state)
 }
 
 func (u *usage) stateTable() render.Table {
@@ -229,8 +233,8 @@ func (u *usage) queryTable() render.Table {
 	t := newTable("query", "time", "share", "mostly")
 	t.Bands[0].Columns[2].Prose = true
 	for _, query := range totals.largest(maxQueries) {
-		addLine(&t, shorten(cmp.Or(query, "(outside any query)")), seconds(totals[query]), percent(totals[query], totals.total()),
-			u.queries[query].largest(1)[0])
+		name, time := shorten(cmp.Or(query, "(outside any query)")), totals[query]
+		addLine(&t, name, seconds(time), percent(time, totals.total()), u.queries[query].largest(1)[0])
 	}
 	return t
 }

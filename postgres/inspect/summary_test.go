@@ -55,8 +55,7 @@ func TestSummary(t *testing.T) {
 		sample(0, 0, 10_000, "backend_type=checkpointer", "state=blocked", "wait_event=Activity:CheckpointerMain"),
 		sample(7000, 0, 3000, "state=blocked"),
 	)
-	const want = `PostgreSQL's backends were busy for 10.000 s, and spent 60.0% of that in Lock:tuple. Idle time
-(50.000 s) is left out.
+	const want = `PostgreSQL's backends were busy for 10.000 s, and spent 60.0% of that in Lock:tuple.
 
 state or wait event               time  share  of which on a CPU
 Lock:tuple                     6.000 s  60.0%

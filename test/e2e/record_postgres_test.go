@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -15,7 +16,7 @@ import (
 	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
-// Debian's server is stripped.
+// These are the problems of docs/running-server.md. Debian's server is stripped.
 func TestRecordExplainsAServer(t *testing.T) {
 	for name, prefix := range map[string]func(testing.TB) string{
 		"debian": testbed.DebianPostgres, "conda": testbed.CondaPostgres,
@@ -28,11 +29,39 @@ func TestRecordExplainsAServer(t *testing.T) {
 				alter table orders add primary key (id);
 				vacuum (freeze, analyze) orders;
 				select count(note) from orders`)
+			t.Run("row-lock queue", func(t *testing.T) { testRowLockQueue(t, pg) })
 			t.Run("scan", func(t *testing.T) { testScanWaitsForBuffers(t, pg) })
 			t.Run("spill", func(t *testing.T) { testSpill(t, pg) })
 			t.Run("one bad query", func(t *testing.T) { testOneBadQuery(t, pg) })
 			t.Run("parallel workers", func(t *testing.T) { testParallelWorkers(t, pg) })
 		})
+	}
+}
+
+// All seven fall asleep before the recording starts, and never wake.
+func testRowLockQueue(t *testing.T, pg *testbed.Server) {
+	startClients(t, pg, 1, "simple", "begin; update stock set buyer = 'first';\n\\sleep 600 s\nend")
+	awaitBackends(t, pg, 1, "state = 'idle in transaction' and backend_xid is not null")
+	startClients(t, pg, 7, "simple", "update stock set buyer = 'secret' where id = 1")
+	awaitBackends(t, pg, 7, "wait_event_type = 'Lock'")
+
+	r := recordServer(t, pg)
+	const query = "update stock set buyer = ? where id = ?"
+	queue := r.column("off-cpu").labelled("query", query).labelled("backend_type", "client backend")
+	// The first in the queue waits for the holder's transaction, and the rest for the first.
+	queue.labelled("wait_event", "Lock:transactionid").wantTotal(float64(r.DurationNanos), 0.03)
+	queue.labelled("wait_event", "Lock:tuple").wantTotal(6*float64(r.DurationNanos), 0.03)
+	r.wantFirst("state or wait event", "Lock:tuple")
+	r.wantFirst("query", query)
+
+	top := testbed.Run(t, "top", r.path, "--by", "query", "--where", "wait_event=Lock:tuple").Succeeded(t).Stdout
+	if !strings.Contains(top, query) {
+		t.Errorf("top --by query:\n%s", top)
+	}
+	folded := filepath.Join(t.TempDir(), "waits.folded")
+	testbed.Run(t, "flame", r.path, "--by", "wait_event", "--width", "off-cpu", "-o", folded).Succeeded(t)
+	if stacks, _ := os.ReadFile(folded); !regexp.MustCompile(`(?m)^Lock:tuple;.*;ProcSleep;`).Match(stacks) {
+		t.Errorf("flame --by wait_event:\n%s", stacks)
 	}
 }
 
@@ -133,7 +162,7 @@ func awaitBackends(t *testing.T, pg *testbed.Server, count int, condition string
 	})
 }
 
-// A serverRecording is what record wrote and printed.
+// A serverRecording is what record --wall wrote and printed.
 type serverRecording struct {
 	*profile.Profile
 	t             *testing.T
@@ -143,15 +172,15 @@ type serverRecording struct {
 func recordServer(t *testing.T, pg *testbed.Server) serverRecording {
 	t.Helper()
 	r := serverRecording{t: t, path: filepath.Join(t.TempDir(), "profile.pb.gz")}
-	r.summary = testbed.Run(t, "record", "-p", strconv.Itoa(pg.PID), "--duration", "1s", "-o", r.path).
+	r.summary = testbed.Run(t, "record", "--wall", "-p", strconv.Itoa(pg.PID), "--duration", "1s", "-o", r.path).
 		Succeeded(t).Stderr
 	t.Log("\n" + r.summary)
 	var err error
 	if r.Profile, err = profiles.Read(r.path); err != nil {
 		t.Fatal(err)
 	}
-	if lines := strings.Count(r.summary, "\n"); lines > 40 {
-		t.Errorf("the summary has %d lines", lines)
+	if _, summary, _ := strings.Cut(r.summary, "PostgreSQL's backends"); strings.Count(summary, "\n") > 26 {
+		t.Error("the summary does not fit a screen")
 	}
 	for _, s := range r.Sample {
 		if slices.ContainsFunc(s.Label["query"], func(query string) bool { return strings.Contains(query, "secret") }) {
