@@ -61,9 +61,19 @@ func (c *Cluster) evict(name string) error {
 // Preload reads the cluster's files, except its WAL, into the page cache. Its server must have stopped.
 // Pages that were not cached before are placed as the binding says.
 func (c *Cluster) Preload(ctx context.Context, binding numa.Binding) error {
+	return c.preload(ctx, binding, "-name pg_wal -prune -o -type f")
+}
+
+// PreloadWithWAL is Preload of all the files.
+func (c *Cluster) PreloadWithWAL(ctx context.Context, binding numa.Binding) error {
+	return c.preload(ctx, binding, "-type f")
+}
+
+// preload reads the files that an expression of find(1) selects.
+func (c *Cluster) preload(ctx context.Context, binding numa.Binding, expression string) error {
 	runtime.LockOSThread() // See Scratch.command.
 	defer runtime.UnlockOSThread()
-	const script = `export PATH; exec find "$1" -name pg_wal -prune -o -type f -exec cat {} +`
+	script := `export PATH; exec find "$1" ` + expression + ` -exec cat {} +`
 	cmd := c.scratch.command(ctx, syscall.SIGTERM, "/bin/sh", "-c", script, "cacheprof", c.Dir)
 	var complaints strings.Builder
 	cmd.Stderr = &complaints

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,6 +69,19 @@ type Server struct {
 
 // Start returns once the server takes connections. The end of ctx stops it at once.
 func (c *Cluster) Start(ctx context.Context, config Config) (*Server, error) {
+	s, err := c.launch(ctx, config, nil)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.awaitReady(); err != nil {
+		_ = s.Stop() // Its error would repeat this one.
+		return nil, err
+	}
+	return s, nil
+}
+
+// launch starts the postmaster. If output is not nil it gets the log, which the caller must copy to the Server's.
+func (c *Cluster) launch(ctx context.Context, config Config, output *os.File) (*Server, error) {
 	c.restored = false
 	if err := c.write(ctx, ">", defaultsFile, strings.Join(config.Defaults, "\n")+"\n"); err != nil {
 		return nil, err
@@ -82,15 +96,12 @@ func (c *Cluster) Start(ctx context.Context, config Config) (*Server, error) {
 	}
 	s := &Server{cluster: c, ctx: ctx, log: log, exited: make(chan struct{})}
 	s.cmd = c.scratch.command(ctx, immediateShutdown, c.build.program("postgres"), args...)
-	s.cmd.Stdout, s.cmd.Stderr = log, log
+	output = cmp.Or(output, log)
+	s.cmd.Stdout, s.cmd.Stderr = output, output
 	started := make(chan error)
 	go s.supervise(config.Binding, started)
 	if err := <-started; err != nil {
 		return nil, errors.Join(err, log.Close())
-	}
-	if err := s.awaitReady(); err != nil {
-		_ = s.Stop() // Its error would repeat this one.
-		return nil, err
 	}
 	return s, nil
 }

@@ -14,7 +14,6 @@ import (
 // A Snapshot is a data folder on which no server runs any more. Clusters are cloned from it and restored to it.
 //
 // It holds the WAL and the control file too, so every restored cluster starts from the same checkpoint.
-// If its server was aborted, every start of a restored cluster replays the same WAL.
 type Snapshot struct{ files *Cluster }
 
 // snapshotTime is the modification time of every file of a snapshot. Copies keep it until they are written.
