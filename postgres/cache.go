@@ -67,7 +67,7 @@ func (t *trial) checkHot(b *backend) {
 	warn := func(text string) {
 		t.session.Warn(fmt.Sprintf("query %s: %s %s", b.query.name, b.arm.name, text))
 	}
-	if b.timed.tempBytes > 0 {
+	if b.timed.tempBytes > 0 && !t.sortsExternally() {
 		warn("should be hot, but spilled to temporary files; --set a larger work_mem")
 	}
 	data := b.arm.data

@@ -32,6 +32,8 @@ type Options struct {
 	// Setup and Queries are the paths of SQL files.
 	Setup, Queries []string
 	Pgbench        PgbenchOptions
+	// Recovery holds the path of the SQL file whose WAL is replayed, if there is one.
+	Recovery []string
 	// Caches lists where the data is to be when a query starts: hot, warm or cold.
 	Caches []string
 	// Runs is how often a round runs each query. 0 means as often as fills timePerRound, and an isolated query once.
@@ -111,7 +113,11 @@ func (c *Comparison) Run(ctx context.Context, session *experiment.Session) (err 
 		return errors.New("the scratch folder's file system keeps its files in memory, so nothing can be cold; " +
 			"set TMPDIR to a folder on a disk, or choose --cache hot,warm")
 	}
-	if err := c.makeClusters(ctx, scratch); ctx.Err() != nil {
+	err = c.makeClusters(ctx, scratch)
+	if p, ok := c.workload.(preparer); ok && err == nil {
+		err = p.prepare(ctx)
+	}
+	if ctx.Err() != nil {
 		return experiment.ErrInterrupted
 	} else if err != nil {
 		return err

@@ -38,17 +38,21 @@ func (c *Comparison) quoteSetup() []results.Listing {
 	var commands []string
 	for _, s := range c.setup {
 		for _, statement := range s.Statements {
-			command := statement.SQL + ";"
-			if statement.FromStdin {
-				command += "\n" + statement.Data + `\.`
-			}
-			commands = append(commands, command)
+			commands = append(commands, commandText(statement))
 		}
 	}
 	if len(commands) == 0 {
 		return nil
 	}
 	return []results.Listing{quote("Set-up", commands)}
+}
+
+// commandText returns a statement as a file would hold it.
+func commandText(statement script.Statement) string {
+	if statement.FromStdin {
+		return statement.SQL + ";\n" + statement.Data + `\.`
+	}
+	return statement.SQL + ";"
 }
 
 // fold breaks a command's long lines between tokens, and so keeps its meaning. It drops line comments.

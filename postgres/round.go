@@ -261,6 +261,7 @@ func (r *round[M]) checkRuns(b *backend, before activity) error {
 	b.timed = after.since(before)
 	r.buffers[b.arm] = b.buffers
 	r.checkHot(b)
+	r.checkSort(b)
 	// The kernel may have reclaimed pages meanwhile. What an isolated query has written is no part of the data.
 	if r.cache == experiment.Warm && !b.query.isolated {
 		if err := b.checkPageCache(); err != nil {

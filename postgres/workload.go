@@ -23,16 +23,25 @@ type workload interface {
 	conclude(*results.Study)
 }
 
+// A preparer is a workload with more to do between the set-up and declare.
+type preparer interface {
+	prepare(context.Context) error
+}
+
 // chooseWorkload returns the workload that the options ask for. Its errors are mistakes in the command line.
 func (c *Comparison) chooseWorkload() (workload, error) {
 	switch {
 	case c.Study == "" && c.Rows != 0:
 		return nil, errors.New("--rows sizes the tables of a --study; your own get their size from --setup")
+	case len(c.Recovery) > 0 || c.study.id == recoveryStudy.id:
+		return newRecoveryWorkload(c)
 	case len(c.Pgbench.Mixes) > 0:
 		return newPgbenchWorkload(c)
+	case c.sortsExternally():
+		return newSortWorkload(c)
 	case c.Study != "" || len(c.Queries) > 0:
 		return newQueryWorkload(c)
 	}
-	return nil, fmt.Errorf("there is nothing to time; give --query FILE.sql, --pgbench SCRIPT, or --study with one of %s",
-		strings.Join(Studies(), ", "))
+	return nil, fmt.Errorf("there is nothing to time; give --query FILE.sql, --pgbench SCRIPT, --recovery FILE.sql, "+
+		"or --study with one of %s", strings.Join(Studies(), ", "))
 }

@@ -12,7 +12,8 @@ import (
 
 func newPgCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "pg [--build NAME=PREFIX]... [--setup FILE.sql] (--query FILE.sql | --pgbench SCRIPT | --study STUDY)",
+		Use: "pg [--build NAME=PREFIX]... [--setup FILE.sql] " +
+			"(--query FILE.sql | --pgbench SCRIPT | --recovery FILE.sql | --study STUDY)",
 		Short: "Compare PostgreSQL builds or settings on real servers, under each NUMA placement",
 		Long: `Pg gives each build a scratch cluster and runs the set-up in it. Each round then starts fresh
 servers under the placement, loads the data into shared buffers, and runs each query on them in
@@ -20,7 +21,7 @@ turn. A query that writes finds the set-up's data in every run. Pg reports every
 against the first, or that it returns different rows, and as root leaves a profile of each.
 
 With --pgbench, each run drives a fresh server with many clients, and pg reports throughput and
-latency.
+latency. With --recovery, each run replays the same WAL, and pg measures the startup process.
 
 Unless you set otherwise there are no parallel workers, no JIT, no autovacuum and no data
 checksums. The clusters are made in $TMPDIR, or else /var/tmp, and removed at the end. No other
@@ -48,6 +49,7 @@ cluster is touched.`,
 	flags.StringArrayVar(&options.Setup, "setup", nil, "run the SQL in `FILE` once for each build; may be repeated")
 	flags.StringArrayVar(&options.Queries, "query", nil,
 		"time the SQL in `FILE`; may be repeated, and each gets its own rows")
+	flags.StringArrayVar(&options.Recovery, "recovery", nil, "time the replay of the WAL that the SQL in `FILE` writes")
 	flags.StringVar(&options.Study, "study", "",
 		"bring the tables and queries of a published `STUDY`: "+strings.Join(postgres.Studies(), ", "))
 	flags.IntVar(&options.Rows, "rows", 0,

@@ -276,7 +276,7 @@ func TestPgRefusesBadInput(t *testing.T) {
 	})
 	for args, words := range map[string]string{
 		"":                             "nothing to time",
-		"--study sort":                 "choose from numa",
+		"--study nope":                 "choose from numa",
 		"--query ok.sql --rows 5":      "--study",
 		"--query ok.sql --cache tepid": "hot, warm and cold",
 		"--query ok.sql --build a=/x --build a=/": "two builds are called a",
