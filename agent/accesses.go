@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/cacheprof/cacheprof/agent/internal/access"
 	"github.com/cacheprof/cacheprof/agent/internal/elffile"
@@ -26,9 +27,11 @@ type accessFinder struct {
 	functions     map[codeAddress]*access.Function
 	functionBytes int
 
-	sample    *bpf.Sample // the one in hand
-	thread    access.Thread
-	processes map[int]processMemory
+	sample         *bpf.Sample // the one in hand
+	thread         access.Thread
+	processes      map[int]processMemory
+	poll           time.Duration
+	samples, reads int // since the last poll
 	// loaded has the latest words that were read, for the samples that outlive their process.
 	loaded [256]struct {
 		loadedWord
@@ -73,6 +76,7 @@ func (f *accessFinder) find(sample *bpf.Sample) (found access.Access, decoded bo
 		return found, false
 	}
 	f.sample = sample
+	f.samples++
 	f.thread = access.Thread{Registers: sample.Regs, Bias: bias, Memory: f}
 	if found, ok = site.Access(&f.thread); ok {
 		found.PC += bias
@@ -123,6 +127,7 @@ func (f *accessFinder) Load(address uint64, size int) (uint64, bool) {
 	if !ok || d.Backing != (spaces.Inode{}) {
 		return 0, false
 	}
+	f.reads++
 	wanted, earlier := loadedWord{f.sample.PID, address, size}, &f.loaded[address/8%uint64(len(f.loaded))]
 	if f.memoryOf(f.sample.PID).readResident(word[:size], address) {
 		earlier.loadedWord, earlier.value = wanted, binary.LittleEndian.Uint64(word[:])
@@ -142,6 +147,19 @@ func (f *accessFinder) memoryOf(pid int) processMemory {
 		f.processes[pid] = memory
 	}
 	return memory
+}
+
+// pollInterval ends a round of samples, and returns how long the next may go unread. A word that is read
+// late may have changed, so that is short while many addresses need one. Otherwise it doubles each time.
+func (f *accessFinder) pollInterval() time.Duration {
+	const shortest, longest, notableShare = 10 * time.Millisecond, time.Second, 0.2
+	f.poll = min(max(2*f.poll, shortest), longest)
+	if float64(f.reads) > notableShare*float64(f.samples) {
+		f.poll = shortest
+	}
+	f.samples, f.reads = 0, 0
+	f.release()
+	return f.poll
 }
 
 // release closes the processes' memory, which would not follow an exec or a new use of the PID.

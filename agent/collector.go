@@ -85,12 +85,14 @@ func (c *collector) drain() time.Duration {
 	c.selection.Rings.Drain(c)
 	c.spaces.Advance(began) // every older sample has been read
 	c.nodes.flush(c.interval)
-	c.accesses.release()
 
 	if c.offCPU != nil {
 		c.offCPU.govern(began)
 	}
 	wait := c.events.govern(began)
+	if c.interval.waits != nil {
+		wait = min(wait, c.accesses.pollInterval())
+	}
 	if c.nodes.mustAsk() && slices.ContainsFunc(c.events.events, (*sampledEvent).hasAddress) {
 		return min(wait, nodePollInterval)
 	}

@@ -46,7 +46,7 @@ func (c *collector) addAccess(sample *bpf.Sample, s stackSample, a access.Access
 	if source := c.datum(sample, a.Source); source.Size > d.Size {
 		d, a.Address, a.Write = source, a.Source, false
 	}
-	s.access = newTimerAccess(sample, a, d)
+	s.access = c.interval.waits.describe(sample, a, d)
 	s.labels.Data, s.labels.Access = d.Name, "read"
 	if a.Write {
 		s.labels.Access = "write"

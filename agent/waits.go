@@ -48,6 +48,8 @@ type waits struct {
 	objects       []dataObject // by locality.Sample.Object
 	objectNumbers map[dataObject]uint32
 
+	latest map[int]*threadState // by CPU
+
 	spreads      map[string]spread
 	lines        map[lineKey]string // the labels of those that are contended
 	tooManyLines bool
@@ -87,6 +89,7 @@ func newWaits() *waits {
 		cache:         locality.Cache{Size: assumedCacheSize, LineSize: mem.Line},
 		assumed:       true,
 		objectNumbers: map[dataObject]uint32{},
+		latest:        map[int]*threadState{},
 		spreads:       map[string]spread{},
 		lines:         map[lineKey]string{},
 	}
@@ -99,11 +102,35 @@ func newWaits() *waits {
 
 var addressSeed = maphash.MakeSeed()
 
-// newTimerAccess describes an access whose datum is zero if it was not found.
-func newTimerAccess(sample *bpf.Sample, a access.Access, d spaces.Datum) timerAccess {
+// A threadState is a thread's registers, and how many samples in a row have found them so.
+type threadState struct {
+	registers [32]uint64
+	pc        uint64
+	samples   int
+}
+
+// again reports whether a sample's thread has not run since the last, as when one interrupt follows
+// another at once. A thread that spins looks the same, so only a few samples in a row are taken for that.
+func (w *waits) again(sample *bpf.Sample) bool {
+	const mostInARow = 8
+	last := w.latest[sample.CPU]
+	if last == nil {
+		last = new(threadState)
+		w.latest[sample.CPU] = last
+	}
+	if registers := [32]uint64(sample.Regs); registers != last.registers || sample.PC != last.pc {
+		*last = threadState{registers: registers, pc: sample.PC}
+	}
+	last.samples++
+	return last.samples%mostInARow != 1
+}
+
+// describe describes an access whose datum is zero if it was not found.
+func (w *waits) describe(sample *bpf.Sample, a access.Access, d spaces.Datum) timerAccess {
 	s := locality.Sample{
 		Time: sample.Time, Thread: uint32(sample.TID), CPU: uint32(sample.CPU), Site: uint32(a.PC),
 		Stride: int16(a.Stride), Size: uint8(min(a.Size, mem.Line)), Write: a.Write, Extent: d.Size,
+		Again: w.again(sample),
 	}
 	switch {
 	case d.Name == "":

@@ -24,6 +24,7 @@ const (
 // A line is a cache line that has been sampled.
 type line struct {
 	samples []int32
+	uses    int // the samples that were of distinct accesses
 	address uint64
 	object  uint32
 	// pitch is the mean distance between the sampled lines around it: the inverse of their density.
@@ -55,7 +56,7 @@ func (b *batch) clearResident(set []int32, whole bool) {
 		wait := float32(1)
 		if l.resident {
 			wait = 0
-		} else if whole && len(l.samples) == 1 {
+		} else if whole && l.uses == 1 {
 			wait = float32(1 - singles[l.object])
 		}
 		for _, i := range l.samples {
@@ -75,6 +76,12 @@ func (b *batch) measureLines(set []int32, whole bool) []line {
 			l.pitch = min(max(first.Extent, b.LineSize), unbounded)
 		}
 		l.covers = l.pitch
+		for _, i := range samples {
+			if !b.samples[i].Again {
+				l.uses++
+			}
+		}
+		l.uses = max(l.uses, 1)
 		lines = append(lines, l)
 	}
 	b.lines = lines
@@ -92,7 +99,7 @@ func (b *batch) measureLines(set []int32, whole bool) []line {
 		gap := l.pitch
 		if k >= minNeighbours && i+1 < len(lines) {
 			gap = min(lines[i+1].address-l.address, alike*l.pitch)
-		} else if k < minNeighbours && len(l.samples) > 1 {
+		} else if k < minNeighbours && l.uses > 1 {
 			l.pitch, gap = b.LineSize, b.LineSize
 		}
 		l.covers = min(l.covers, gap)
@@ -153,7 +160,7 @@ func (b *batch) markRepeated(lines []line) (singles map[uint32]float64) {
 	for i := range lines {
 		l := &lines[i]
 		_, fits := singles[l.object]
-		l.resident = l.resident || len(l.samples) > byChance || fits && len(l.samples) > 1
+		l.resident = l.resident || l.uses > byChance || fits && l.uses > 1
 	}
 	return singles
 }
@@ -166,7 +173,7 @@ type repeats struct{ once, twice, thrice, more float64 }
 
 func (r *repeats) add(l line) {
 	counts := [...]*float64{&r.once, &r.twice, &r.thrice, &r.more}
-	*counts[min(len(l.samples), len(counts))-1]++
+	*counts[min(l.uses, len(counts))-1]++
 }
 
 // rate returns the mean samples of a line, if all are equally busy.

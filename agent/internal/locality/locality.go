@@ -37,6 +37,8 @@ type Sample struct {
 	Stride int16 // how far the address moves with each turn of the instruction's loop, or 0
 	Size   uint8
 	Write  bool
+	// Again says that the thread has not moved since its last sample, so this is no further use of the line.
+	Again bool
 }
 
 // A Verdict is what a batch says about one of its samples.

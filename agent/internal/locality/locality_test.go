@@ -89,6 +89,15 @@ func stream(share float64) pattern {
 	}
 }
 
+// stuttering samples each access three times.
+func stuttering(p pattern) pattern {
+	return func(_ *rand.Rand, n, total int) (Sample, bool) {
+		s, waits := p(rand.New(rand.NewPCG(uint64(n/3), 3)), n, total)
+		s.Again = n%3 > 0
+		return s, waits
+	}
+}
+
 func probes(r *rand.Rand, _, _ int) (Sample, bool) {
 	s := within(r, 0, 256*mib)
 	s.Stride = 8
@@ -149,6 +158,7 @@ func TestWaitingShare(t *testing.T) {
 		{"a stream that never waits", stream(0), all[3:]},
 		{"a stream that waits for half", stream(0.5), all[2:]},
 		{"a stream that always waits", stream(1), all},
+		{"interrupts that follow each other at once", stuttering(uniform(16 * mib)), all},
 		{"hash probes", probes, all},
 	} {
 		for _, total := range c.samples {

@@ -146,8 +146,12 @@ func (t *Tracker) inBinary(code Space, r *region, address uint64) (Datum, bool) 
 		bias, mapped := file.Bias(m.Start, m.End, m.Offset)
 		addr := address - bias
 		segment, ok := file.Segment(addr)
+		if !mapped || !ok {
+			continue
+		}
 		// The library may have been unloaded, and its place taken. Only its bss has no file.
-		if !mapped || !ok || r.inode.number == 0 && addr-segment.Vaddr < segment.Filesz {
+		isBSS := r.inode.number == 0 && addr-segment.Vaddr >= segment.Filesz
+		if !isBSS && !strings.HasSuffix(m.Object.Path, r.path) {
 			continue
 		}
 		if symbol, ok := file.VariableAt(addr); ok {

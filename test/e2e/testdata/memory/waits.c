@@ -4,6 +4,7 @@
 //	waits MILLISECONDS MEBIBYTES SCENE...
 //
 // prints "SCENE CPU_NS WAIT_NS" for each scene, which is also the name of its function.
+// In place of a scene, "await" prints "ready" and reads a line.
 // With two memory nodes, the array first is on node 0 and second on node 1.
 
 #define _GNU_SOURCE
@@ -239,9 +240,12 @@ int main(int argc, char **argv)
 	    {"in_l1", in_l1, small, SMALL_WORDS},   {"in_l2", in_l2, medium, L2_WORDS},
 	    {"slow_scan", slow_scan, first, words},
 	};
-	for (int arg = 3; arg < argc; arg++)
+	for (int arg = 3; arg < argc; arg++) {
+		if (!strcmp(argv[arg], "await") && (puts("ready") < 0 || fflush(stdout) || getchar() < 0))
+			return 1;
 		for (size_t i = 0; i < sizeof(scenes) / sizeof(*scenes); i++)
 			if (!strcmp(argv[arg], scenes[i].name))
 				run(scenes[i].name, scenes[i].loop, scenes[i].data, scenes[i].words, atof(argv[1]) * 1e6);
+	}
 	return 0;
 }
