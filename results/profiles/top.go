@@ -100,8 +100,8 @@ func suitedEvent(label string, counts, base *calltree.Counts) string {
 	switch label {
 	case LabelData, LabelCacheLine, LabelSharing, LabelField:
 		name = MemoryWait
-	case "state", "wait_event":
-		name = "off-cpu"
+	case LabelState, "wait_event":
+		name = OffCPU
 	default:
 		return ""
 	}
