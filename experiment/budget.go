@@ -21,8 +21,9 @@ type Budget struct {
 	// InPoints takes Precision as a share of the baseline's time, not of a faster arm's own.
 	// An arm that is 20 times as fast then doesn't hold the others up.
 	InPoints bool
-	// TimeLimit stops the rounds short of that precision, but never before minRounds.
+	// TimeLimit stops the rounds short of that precision, but never before minRounds or MinRounds.
 	TimeLimit time.Duration
+	MinRounds int
 }
 
 const (
@@ -37,7 +38,7 @@ func (b Budget) expectedRounds(done int, elapsed time.Duration) int {
 		return b.Rounds
 	}
 	fit := float64(done) * b.TimeLimit.Seconds() / elapsed.Seconds()
-	return max(int(min(fit, MaxRounds)), minRounds)
+	return max(int(min(fit, MaxRounds)), minRounds, b.MinRounds)
 }
 
 // spent reports whether to stop, with a warning if the precision was not reached.
@@ -96,16 +97,17 @@ func (b Budget) comparisons(cells []*cell) (all []comparison) {
 				}
 			}
 
+			queries := c.trial.Queries
 			if base != arm {
-				add(estimate.Fraction(times, baseTimes))
+				add(estimate.Fraction(times, baseTimes).Among(queries))
 			} else if !c.isCompared(arm) {
 				// An arm that is alone is compared with a constant, so that its own interval counts.
 				add(estimate.Fraction(times, slices.Repeat(times[:1], len(times))))
 			}
 			if l := local[c.trial]; l != nil && l != c {
-				add(estimate.Fraction(times, l.times(arm)))
+				add(estimate.Fraction(times, l.times(arm)).Among(queries))
 				if base != arm {
-					add(estimate.RatioOfRatios(times, l.times(arm), baseTimes, l.times(base)))
+					add(estimate.RatioOfRatios(times, l.times(arm), baseTimes, l.times(base)).Among(queries))
 				}
 			}
 		}

@@ -43,6 +43,8 @@ type Arm struct {
 // A Trial is a set of arms that can alternate closely, such as within one process.
 type Trial struct {
 	Arms []Arm
+	// Queries is the size of the query set, if the arms run one. The results' intervals will allow for it.
+	Queries int
 	// Bytes is the memory that a placement must have room for.
 	Bytes int64
 	// Unavailable, if not nil, is why the host can't run the trial. Its rows then say so.

@@ -72,3 +72,26 @@ func TestJudgeWarnsOfNoise(t *testing.T) {
 		}
 	}
 }
+
+func TestJudgeAllowsForTheNumberOfQueries(t *testing.T) {
+	judge := func(queries ...string) (verdicts []Verdict) {
+		var run Run
+		for _, query := range queries {
+			for _, row := range []Row{timed("a", "local", Kernel, 100, 100, 100), timed("b", "local", Kernel, 94, 95, 96)} {
+				row.Params = map[string]string{"query": query}
+				run.Rows = append(run.Rows, row)
+			}
+		}
+		run.Judge()
+		for _, query := range queries {
+			verdicts = append(verdicts, run.Find("", "b", "local", map[string]string{"query": query}).VersusBaseline[Time].Verdict)
+		}
+		return verdicts
+	}
+	if got := judge("q1"); got[0] != Lower {
+		t.Errorf("a query alone is %v", got)
+	}
+	if got := judge("q1", "q2", allQueries); got[0] != Unclear || got[1] != Unclear || got[2] != Lower {
+		t.Errorf("got %v, want a clear change only in the mean", got)
+	}
+}

@@ -20,7 +20,7 @@ func (r *Run) disturbances() []string {
 	times := map[string][][]float64{}
 	for _, row := range r.Rows {
 		m := row.Metrics[Time]
-		measured := row.Error == "" && m.Source != Projected
+		measured := row.Error == "" && m.Source != Projected && !row.isAllQueries()
 		if !measured || len(m.Samples) < minJudgedRounds || slices.Min(m.Samples) <= 0 {
 			continue
 		}

@@ -15,6 +15,10 @@ import (
 // looks narrow.
 const alpha = 0.03
 
+// setAlpha is the error rate that the members of a set share, by Bonferroni's rule. It is what alpha, which
+// the set's geometric mean takes, leaves of the 5%, less a margin for the far tails of a trimmed mean.
+const setAlpha = 0.005
+
 // An Interval is an estimate with its 95% confidence interval. What does not exist is NaN.
 type Interval struct{ Value, Low, High float64 }
 
@@ -28,7 +32,7 @@ func (i Interval) exp() Interval {
 
 // Centre estimates what one round of xs takes. Its interval always contains their mean.
 func Centre(xs []float64) Interval {
-	typical, all := trimmedMean(xs), mean(xs)
+	typical, all := trimmedMean(xs, alpha), mean(xs, alpha)
 	if len(xs) < 2 || typical.contains(all.Value) {
 		return typical
 	}
@@ -59,7 +63,7 @@ const minTrimmed = 7
 
 // trimmedMean leaves out the highest and the lowest fifth of xs, so that a few disturbed rounds
 // move neither the value nor the interval (Tukey and McLaughlin, 1963; the standard error is Yuen's).
-func trimmedMean(xs []float64) Interval {
+func trimmedMean(xs []float64, errorRate float64) Interval {
 	n := len(xs)
 	cut := n / 5
 	sorted := slices.Sorted(slices.Values(xs))
@@ -67,23 +71,23 @@ func trimmedMean(xs []float64) Interval {
 	lowest, highest := kept[0], kept[len(kept)-1]
 	if n < minTrimmed || lowest == highest {
 		// Ties among small counts would pass for a perfect measurement.
-		return mean(xs)
+		return mean(xs, errorRate)
 	}
 	for i, x := range sorted {
 		sorted[i] = min(max(x, lowest), highest)
 	}
 	h := float64(len(kept))
 	standardError := math.Sqrt(float64(n-1) * stat.Variance(sorted, nil) / (h * (h - 1)))
-	return around(stat.Mean(kept, nil), studentT(len(kept)-1, alpha)*standardError)
+	return around(stat.Mean(kept, nil), studentT(len(kept)-1, errorRate)*standardError)
 }
 
 // mean is Student's estimate. A single value has no interval.
-func mean(xs []float64) Interval {
+func mean(xs []float64, errorRate float64) Interval {
 	if len(xs) < 2 {
 		return around(xs[0], math.NaN())
 	}
 	value, deviation := stat.MeanStdDev(xs, nil)
-	return around(value, studentT(len(xs)-1, alpha)*stat.StdErr(deviation, float64(len(xs))))
+	return around(value, studentT(len(xs)-1, errorRate)*stat.StdErr(deviation, float64(len(xs))))
 }
 
 // studentT is the t that is exceeded, in either direction, with the given probability.

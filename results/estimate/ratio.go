@@ -22,10 +22,13 @@ type Ratio struct {
 type Uneven struct{ Typical, Total float64 }
 
 // RatioOf estimates samples over baseline, paired by round.
-func RatioOf(samples, baseline []float64) Ratio {
+func RatioOf(samples, baseline []float64) Ratio { return RatioAmong(1, samples, baseline) }
+
+// RatioAmong is RatioOf for one of a set of n. See [Contrast.Among].
+func RatioAmong(n int, samples, baseline []float64) Ratio {
 	samples, baseline = sharedRounds(samples, baseline)
-	r := Fraction(samples, baseline).Estimate()
-	if r.Ends = findEnds(samples, baseline); r.Ends != nil {
+	r := Fraction(samples, baseline).Among(n).Estimate()
+	if r.Ends = findEnds(samples, baseline, trendAlpha/float64(n)); r.Ends != nil {
 		r.Low = min(r.Low, r.Ends.Fast.Value, r.Ends.Slow.Value)
 		r.High = max(r.High, r.Ends.Fast.Value, r.Ends.Slow.Value)
 		r.Sign = sign(r.Low-1, r.High-1)
@@ -38,14 +41,29 @@ func sharedRounds(a, b []float64) (_, _ []float64) {
 	return a[:n], b[:n]
 }
 
-// A Contrast is a product of fractions. Each holds two series with a value for each round.
-type Contrast []struct{ numerator, denominator []float64 }
+// A Contrast is a product of fractions.
+type Contrast struct {
+	fractions []fraction
+	errorRate float64
+}
+
+// A fraction holds two series with a value for each round.
+type fraction struct{ numerator, denominator []float64 }
 
 // Fraction is a over b.
-func Fraction(a, b []float64) Contrast { return Contrast{{a, b}} }
+func Fraction(a, b []float64) Contrast { return Contrast{[]fraction{{a, b}}, alpha} }
 
 // RatioOfRatios is a/b over c/d. It says whether one gain or penalty is larger than another.
-func RatioOfRatios(a, b, c, d []float64) Contrast { return Contrast{{a, b}, {d, c}} }
+func RatioOfRatios(a, b, c, d []float64) Contrast { return Contrast{[]fraction{{a, b}, {d, c}}, alpha} }
+
+// Among returns the contrast as one of a set of n, such as one query of many. Its interval is wider,
+// so that those of the whole set and of its geometric mean all hold together in 95% of experiments.
+func (c Contrast) Among(n int) Contrast {
+	if n > 1 {
+		c.errorRate = setAlpha / float64(n)
+	}
+	return c
+}
 
 // Estimate uses the rounds that all the series share.
 func (c Contrast) Estimate() Ratio {
@@ -57,11 +75,11 @@ func (c Contrast) Estimate() Ratio {
 	numerators, denominators := c.products()
 	logs := logarithms(floats.DivTo(make([]float64, n), numerators, denominators))
 	if !Finite(logs...) {
-		return byDifference(numerators, denominators)
+		return byDifference(numerators, denominators, c.errorRate)
 	}
 
 	var r Ratio
-	estimate := trimmedMean(logs)
+	estimate := trimmedMean(logs, c.errorRate)
 	// Exact counts agree in every round, up to rounding.
 	const rounding = 1e-12
 	if total := c.logTotal(); total < estimate.Low-rounding || total > estimate.High+rounding {
@@ -77,7 +95,7 @@ func (c Contrast) Estimate() Ratio {
 // Rounds is the number of rounds that all the series share.
 func (c Contrast) Rounds() int {
 	n := math.MaxInt
-	for _, f := range c {
+	for _, f := range c.fractions {
 		n = min(n, len(f.numerator), len(f.denominator))
 	}
 	return n
@@ -85,11 +103,11 @@ func (c Contrast) Rounds() int {
 
 // pick returns the contrast with only some rounds of each series.
 func (c Contrast) pick(rounds func([]float64) []float64) Contrast {
-	picked := make(Contrast, len(c))
-	for i, f := range c {
+	picked := make([]fraction, len(c.fractions))
+	for i, f := range c.fractions {
 		picked[i].numerator, picked[i].denominator = rounds(f.numerator), rounds(f.denominator)
 	}
-	return picked
+	return Contrast{picked, c.errorRate}
 }
 
 // products multiplies the fractions, round by round.
@@ -97,7 +115,7 @@ func (c Contrast) products() (numerators, denominators []float64) {
 	numerators, denominators = make([]float64, c.Rounds()), make([]float64, c.Rounds())
 	floats.AddConst(1, numerators)
 	floats.AddConst(1, denominators)
-	for _, f := range c {
+	for _, f := range c.fractions {
 		floats.Mul(numerators, f.numerator)
 		floats.Mul(denominators, f.denominator)
 	}
@@ -106,7 +124,7 @@ func (c Contrast) products() (numerators, denominators []float64) {
 
 // logTotal is the logarithm of the contrast of the series' sums.
 func (c Contrast) logTotal() (total float64) {
-	for _, f := range c {
+	for _, f := range c.fractions {
 		total += math.Log(floats.Sum(f.numerator) / floats.Sum(f.denominator))
 	}
 	return total
@@ -118,11 +136,11 @@ func (c Contrast) logTotal() (total float64) {
 // the logarithmic scale, three long stalls that fell on one arm by chance would pass for a change.
 func (c Contrast) totalInterval(typical float64) Interval {
 	influence := make([]float64, c.Rounds())
-	for _, f := range c {
+	for _, f := range c.fractions {
 		floats.AddScaled(influence, 1/stat.Mean(f.numerator, nil), f.numerator)
 		floats.AddScaled(influence, -1/stat.Mean(f.denominator, nil), f.denominator)
 	}
-	total, away := c.logTotal(), mean(influence).High
+	total, away := c.logTotal(), mean(influence, c.errorRate).High
 	towards := -math.Log(max(1-away, 0))
 	if total > typical {
 		return Interval{total, total - towards, total + away}
@@ -131,8 +149,8 @@ func (c Contrast) totalInterval(typical float64) Interval {
 }
 
 // byDifference serves a count that is 0 in some rounds: it has no ratio there, but it has a difference.
-func byDifference(samples, baseline []float64) Ratio {
-	change := mean(floats.SubTo(make([]float64, len(samples)), samples, baseline))
+func byDifference(samples, baseline []float64, errorRate float64) Ratio {
+	change := mean(floats.SubTo(make([]float64, len(samples)), samples, baseline), errorRate)
 	r := Ratio{Interval: around(math.NaN(), 0), Sign: sign(change.Low, change.High)}
 	if base := stat.Mean(baseline, nil); base > 0 {
 		r.Interval = Interval{max(1+change.Value/base, 0), max(1+change.Low/base, 0), 1 + change.High/base}

@@ -30,11 +30,11 @@ type End struct {
 //
 // The test is that one series over the other rises with that other. A series' own noise can only
 // make that fraction fall as it rises, so a noisy arm is never taken for a changing host.
-func findEnds(samples, baseline []float64) *Ends {
-	if ends := risingEnds(samples, baseline); ends != nil {
+func findEnds(samples, baseline []float64, errorRate float64) *Ends {
+	if ends := risingEnds(samples, baseline, errorRate); ends != nil {
 		return ends
 	}
-	ends := risingEnds(baseline, samples)
+	ends := risingEnds(baseline, samples, errorRate)
 	if ends == nil {
 		return nil
 	}
@@ -42,14 +42,14 @@ func findEnds(samples, baseline []float64) *Ends {
 	return &Ends{swap(ends.Fast), swap(ends.Slow)}
 }
 
-func risingEnds(samples, baseline []float64) *Ends {
+func risingEnds(samples, baseline []float64, errorRate float64) *Ends {
 	x, y := logarithms(baseline), logarithms(Quotients(samples, baseline))
 	if len(x) < minTrendRounds || !Finite(y...) {
 		return nil
 	}
 	fit := fitLine(x, y)
 	fast, slow := fit.at(slices.Min(x)), fit.at(slices.Max(x))
-	if rises := fit.slope().Low > 0; !rises || slow.Value-fast.Value < minTrend {
+	if rises := fit.slope(errorRate).Low > 0; !rises || slow.Value-fast.Value < minTrend {
 		return nil
 	}
 	return &Ends{End{slices.Min(baseline), fast.exp()}, End{slices.Max(baseline), slow.exp()}}
@@ -67,7 +67,7 @@ func Drift(rows [][]float64) (change float64, drifted bool) {
 		floats.AddScaled(level, 1/float64(len(rows)), logarithms(times[:n]))
 	}
 	change = math.Expm1(Median(level[n/2:]) - Median(level[:n/2]))
-	slope := fitLine(floats.Span(make([]float64, n), 0, 1), level).slope()
+	slope := fitLine(floats.Span(make([]float64, n), 0, 1), level).slope(trendAlpha)
 	return change, math.Abs(change) >= minTrend && sign(slope.Low, slope.High) != 0
 }
 
@@ -94,7 +94,7 @@ func fitLine(x, y []float64) line {
 	return l
 }
 
-func (l line) slope() Interval { return l.weightedSum(l.slopeWeights, trendAlpha) }
+func (l line) slope(errorRate float64) Interval { return l.weightedSum(l.slopeWeights, errorRate) }
 
 func (l line) at(x float64) Interval {
 	weights := floats.ScaleTo(make([]float64, len(l.y)), x-l.meanX, l.slopeWeights)

@@ -16,7 +16,7 @@ import (
 func (c *composer) key(s *study) []string {
 	marks := []string{s.roundsInWords()}
 	if slices.ContainsFunc(s.lines, func(l *line) bool { return l.timeRatio().HasInterval() }) {
-		marks = append(marks, clearMark+" marks a clear change")
+		marks = append(marks, clearMark+" marks a clear change", s.allowanceForQueries())
 	}
 	if slices.ContainsFunc(s.lines, func(l *line) bool { return l.metric(s.headline).Source == results.Projected }) {
 		marks = append(marks, projectedMark+" is projected, not measured")
@@ -89,7 +89,20 @@ func (s *study) howToRead() string {
 		note += fmt.Sprintf(" Changes are against %s, paired by round; %s marks a clear one. "+
 			"Any other is unclear, but effects outside its interval are ruled out.", baselines[0], clearMark)
 	}
+	if allowance := s.allowanceForQueries(); allowance != "" {
+		note += " The " + allowance + ": in 95% of runs, all of an arm's intervals hold together."
+	}
 	return note
+}
+
+// allowanceForQueries is empty unless the study compares a set of queries.
+func (s *study) allowanceForQueries() string {
+	isCompared := func(l *line) bool { return len(l.VersusBaseline)+len(l.VersusLocal) > 0 }
+	if !slices.ContainsFunc(s.lines, (*line).isAllQueries) || !slices.ContainsFunc(s.lines, isCompared) {
+		return ""
+	}
+	queries := len(distinct(s.lines, func(l *line) string { return l.Params[queryParam] })) - 1
+	return fmt.Sprintf("intervals of single queries are widened to allow for all %d", queries)
 }
 
 // shown names the metrics that the study's tables and charts can have.

@@ -1,9 +1,7 @@
 package report
 
 import (
-	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -112,19 +110,16 @@ func (s *study) arrange() {
 	}
 }
 
-var digits = regexp.MustCompile(`\d+`)
-
 // sortQueries puts q2 before q10, and the mean of all last.
 func (s *study) sortQueries() {
-	pad := func(number string) string { return fmt.Sprintf("%020s", number) }
-	padded := map[*line]string{}
+	order := map[*line]string{}
 	for _, l := range s.lines {
-		padded[l] = digits.ReplaceAllStringFunc(l.Params[queryParam], pad)
+		order[l] = render.NaturalKey(l.Params[queryParam])
 		if l.isAllQueries() {
-			padded[l] = "\xff" // after any text
+			order[l] = "\xff" // after any text
 		}
 	}
-	slices.SortStableFunc(s.lines, func(a, b *line) int { return strings.Compare(padded[a], padded[b]) })
+	slices.SortStableFunc(s.lines, func(a, b *line) int { return strings.Compare(order[a], order[b]) })
 }
 
 // findSweep returns the parameter with the most values, if the study is a few arms in many cases.
