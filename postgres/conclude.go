@@ -23,7 +23,9 @@ func (w *queryWorkload) conclude(study *results.Study) {
 		}
 	}
 	note(w.setupNotes()...)
-	note(w.queryNotes()...)
+	if w.Kit == "" { // A kit's text is not ours to post.
+		note(w.queryNotes()...)
+	}
 	for _, t := range w.trials {
 		note(t.isolationNotes()...)
 	}

@@ -29,7 +29,9 @@ type Options struct {
 	// Study brings a set-up, with tables of Rows rows if that is not 0, and queries unless there are Queries.
 	Study string
 	Rows  int
-	// Setup and Queries are the paths of SQL files.
+	// Kit is the folder of generated data and queries for the study tpch.
+	Kit string
+	// Setup and Queries are the paths of SQL files. Queries may also be folders of them.
 	Setup, Queries []string
 	Pgbench        PgbenchOptions
 	// Recovery holds the path of the SQL file whose WAL is replayed, if there is one.
@@ -143,6 +145,7 @@ func (c *Comparison) measure(ctx context.Context, described results.Study) error
 	}
 	err := c.session.Measure(ctx, e)
 	if run := c.session.Run; len(run.Rows) > 0 {
+		run.Rows = append(run.Rows, geometricMeans(run.Rows)...)
 		run.Judge()
 		study := &run.Studies[0]
 		c.describeBuilds(study)

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -36,13 +37,24 @@ func newQueryWorkload(c *Comparison) (workload, error) {
 	return &queryWorkload{Comparison: c}, nil
 }
 
-func (w *queryWorkload) readFiles() error {
-	for _, path := range w.Queries {
-		s, err := script.Read(path)
+func (w *queryWorkload) readFiles() error { return w.readQueries(script.Read) }
+
+// readQueries adds the queries that the user has named.
+func (w *queryWorkload) readQueries(read func(path string) (*script.Script, error)) error {
+	paths, err := queryFiles(w.Queries, w.Setup)
+	if err != nil {
+		return err
+	}
+	for _, path := range paths {
+		s, err := read(path)
 		if err != nil {
 			return err
 		}
-		w.queries = append(w.queries, query{Script: s, name: nameAmong(w.Queries, path)})
+		name := nameAmong(paths, path)
+		if name == allQueries {
+			return fmt.Errorf("%s is the name of the queries' geometric mean; rename %s", allQueries, path)
+		}
+		w.queries = append(w.queries, query{Script: s, name: name})
 	}
 	return nil
 }
@@ -60,6 +72,9 @@ func nameAmong(paths []string, path string) string {
 func (w *queryWorkload) load(context.Context, *cluster.Server) error { return nil }
 
 func (w *queryWorkload) declare(e *experiment.Experiment) error {
+	if len(w.queries) > 1 {
+		e.MinRounds = minSetRounds
+	}
 	for _, state := range w.caches {
 		t := newTrial(w.Comparison, state)
 		declared := t.declare()

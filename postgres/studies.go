@@ -114,7 +114,7 @@ var studies = []study{{
 		{"join", bankJoinSQL, engineReset(lab.ResetJoin)},
 		{"select", "select * from accounts", engineReset(lab.ResetSelect)},
 	},
-}, recoveryStudy, sortStudy}
+}, recoveryStudy, sortStudy, tpchStudy}
 
 // randomTexts returns a select list with a text of 0 to 20 characters for each column, from the row number n.
 // The lengths come from a hash, because random() gives other numbers from PostgreSQL 15 on.

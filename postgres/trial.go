@@ -67,6 +67,7 @@ func mayWriteUnseen(statement script.Statement) bool {
 // declare describes the trial to package experiment.
 func (t *trial) declare() experiment.Trial {
 	declared := experiment.Trial{Measure: t.measure, Profile: t.profile, Unit: "run", UnitsPerProfile: 1}
+	declared.Queries = len(t.queries)
 	for _, q := range t.queries {
 		for _, a := range t.arms {
 			declared.Arms = append(declared.Arms, experiment.Arm{Name: a.name, Params: t.params(q)})
@@ -77,7 +78,7 @@ func (t *trial) declare() experiment.Trial {
 }
 
 func (t *trial) params(q *trialQuery) map[string]string {
-	params := map[string]string{"query": q.name}
+	params := map[string]string{queryParam: q.name}
 	if !slices.Equal(t.caches, []experiment.Cache{experiment.Hot}) {
 		params["cache"] = string(t.cache)
 	}

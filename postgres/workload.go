@@ -31,6 +31,8 @@ type preparer interface {
 // chooseWorkload returns the workload that the options ask for. Its errors are mistakes in the command line.
 func (c *Comparison) chooseWorkload() (workload, error) {
 	switch {
+	case c.study.id == tpchStudy.id || c.Kit != "":
+		return newTPCHWorkload(c)
 	case c.Study == "" && c.Rows != 0:
 		return nil, errors.New("--rows sizes the tables of a --study; your own get their size from --setup")
 	case len(c.Recovery) > 0 || c.study.id == recoveryStudy.id:

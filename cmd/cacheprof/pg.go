@@ -13,7 +13,7 @@ import (
 func newPgCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "pg [--build NAME=PREFIX]... [--setup FILE.sql] " +
-			"(--query FILE.sql | --pgbench SCRIPT | --recovery FILE.sql | --study STUDY)",
+			"(--query FILE|FOLDER | --pgbench SCRIPT | --recovery FILE.sql | --study STUDY)",
 		Short: "Compare PostgreSQL builds or settings on real servers, under each NUMA placement",
 		Long: `Pg gives each build a scratch cluster and runs the set-up in it. Each round then starts fresh
 servers under the placement, loads the data into shared buffers, and runs each query on them in
@@ -38,7 +38,6 @@ cluster is touched.`,
 
   # The lab's engine beside a real server, on the same relation file:
   cacheprof pg --study numa`,
-		Args: cobra.NoArgs,
 	}
 	shared := addExperimentFlags(cmd, experiment.Budget{Precision: 0.01, TimeLimit: time.Minute})
 
@@ -48,10 +47,11 @@ cluster is touched.`,
 		"add the build `NAME=PREFIX` as an arm (default: the installed server)")
 	flags.StringArrayVar(&options.Setup, "setup", nil, "run the SQL in `FILE` once for each build; may be repeated")
 	flags.StringArrayVar(&options.Queries, "query", nil,
-		"time the SQL in `FILE`; may be repeated, and each gets its own rows")
+		"time the SQL in `FILE`, in several files as from q*.sql, or in a folder's .sql files; may be repeated")
 	flags.StringArrayVar(&options.Recovery, "recovery", nil, "time the replay of the WAL that the SQL in `FILE` writes")
 	flags.StringVar(&options.Study, "study", "",
 		"bring the tables and queries of a published `STUDY`: "+strings.Join(postgres.Studies(), ", "))
+	flags.StringVar(&options.Kit, "kit", "", "take the data and queries of --study tpch from `FOLDER`")
 	flags.IntVar(&options.Rows, "rows", 0,
 		"give the study's tables `N` rows (default: enough to exceed the last-level cache)")
 	flags.StringArrayVar(&options.Set, "set", nil, "give the servers the setting `[BUILD:]NAME=VALUE`")
@@ -67,7 +67,10 @@ cluster is touched.`,
 	flags.StringVar(&options.User, "user", "",
 		"as root, run the servers as `USER` (default: whoever ran sudo, or nobody)")
 
-	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if options.Queries, err = withExpandedQueries(options.Queries, args); err != nil {
+			return err
+		}
 		switch {
 		case flags.Changed("rows") && (options.Rows < 1 || options.Rows > postgres.MaxRows):
 			return usagef("--rows must be from 1 to %d", postgres.MaxRows)

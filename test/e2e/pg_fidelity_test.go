@@ -162,7 +162,7 @@ func TestPgGivesNoComparisonOfDifferentRows(t *testing.T) {
 		t.Errorf("got %+v", result)
 	}
 	run := b.saved()
-	for _, row := range run.Rows {
+	for _, row := range singleQueries(run) {
 		differs := row.Arm == "my.n=2" && row.Params["query"] != "clock"
 		if strings.Contains(row.Error, "different rows") != differs || differs && len(row.VersusBaseline) > 0 {
 			t.Errorf("%s %v: error %q, comparisons %v", row.Arm, row.Params, row.Error, row.VersusBaseline)

@@ -128,8 +128,8 @@ func TestPgComparesTwoBuilds(t *testing.T) {
 		"--setup setup.sql --query scan.sql --query names.sql", testbed.DebianPostgres(t), testbed.CondaPostgres(t)),
 		"PGHOST="+b.dir, "PGPORT=1", "PGDATA="+b.dir, "PGUSER=x", "PGSERVICE=none", "PGOPTIONS=--bad")
 
-	if len(run.Rows) != 8 || run.Rows[4].Error == "" {
-		t.Fatalf("want 4 measured rows and 4 for the missing node, got %+v", run.Rows)
+	if len(run.Rows) != 12 || run.Rows[4].Error == "" {
+		t.Fatalf("want 4 measured rows, 4 for the missing node and 4 means, got %+v", run.Rows)
 	}
 	for _, row := range run.Rows[:2] {
 		wantMetric(t, row, results.Tuples, 300000)
@@ -160,7 +160,7 @@ func TestPgFindsABuildNoDifferentFromItself(t *testing.T) {
 	run := newPgBench(t, files).measure(fmt.Sprintf("--build a=%s --build b=%[1]s --set a:my.delay=0.001 --set b:my.delay=0.1 "+
 		"--setup setup.sql --placement local --rounds 6 --runs 2 --query slower.sql %s", testbed.DebianPostgres(t), queries))
 	var verdicts []results.Verdict
-	for _, row := range run.Rows {
+	for _, row := range singleQueries(run) {
 		if row.Arm == "b" {
 			verdicts = append(verdicts, row.VersusBaseline[results.Time].Verdict)
 		}
@@ -242,7 +242,7 @@ func TestPgStudies(t *testing.T) {
 		t.Run(study, func(t *testing.T) {
 			run := newPgBench(t, nil).measureQuickly("--rows 2000 --study " + study + oneRun)
 			arms := map[string]int{}
-			for _, row := range run.Rows {
+			for _, row := range singleQueries(run) {
 				if tuples := row.Metrics[results.Tuples].Value; tuples != 2000 && (row.Params["query"] != "join" || tuples != 2001) {
 					t.Errorf("%s %v went through %v tuples", row.Arm, row.Params, tuples)
 				}
