@@ -17,7 +17,7 @@ type threadTimes struct {
 	waits   map[heldWait]int64
 }
 
-type threadTime struct{ blocked, total int64 }
+type threadTime struct{ running, blocked int64 }
 
 type heldWait struct {
 	tid int
@@ -25,13 +25,13 @@ type heldWait struct {
 }
 
 func (t *threadTimes) addRunning(in *interval, tid int, running time.Duration) {
-	t.addTime(in, tid, 0, int64(running))
+	t.addTime(in, tid, int64(running), 0)
 }
 
 func (t *threadTimes) addWait(
 	in *interval, tid int, frames []stacks.Frame, labels stacks.Labels, blocked, runnable int64,
 ) {
-	t.addTime(in, tid, blocked, blocked+runnable)
+	t.addTime(in, tid, 0, blocked)
 	hold := func(state string, weight int64) {
 		if weight > 0 {
 			labels.State, labels.Activity = state, profiles.Active
@@ -42,7 +42,7 @@ func (t *threadTimes) addWait(
 	hold(profiles.Runnable, runnable)
 }
 
-func (t *threadTimes) addTime(in *interval, tid int, blocked, total int64) {
+func (t *threadTimes) addTime(in *interval, tid int, running, blocked int64) {
 	if len(t.waits)+len(t.threads) >= maxHeldWaits {
 		t.flush(in)
 	}
@@ -50,7 +50,7 @@ func (t *threadTimes) addTime(in *interval, tid int, blocked, total int64) {
 		t.threads, t.waits = map[int]threadTime{}, map[heldWait]int64{}
 	}
 	before := t.threads[tid]
-	t.threads[tid] = threadTime{before.blocked + blocked, before.total + total}
+	t.threads[tid] = threadTime{before.running + running, before.blocked + blocked}
 }
 
 // flush adds the waits to the interval's sums.
@@ -58,7 +58,7 @@ func (t *threadTimes) flush(in *interval) {
 	column := in.column(offCPU).index
 	for wait, weight := range t.waits {
 		row := wait.row
-		if thread := t.threads[wait.tid]; percent(thread.blocked, thread.total) > profiles.IdlePercent {
+		if thread := t.threads[wait.tid]; 100*thread.running < profiles.IdlePercent*thread.blocked {
 			row = in.sums.Relabel(row, func(labels *stacks.Labels) { labels.Activity = profiles.Idle })
 		}
 		in.sums.Add(row, column, weight)

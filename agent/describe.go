@@ -91,7 +91,7 @@ func (e *sampledEvent) describe(in *interval, count events.Count) {
 	case c.dropped > 0:
 		in.warn("%s: %d samples came faster than they could be read, and %.1f%% of the total is under [lost]; "+
 			"give the agent a free CPU, or sample fewer events", e.Name, c.dropped, lost)
-	case c.samples == 0 && e.interrupts():
+	case c.samples == 0 && e.interrupts() && !in.onlyWaited():
 		in.warn("%s: there are no samples; run for longer", e.Name)
 	case lost > notableLoss && c.throttled > c.lost/2:
 		in.warn("%s: the kernel throttled it in bursts, so an estimated %.1f%% of the total is under [lost]", e.Name, lost)
@@ -104,6 +104,12 @@ func (e *sampledEvent) describe(in *interval, count events.Count) {
 		in.warn("%s: this host refuses precise sampling, so samples land a little after their instruction, "+
 			"and have no mem_node", e.Name)
 	}
+}
+
+// onlyWaited reports whether the profile shows that the target slept throughout.
+func (in *interval) onlyWaited() bool {
+	waits := in.columns[offCPU.Name]
+	return waits != nil && waits.samples > 0 && in.column(cpuClock).samples == 0
 }
 
 func (c *column) warnOfTruncation(in *interval, name string) {

@@ -3,7 +3,6 @@ package agent
 import (
 	"bytes"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 	"unique"
@@ -134,12 +133,10 @@ func (ls *labelers) fillUnreadable(sample *bpf.Sample, variables []labeler.Varia
 }
 
 func readNow(pid int, variable labeler.Variable) reading {
-	r := reading{time: spaces.Now()}
-	if mem, err := os.Open(fmt.Sprintf("/proc/%d/mem", pid)); err == nil {
-		defer mem.Close()
-		r.value = variable.Read(mem)
-	}
-	return r
+	memory := openMemory(pid)
+	defer memory.close()
+	now := spaces.Now()
+	return reading{variable.Read(memory), now}
 }
 
 // flush ends an interval.

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -34,8 +33,9 @@ type offCPUSource struct {
 	counted  map[int]time.Duration // by TID, up to when a wait that had not ended has been added
 	threads  threadTimes
 	thinned  time.Duration // the greatest threshold of the interval
-	lost     bpf.WaitLoss  // as of the last flush
-	err      error         // of a change made while samples were read
+	lost     bpf.WaitLoss  // as of when sleepers were last added
+	flushed  bpf.WaitLoss  // as of the last flush
+	err      error         // that the next flush returns
 }
 
 func newOffCPUSource(selection selection, target Target) (*offCPUSource, error) {
@@ -109,7 +109,12 @@ func (c *collector) addWait(sample *bpf.Sample) {
 	column := in.column(offCPU)
 	column.samples++
 	column.weight += blocked + runnable
-	if whole := c.unwind(sample, false, 0); !whole {
+	// A new thread has no callers yet, though the unwind tables of clone may say otherwise.
+	isNew := sample.Wait.First && sample.TID != sample.PID
+	if isNew {
+		sample.Stack, sample.Goroutine.Stack = nil, nil
+	}
+	if whole := c.unwind(sample, false, 0); !whole && !isNew {
 		c.frames = append(c.frames, stacks.Truncated)
 		column.truncated++
 	}
@@ -133,12 +138,11 @@ func splitWait(wait bpf.Wait, weight int64, from time.Duration) (blocked, runnab
 
 func (s *offCPUSource) flush(in *interval) error {
 	s.threads.flush(in)
-	lost, err := s.sampler.Lost()
-	if err := cmp.Or(s.err, err); err != nil {
-		return err
+	if s.err != nil {
+		return s.err
 	}
 	c := in.column(offCPU)
-	c.lost, c.dropped = lost.Events-s.lost.Events, lost.Dropped-s.lost.Dropped
+	c.lost, c.dropped = s.lost.Events-s.flushed.Events, s.lost.Dropped-s.flushed.Dropped
 	in.sums.AddLost(c.index, c.lost)
 
 	lostPercent := percent(c.lost, c.lost+c.weight)
@@ -150,10 +154,10 @@ func (s *offCPUSource) flush(in *interval) error {
 			"give the agent a free CPU", offCPU.Name, c.dropped, lostPercent)
 	}
 	c.warnOfTruncation(in, offCPU.Name)
-	if untimed := lost.Untimed - s.lost.Untimed; untimed > 0 {
+	if untimed := s.lost.Untimed - s.flushed.Untimed; untimed > 0 {
 		in.warn("%s: the target has too many threads, so %d waits are left out; record a part of it", offCPU.Name, untimed)
 	}
-	s.lost, s.thinned = lost, 0
+	s.flushed, s.thinned = s.lost, 0
 	return nil
 }
 

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
+	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -13,12 +15,14 @@ import (
 	"github.com/google/pprof/profile"
 
 	"github.com/cacheprof/cacheprof/agent"
+	"github.com/cacheprof/cacheprof/agent/labeler"
 	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
 // A waiter is a running testdata/waits.c.
 type waiter struct {
 	pid    int
+	rounds uint64 // its address
 	input  io.Writer
 	output *bufio.Scanner
 }
@@ -35,8 +39,9 @@ func startWaiter(t *testing.T, program string) waiter {
 		input.Close()
 		_ = cmd.Wait()
 	})
-	w := waiter{cmd.Process.Pid, input, bufio.NewScanner(output)}
+	w := waiter{pid: cmd.Process.Pid, input: input, output: bufio.NewScanner(output)}
 	w.output.Scan()
+	w.rounds, _ = strconv.ParseUint(w.output.Text(), 0, 64)
 	return w
 }
 
@@ -78,9 +83,10 @@ func wantBetween(t *testing.T, what string, got, least, most time.Duration) {
 	}
 }
 
-func recordWall(t *testing.T, pid int) *agent.Recording {
+func recordWall(t *testing.T, pid int, l labeler.Labeler) *agent.Recording {
 	t.Helper()
-	recording, err := agent.Record(t.Context(), agent.Process(pid), agent.RecordOptions{Wall: true, Paused: true, Frequency: 4000})
+	ctx := labeler.With(t.Context(), func(int) labeler.Labeler { return l })
+	recording, err := agent.Record(ctx, agent.Process(pid), agent.RecordOptions{Wall: true, Paused: true, Frequency: 4000})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -110,6 +116,9 @@ func stop(t *testing.T, recording *agent.Recording) *profile.Profile {
 		t.Fatal(err)
 	}
 	t.Log(outcome.Summary, outcome.Warnings)
+	if slices.Contains(outcome.Warnings, "cpu-clock: there are no samples; run for longer") {
+		t.Error("a target that sleeps is no cause for a warning")
+	}
 	return p
 }
 
@@ -118,7 +127,7 @@ func TestWallTimeAddsUpToEachThreadsLife(t *testing.T) {
 	program := testbed.CC(t, testbed.Native, "testdata/waits.c", "-pthread")
 	target := startWaiter(t, program)
 	startWaiter(t, program) // whose threads would double those of the target
-	recording := recordWall(t, target.pid)
+	recording := recordWall(t, target.pid, nil)
 	var measured map[string]time.Duration
 	least, most := enabledFor(t, recording, func() { measured = target.work() })
 	p := stop(t, recording)
@@ -137,7 +146,7 @@ func TestWallTimeAddsUpToEachThreadsLife(t *testing.T) {
 
 	wantBetween(t, "the whole stack of the sleeper",
 		timeOf(p, "off-cpu", "never_woken", "state=blocked", "activity=idle"), least*97/100, most)
-	wantBetween(t, "truncated stacks", timeOf(p, "off-cpu", "[truncated]", "comm=asleep")+timeOf(p, "off-cpu", "[truncated]", "comm=napper"), 0, 0)
+	wantBetween(t, "truncated stacks", timeOf(p, "off-cpu", "[truncated]", "state=blocked"), 0, 0)
 
 	// One rival or the other is always waiting, from when the second has started.
 	together := measured["rival1"] + measured["rival2"] - most
@@ -150,10 +159,10 @@ func TestWallTimeAddsUpToEachThreadsLife(t *testing.T) {
 	}
 }
 
-func TestWallTimeLeavesOutPauses(t *testing.T) {
+func TestWallTimeLeavesOutPausesAndHasLabels(t *testing.T) {
 	testbed.NeedRoot(t)
 	target := startWaiter(t, testbed.CC(t, testbed.Native, "testdata/waits.c", "-pthread"))
-	recording := recordWall(t, target.pid)
+	recording := recordWall(t, target.pid, &phases{phase: target.rounds})
 	nap := func() { time.Sleep(100 * time.Millisecond) }
 	nap()
 	least1, most1 := enabledFor(t, recording, nap)
@@ -165,5 +174,20 @@ func TestWallTimeLeavesOutPauses(t *testing.T) {
 	for _, function := range []string{"never_woken", "main"} {
 		wantBetween(t, function, timeOf(p, "off-cpu", function), (least1+least2)*97/100, most1+most2)
 	}
+	// The kernel copies the label of the first wait, and the agent reads that of the unfinished one.
+	wantBetween(t, "the first wait", timeOf(p, "off-cpu", "await_byte", "phase=0"), least1*97/100, most1)
+	wantBetween(t, "the second wait", timeOf(p, "off-cpu", "main", "phase=1"), least2*97/100, most2)
 	wantBetween(t, "the work of the pause", timeOf(p, "off-cpu", "napper"), 0, 0)
+}
+
+func TestASleeperInCHasItsGoCallers(t *testing.T) {
+	testbed.NeedRoot(t)
+	program := filepath.Join(t.TempDir(), "sleeper")
+	testbed.Capture(t, exec.Command("go", "build", "-o", program, "testdata/sleeper.go")).Succeeded(t)
+	recording := recordWall(t, startWaiter(t, program).pid, nil)
+	least, most := enabledFor(t, recording, func() { time.Sleep(100 * time.Millisecond) })
+	p := stop(t, recording)
+
+	wantBetween(t, "the wait", timeOf(p, "off-cpu", "await_end", "main.main", "runtime.main"), least*97/100, most)
+	wantBetween(t, "truncated stacks of sleepers", timeOf(p, "off-cpu", "[truncated]", "state=blocked"), 0, 0)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/google/pprof/profile"
@@ -111,6 +112,10 @@ func (r *Recording) attach(ctx context.Context, scopes []counters.Scope) (err er
 				r.program = space[0].Object
 			}
 		}
+	} else if r.options.Wall { // each will have a sample, and may wake only to exit
+		for _, pid := range r.target.processes() {
+			c.spaces.Space(pid)
+		}
 	}
 	if !first {
 		return r.adoptSleepers()
@@ -152,9 +157,15 @@ func (r *Recording) adoptSleepers() error {
 	return nil
 }
 
+// setEnabled starts the events first and stops them last. They take a system call for each CPU,
+// which the other sources would otherwise count.
 func (r *Recording) setEnabled(enabled bool) error {
+	sources := slices.Clone(r.collector.sources)
+	if !enabled {
+		slices.Reverse(sources)
+	}
 	var errs []error
-	for _, s := range r.collector.sources {
+	for _, s := range sources {
 		errs = append(errs, s.setEnabled(enabled))
 	}
 	return errors.Join(errs...)

@@ -1,11 +1,13 @@
 package agent
 
 import (
+	"fmt"
 	"os"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/cacheprof/cacheprof/agent/internal/spaces"
+	"github.com/cacheprof/cacheprof/bpf"
 )
 
 // addSleepers adds the waits that have not ended, as far as they have come. It must precede a cut,
@@ -17,7 +19,6 @@ func (c *collector) addSleepers() {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	defer c.accesses.release()
 
 	listed := spaces.Now()
 	sleepers, err := s.sampler.Sleepers()
@@ -32,19 +33,41 @@ func (c *collector) addSleepers() {
 		sample := sleeper.Sample // a copy, so that only one thread's stacks are held at a time
 		sample.Time, sample.Weight = listed, int64(sample.Wait.End-sample.Wait.Start)
 		if sample.Regs != nil {
-			memory := c.accesses.memoryOf(sample.TID) // a process's own files are empty once its first thread ends
-			sleeper.ReadStacks(&sample, memory)
-			if l := c.labelers.of(&sample); l != nil {
-				for i, variable := range l.Variables() {
-					sample.Values[i] = variable.Read(memory)
-				}
-			}
+			c.readSleeper(sleeper, &sample)
 		}
 		if s.sampler.StillWaits(sleeper) {
 			c.addWait(&sample)
 			s.counted[sample.TID] = sample.Wait.End
 		}
 	}
+	// By the cut, a command's end may have woken them all into rings that nobody reads.
+	if s.lost, err = s.sampler.Lost(); err != nil {
+		s.err = err
+	}
+}
+
+// readSleeper gives a sample what the kernel would have copied of the thread's memory.
+func (c *collector) readSleeper(sleeper *bpf.Sleeper, into *bpf.Sample) {
+	memory := openMemory(sleeper.TID) // the process's own files are empty once its first thread ends
+	defer memory.close()
+	sleeper.ReadStacks(into, memory)
+	if l := c.labelers.of(into); l != nil {
+		for i, variable := range l.Variables() {
+			into.Values[i] = variable.Read(memory)
+		}
+	}
+}
+
+// openMemory takes the ID of a process or a thread. If that has gone, every read fails.
+func openMemory(id int) (m processMemory) {
+	m.pages, _ = os.Open(fmt.Sprintf("/proc/%d/pagemap", id))
+	m.bytes, _ = os.Open(fmt.Sprintf("/proc/%d/mem", id))
+	return m
+}
+
+func (m processMemory) close() {
+	m.pages.Close()
+	m.bytes.Close()
 }
 
 // ReadAt implements io.ReaderAt. It stops at the first page that would have to be faulted in.

@@ -56,10 +56,12 @@ type sampleSample struct {
 	Pc       uint64
 	Address  uint64
 	Wait     struct {
-		_     structs.HostLayout
-		Start uint64
-		Woken uint64
-		End   uint64
+		_       structs.HostLayout
+		Start   uint64
+		Woken   uint64
+		End     uint64
+		IsFirst bool
+		_       [7]byte
 	}
 	Regs          [37]uint64
 	GoroutineSp   uint64

@@ -192,9 +192,10 @@ func (s *Sample) decode(header Header, raw []byte) {
 		Load:        int(fixed.Load),
 		PC:          fixed.Pc,
 		Address:     fixed.Address,
-		Wait:        Wait{time.Duration(fixed.Wait.Start), time.Duration(fixed.Wait.Woken), time.Duration(fixed.Wait.End)},
 		UserUnknown: fixed.UserState == userUnknown,
 	}
+	wait := &fixed.Wait
+	s.Wait = Wait{time.Duration(wait.Start), time.Duration(wait.Woken), time.Duration(wait.End), wait.IsFirst}
 	data := raw[unsafe.Sizeof(*fixed):]
 	if fixed.KernelSize > 0 {
 		s.Kernel = unsafe.Slice((*uint64)(unsafe.Pointer(&data[0])), fixed.KernelSize/8)

@@ -31,7 +31,8 @@ struct sample {
 	u64 address; // of the data, or 0
 	struct {
 		u64 start, woken, end;
-	} wait; // only in a RECORD_WAIT, which has no duration, counter, pc or address
+		bool is_first; // the thread has never run
+	} wait;            // only in a RECORD_WAIT, which has no duration, counter, pc or address
 	u64 regs[37];
 	u64 goroutine_sp, goroutine_base;
 	u32 kernel_size, stack_size, goroutine_size;

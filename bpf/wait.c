@@ -31,6 +31,7 @@ struct thread {
 	// This is odd while the thread waits, and tells one wait from the next.
 	u64 switches;
 	u64 start, woken;
+	u64 is_new; // as wide as the rest, since Linux 5.15 refuses a value with unset padding
 	struct thinning thinning;
 };
 
@@ -51,7 +52,7 @@ static __always_inline struct thread *find_waiting(struct task_struct *task)
 	return thread && thread->switches % 2 ? thread : 0;
 }
 
-static __always_inline void begin_wait(struct task_struct *task, bool runnable)
+static __always_inline void begin_wait(struct task_struct *task, bool runnable, bool is_new)
 {
 	u64 now = read_clock(), woken = runnable ? now : NOT_WOKEN;
 	struct thread *thread = bpf_map_lookup_elem(&threads, &task);
@@ -59,10 +60,11 @@ static __always_inline void begin_wait(struct task_struct *task, bool runnable)
 	if (thread) {
 		thread->start = now;
 		thread->woken = woken;
+		thread->is_new = is_new;
 		thread->switches = (thread->switches + 1) | 1;
 		return;
 	}
-	struct thread first = {.switches = 1, .start = now, .woken = woken};
+	struct thread first = {.switches = 1, .start = now, .woken = woken, .is_new = is_new};
 	if (bpf_map_update_elem(&threads, &task, &first, BPF_ANY))
 		__sync_fetch_and_add(&untimed_waits, 1);
 }
@@ -83,6 +85,7 @@ static __always_inline void describe_wait(struct sample *sample, void *stack,
 	sample->wait.start = thread->start;
 	sample->wait.woken = lesser(thread->woken, now);
 	sample->wait.end = now;
+	sample->wait.is_first = thread->is_new;
 }
 
 static __always_inline void drop(struct sample *sample)
@@ -137,7 +140,7 @@ int on_switch(u64 *args)
 		if (state & TASK_DEAD || !in_target())
 			forget(previous);
 		else
-			begin_wait(previous, preempted || state == TASK_RUNNING);
+			begin_wait(previous, preempted || state == TASK_RUNNING, false);
 	}
 	if (next->pid)
 		end_wait(next, scratch);
@@ -181,7 +184,7 @@ int on_first_wakeup(u64 *args)
 
 	forget(child);
 	if (in_target())
-		begin_wait(child, true);
+		begin_wait(child, true, true);
 	return 0;
 }
 
@@ -209,7 +212,7 @@ int adopt_sleeper(struct task_iterator *ctx)
 	u32 tid = task_id(task), state = task->__state;
 	bool is_chosen = filter == FILTER_CPUS || bpf_map_lookup_elem(&chosen, &tid);
 	if (is_chosen && !is_on_cpu(task) && !(state & TASK_DEAD) && !find_waiting(task))
-		begin_wait(task, state == TASK_RUNNING);
+		begin_wait(task, state == TASK_RUNNING, false);
 	return 0;
 }
 

@@ -37,10 +37,12 @@ type waitSleeper struct {
 		Pc       uint64
 		Address  uint64
 		Wait     struct {
-			_     structs.HostLayout
-			Start uint64
-			Woken uint64
-			End   uint64
+			_       structs.HostLayout
+			Start   uint64
+			Woken   uint64
+			End     uint64
+			IsFirst bool
+			_       [7]byte
 		}
 		Regs          [37]uint64
 		GoroutineSp   uint64
@@ -61,6 +63,7 @@ type waitThread struct {
 	Switches uint64
 	Start    uint64
 	Woken    uint64
+	IsNew    uint64
 	Thinning struct {
 		_         structs.HostLayout
 		ToPick    uint64

@@ -17,7 +17,11 @@ const LongWait = 50 * time.Millisecond
 
 // A Wait is a time in which a thread was off the CPU. It was blocked until Woken, and then runnable.
 // The times are those of a clock that runs only while the WaitSampler is enabled.
-type Wait struct{ Start, Woken, End time.Duration }
+type Wait struct {
+	Start, Woken, End time.Duration
+	// First says that the thread has never run.
+	First bool
+}
 
 // A WaitSampler turns the waits of a target's threads into weighted samples, as they end.
 type WaitSampler struct {

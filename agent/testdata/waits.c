@@ -1,5 +1,5 @@
-// Threads whose waits are known. It prints "ready" once two of them are about to sleep, works when
-// it is sent a byte, prints what the threads measured and "done", and ends with its input.
+// Threads whose waits are known. It prints the address of rounds once two of them are about to
+// sleep. For each byte of its input it works, and prints what the threads measured and "done".
 
 #define _GNU_SOURCE
 #include <pthread.h>
@@ -15,6 +15,7 @@ enum { MILLISECOND = 1000000 };
 
 static pthread_barrier_t named;
 static int cpu;
+static volatile int rounds; // of work, for a labeler
 
 static long now(clockid_t clock)
 {
@@ -102,7 +103,7 @@ int main(void)
 	pthread_barrier_init(&named, NULL, 2);
 	pthread_create(&asleep, NULL, never_woken, NULL);
 	pthread_barrier_wait(&named);
-	puts("ready");
+	printf("%p\n", (void *)&rounds);
 	while (await_byte()) {
 		cpu = sched_getcpu();
 		pthread_create(&threads[0], NULL, napper, NULL);
@@ -110,6 +111,7 @@ int main(void)
 		pthread_create(&threads[2], NULL, rival, "rival2");
 		for (int i = 0; i < 3; i++)
 			pthread_join(threads[i], NULL);
+		rounds++;
 		puts("done");
 	}
 	return 0;

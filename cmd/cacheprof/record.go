@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,6 +42,9 @@ threads contend. That needs no hardware counters.
 		Example: `  # Where does a running PostgreSQL server miss the cache?
   cacheprof record -e cpu-clock,LLC-load-misses -p $(head -1 $PGDATA/postmaster.pid) --duration 10s
   cacheprof top cacheprof.pb.gz
+
+  # What does it wait for?
+  cacheprof record --wall -p $(head -1 $PGDATA/postmaster.pid) --duration 10s
 
   # Which code touches new memory, and who calls malloc how often?
   cacheprof record -e page-faults --count malloc -o sort.pb.gz -- sort -o /dev/null words.txt`,
@@ -103,7 +107,7 @@ func record(cmd *cobra.Command, job job, options agent.RecordOptions, output str
 	for _, line := range profiles.Finding(profile) {
 		cmd.PrintErrln(render.EscapeLines(line))
 	}
-	if summary := servers.Summary(profile); summary != nil {
+	if summary := cmp.Or(servers.Summary(profile), profiles.WallSummary(profile)); summary != nil {
 		cmd.PrintErrln()
 		_ = summary.WriteText(cmd.ErrOrStderr(), render.Terminal) // The profile is saved.
 		cmd.PrintErrln()

@@ -46,6 +46,7 @@ func profilers(t testing.TB) []profiler {
 		perf("perf-dwarf-32K", "dwarf,32768"),
 		perf("perf-g", "fp"),
 		{"cacheprof-only-clock", []string{cacheprof, "record"}, []string{cacheprof, "top"}, pprofStacks},
+		{"cacheprof-wall", []string{cacheprof, "record", "-e", "memory-wait", "--wall"}, []string{cacheprof, "top"}, pprofStacks},
 	}
 }
 

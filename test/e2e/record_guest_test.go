@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cacheprof/cacheprof/results/profiles"
 	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
@@ -38,11 +39,30 @@ wide() {
 }
 wide cpu -C 1
 wide cgroup --cgroup /inside
+
+# Three processes fall asleep before the recording. One is killed half-way, and one is not in the cgroup.
+wall() {
+	enter='echo $$ >/sys/fs/cgroup/inside/cgroup.procs; exec ./inside "$@"'
+	./outside await 0 <&6 >&5 &
+	sh -c "$enter" sh await 0 <&6 >&5 &
+	sh -c "$enter" sh await 0 nap 1000000 </dev/null >&5 &
+	napper=$!
+	read ready <&5 && read ready <&5 && read ready <&5
+	record wall -e cpu-clock -F 100 --wall --cgroup /inside --control fd:3,4 &
+	echo ping >&3 && read ack <&4
+	./outside nap 300
+	kill $napper
+	wait $napper 2>/dev/null || ./outside nap 300
+	echo stop >&3 && read ack <&4
+	wait $!
+	printf .. >&6
+}
 `
 
 func TestGuestRecord(t *testing.T) {
 	extras := map[testbed.Arch]string{
-		testbed.AMD64: `wide host -a -F 100 -e cpu-clock
+		testbed.AMD64: `wall
+			wide host -a -F 100 -e cpu-clock
 			record throttled -F 2000 -- sh -c 'echo 250 >/proc/sys/kernel/perf_event_max_sample_rate; paths spin 300'
 			cacheprof stat -a --control fd:3,4 2>/out/hotplug.log &
 			echo ping >&3 && read ack <&4
@@ -50,10 +70,12 @@ func TestGuestRecord(t *testing.T) {
 			echo stop >&3 && wait $!
 			record replugged -F 100 -- sh -c 'cd /sys/devices/system/cpu/cpu1; echo 0 >online; echo 1 >online; taskset 2 paths nap 300 spin 500'`,
 		// The emulator counts instructions exactly only with one CPU online.
-		testbed.ARM64: `wide host -a
+		testbed.ARM64: `wall
+			wide host -a
 			echo 0 >/sys/devices/system/cpu/cpu1/online
 			record loop -e cycles,instructions -- paths loop 400000000`,
 		testbed.PPC64LE: `wide host -a
+			cacheprof record -e cpu-clock --wall -- echo ran 2>/out/wall.log || true
 			record defaults -F 1 -- true
 			cacheprof record -e cycles -- echo ran 2>/out/refusal.log || echo refused`,
 	}
@@ -71,11 +93,16 @@ func TestGuestRecord(t *testing.T) {
 				text, _ := os.ReadFile(filepath.Join(result.Out, name+".log"))
 				return string(text)
 			}
-			t.Log(log("stacks"), log("host"), log("throttled"), log("loop"))
+			t.Log(log("stacks"), log("host"), log("throttled"), log("loop"), log("wall"))
 
 			checkGuestStacks(read)
 			checkGuestNodes(read)
 			checkGuestWideTargets(read)
+			if arch != testbed.PPC64LE {
+				checkGuestWall(t, filepath.Join(result.Out, "wall"))
+			} else if !strings.Contains(log("wall"), "this kernel has no BTF") {
+				t.Errorf("--wall needs BTF, but:\n%s", log("wall"))
+			}
 			switch arch {
 			case testbed.AMD64:
 				if said := log("hotplug"); !strings.Contains(said, "CPU 1 went offline") || strings.Contains(said+log("host"), "CPU 0 went") {
@@ -111,6 +138,21 @@ func checkGuestStacks(read func(name, sampleType string) column) {
 	whole.under("posix_cpu_clock_get").wantShare(trapping, 0.01, 1)
 
 	read("stacks", "calls").under("call;counted").wantTotal(400, 0)
+}
+
+func checkGuestWall(t *testing.T, path string) {
+	p, err := profiles.Read(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	waits := readColumn(t, path, "off-cpu")
+	blocked := waits.labelled("state", "blocked").under("main")
+	whole := float64(p.DurationNanos)
+	blocked.under("await").labelled("activity", "idle").wantTotal(whole, 0.03)
+	if napped := blocked.under("hrtimer_nanosleep").total(); napped < 290e6 || napped > whole-290e6 {
+		t.Errorf("a nap that was cut short half-way has %.0f of %.0f ns", napped, whole)
+	}
+	waits.labelled("comm", "outside").wantTotal(0, 0)
 }
 
 func checkGuestNodes(read func(name, sampleType string) column) {
