@@ -3,9 +3,11 @@ package postgres
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/google/pprof/profile"
@@ -156,7 +158,7 @@ func (r *pgbenchRun) percentile(percent int64) experiment.Figure {
 
 // record makes a profiled run, and returns the profile of transactionsPerProfile, or nil if the run failed.
 func (r *pgbenchRun) record(ctx context.Context) (*profile.Profile, error) {
-	options := agent.RecordOptions{Events: r.Events, Paused: true, Comments: []string{
+	options := agent.RecordOptions{Events: r.Events, Wall: true, Paused: true, Comments: []string{
 		"arm: " + r.server.arm.name,
 		"server: " + r.server.arm.build.version,
 		"script: " + r.mix.name(),
@@ -165,8 +167,12 @@ func (r *pgbenchRun) record(ctx context.Context) (*profile.Profile, error) {
 		fmt.Sprintf("values are for %d transactions", transactionsPerProfile),
 	}}
 	recording, err := agent.Record(ctx, agent.Process(r.server.PID()), options)
-	if err != nil {
-		return nil, err
+	if wallErr := err; wallErr != nil { // Wall time needs more of the kernel than the rest does.
+		options.Wall = false
+		if recording, err = agent.Record(ctx, agent.Process(r.server.PID()), options); err != nil {
+			return nil, err
+		}
+		r.session.Warn("profiles: off-cpu is unavailable: " + cmp.Or(errors.Unwrap(wallErr), wallErr).Error())
 	}
 	runErr := r.run(ctx, recording)
 	p, outcome, err := recording.Stop(ctx)
@@ -177,9 +183,16 @@ func (r *pgbenchRun) record(ctx context.Context) (*profile.Profile, error) {
 		r.session.Warn(profileWarnings(outcome)...)
 		r.profileWarned = len(outcome.Warnings) > 0
 	}
-	p.Sample = slices.DeleteFunc(p.Sample, func(s *profile.Sample) bool {
-		return slices.Contains(s.NumLabel["pid"], int64(r.conn.PID()))
-	})
+	p.Sample = slices.DeleteFunc(p.Sample, r.isUnrelated)
 	profiles.Scale(p, transactionsPerProfile/r.log.timed)
 	return p, nil
+}
+
+// isUnrelated reports whether a sample is no part of the transactions: it is of cacheprof's own connection,
+// or of a process that waits for work. Such a wait, divided among the transactions, would only mirror tps.
+func (r *pgbenchRun) isUnrelated(s *profile.Sample) bool {
+	isOf := func(pid int) bool { return slices.Contains(s.NumLabel["pid"], int64(pid)) }
+	isIdle := func(event string) bool { return strings.HasPrefix(event, "Activity:") }
+	waits := len(s.Label[profiles.LabelState]) > 0
+	return isOf(r.conn.PID()) || waits && (isOf(r.server.PID()) || slices.ContainsFunc(s.Label["wait_event"], isIdle))
 }

@@ -159,6 +159,16 @@ func TestPgbenchLeavesTheClientOutOfProfiles(t *testing.T) {
 	if share := shareUnder(t, p, "cpu-clock", "ExecutorRun") / (1 - shareUnder(t, p, "cpu-clock", "[lost]")); share < 0.5 {
 		t.Errorf("%.2f of the samples are under the executor", share)
 	}
+	// Of the waits, those of the backends stay, and those of processes without work do not.
+	waiting := map[string]bool{}
+	for _, s := range p.Sample {
+		if s.HasLabel("state", "blocked") {
+			waiting[strings.Join(s.Label["wait_event"], "")] = true
+		}
+	}
+	if !waiting["Client:ClientRead"] || waiting["Activity:CheckpointerMain"] || waiting["Activity:AutoVacuumMain"] {
+		t.Errorf("the wait events are %v", waiting)
+	}
 	if !slices.ContainsFunc(run.Warnings, func(w string) bool { return strings.Contains(w, "-dbgsym") }) {
 		t.Errorf("no advice on Debian's stripped server among %q", run.Warnings)
 	}
