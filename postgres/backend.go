@@ -80,7 +80,7 @@ func (b *backend) warmUp() (*output, error) {
 }
 
 func (b *backend) runAndInspect() (*output, error) {
-	var out output
+	out := output{major: b.conn.Major()}
 	var plan cluster.TextRows
 	err := b.conn.RunEach(b.query.Script, func(statement script.Statement, send cluster.Send) error {
 		if explained, ok := explain(statement); ok {

@@ -15,6 +15,8 @@ import (
 type output struct {
 	answer
 	plan []string
+	// major is the version of the server that printed the plan.
+	major int
 }
 
 // An answer sums up the rows that a query returned and changed. It is a cluster.Receiver.
@@ -62,10 +64,19 @@ func (a answer) difference(base answer, baseName string) string {
 
 // planDifference shows both plans if they differ, and is empty otherwise.
 func (o *output) planDifference(base *output, name, baseName string) string {
-	if slices.Equal(o.plan, base.plan) {
+	// Versions word the same conditions differently, so only their nodes can be compared.
+	sameNodes := slices.Equal(planNodes(o.plan), planNodes(base.plan))
+	if slices.Equal(o.plan, base.plan) || o.major != base.major && sameNodes {
 		return ""
 	}
 	indent := func(plan []string) string { return render.MaskSecrets("    " + strings.Join(plan, "\n    ")) }
 	return fmt.Sprintf("%s and %s use different plans.\n  %[1]s:\n%[3]s\n  %[2]s:\n%[4]s",
 		name, baseName, indent(o.plan), indent(base.plan))
+}
+
+// planNodes leaves out the lines that give a node's details.
+func planNodes(plan []string) []string {
+	return slices.DeleteFunc(slices.Clone(plan), func(line string) bool {
+		return strings.HasPrefix(line, " ") && !strings.HasPrefix(strings.TrimSpace(line), "->")
+	})
 }

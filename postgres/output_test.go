@@ -26,3 +26,19 @@ func TestRowsAreComparedAsAMultiset(t *testing.T) {
 		}
 	}
 }
+
+func TestPlansOfTwoVersionsDifferOnlyByTheirNodes(t *testing.T) {
+	plan := func(major int, filter, scan string) *output {
+		return &output{major: major, plan: []string{"Sort", "  ->  " + scan, "        Filter: " + filter}}
+	}
+	base := plan(15, "a > $0", "Seq Scan on t")
+	for other, differs := range map[*output]bool{
+		plan(18, "a > (InitPlan 1).col1", "Seq Scan on t"): false,
+		plan(18, "a > $0", "Index Scan on t"):              true,
+		plan(15, "b > $0", "Seq Scan on t"):                true,
+	} {
+		if got := other.planDifference(base, "new", "old"); (got != "") != differs {
+			t.Errorf("%+v: got %q", other, got)
+		}
+	}
+}
