@@ -36,6 +36,13 @@ func (w *queryWorkload) conclude(study *results.Study) {
 	note("Figures, code paths and profiles are the mean of one run of a query. " +
 		"Runs in a round: " + between("%d", slices.Min(runs), slices.Max(runs)) + ".")
 
+	if len(w.queries) > 1 {
+		run := w.session.Run
+		var plans []results.Listing
+		run.Warnings, plans = condenseWarnings(run.Warnings)
+		study.Listings = append(study.Listings, plans...)
+	}
+
 	tables := int64(len(w.study.tables))
 	if tables > 0 && w.arms[0].data.bytes/tables < w.session.Run.Host.LLCBytes {
 		w.session.Warn("the study's tables fit the last-level cache, which hides the effects under study; use more --rows")

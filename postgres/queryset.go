@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -124,4 +125,46 @@ func geometricMean(queries []results.Row) results.Row {
 	}
 	mean.Metrics = map[string]results.Metric{results.Time: results.Measured(time.Source, time.Unit, samples)}
 	return mean
+}
+
+// queryWarning matches a warning about one query, and the two plans that may follow it.
+var queryWarning = regexp.MustCompile(`^query (.+?): (.*?)(?:( use different plans)\.\n((?s).*))?$`)
+
+// condenseWarnings keeps a set's warnings from pushing its table off the screen.
+// It moves plans to listings, and gives once a warning that holds for many queries.
+func condenseWarnings(warnings []string) (condensed []string, plans []results.Listing) {
+	const many = 3
+	queries := map[string][]string{} // by what is said of them
+	split := func(warning string) (query, text, plan string) {
+		match := queryWarning.FindStringSubmatch(warning)
+		switch {
+		case match == nil:
+			return "", warning, ""
+		case match[4] == "":
+			return match[1], match[2], ""
+		}
+		return match[1], match[2] + match[3] + ", which --verbose and the page show", match[4]
+	}
+	for _, warning := range warnings {
+		query, text, plan := split(warning)
+		if query != "" && !slices.Contains(queries[text], query) {
+			queries[text] = append(queries[text], query)
+		}
+		if plan != "" {
+			plans = append(plans, results.Listing{Title: "Plans of query " + query, Lines: strings.Split(plan, "\n")})
+		}
+	}
+	for _, warning := range warnings {
+		switch query, text, _ := split(warning); {
+		case len(queries[text]) >= many:
+			slices.SortFunc(queries[text], render.CompareNatural)
+			warning = "queries " + strings.Join(queries[text], ", ") + ": " + text
+		case query != "":
+			warning = "query " + query + ": " + text
+		}
+		if !slices.Contains(condensed, warning) {
+			condensed = append(condensed, warning)
+		}
+	}
+	return condensed, plans
 }

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/google/pprof/profile"
@@ -23,6 +24,8 @@ type trial struct {
 	rows []trialRow
 	// buffers describes each arm's shared buffers, as they were last seen.
 	buffers map[*arm]buffers
+	// profileWarned holds the recordings' warnings that have been passed on, without their figures.
+	profileWarned map[string]bool
 }
 
 // A trialQuery is a query, and what the rounds have found out about it.
@@ -44,12 +47,10 @@ type trialRow struct {
 	output *output
 	// wrongAnswer says how its rows differ from the baseline's. Once found, that holds under every placement.
 	wrongAnswer string
-	// profileWarned is true once a recording's warnings have been passed on.
-	profileWarned bool
 }
 
 func newTrial(c *Comparison, cache experiment.Cache) *trial {
-	t := &trial{Comparison: c, cache: cache, buffers: map[*arm]buffers{}}
+	t := &trial{Comparison: c, cache: cache, buffers: map[*arm]buffers{}, profileWarned: map[string]bool{}}
 	t.rows = make([]trialRow, len(c.queries)*len(c.arms))
 	for i, q := range c.queries {
 		isolated := slices.ContainsFunc(q.Statements, mayWriteUnseen)
@@ -120,17 +121,21 @@ func (t *trial) measure(ctx context.Context, given experiment.Round) ([]experime
 	return samples, nil
 }
 
+var figures = regexp.MustCompile(`[\d.,]+`)
+
 func (t *trial) profile(ctx context.Context, given experiment.Round) ([]*profile.Profile, error) {
 	r := newRound(ctx, t, given.Binding, func() *recorder { return &recorder{ctx: ctx, events: t.Events} })
 	if err := r.run(); err != nil {
 		return nil, err
 	}
 	var profiles []*profile.Profile
-	for i, recorded := range r.meters {
-		// Warnings that quote a figure differ from round to round. One round's are enough.
-		if row := &t.rows[i]; !row.profileWarned {
-			t.session.Warn(recorded.warnings...)
-			row.profileWarned = len(recorded.warnings) > 0
+	for _, recorded := range r.meters {
+		// Warnings that quote a figure differ from one recording to the next. One of each kind is enough.
+		for _, warning := range recorded.warnings {
+			if kind := figures.ReplaceAllString(warning, ""); !t.profileWarned[kind] {
+				t.session.Warn(warning)
+				t.profileWarned[kind] = true
+			}
 		}
 		profiles = append(profiles, recorded.profile())
 	}

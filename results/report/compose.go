@@ -132,7 +132,7 @@ func (c *composer) studyPage(s *study, run *results.Run, findings []string) {
 	main := min(len(views), 1)
 	inGrids := c.charts(views[:main], "", true)
 	c.List(s.armsInWords()...)
-	c.List(s.warnings...)
+	c.warningsWithCode(s.warnings)
 	c.verdicts(s, findings)
 	c.listings(s)
 	inGrids = append(inGrids, c.charts(views[main:], "", true)...)
@@ -185,6 +185,22 @@ func (c *composer) extraTables(s *study) {
 		c.Heading(3, extra.Title)
 		c.Table(plainTable(extra))
 	}
+}
+
+// warningsWithCode keeps the layout of the lines after a warning's first, such as two plans.
+func (c *composer) warningsWithCode(warnings []render.Item) {
+	var items []render.Item
+	for _, warning := range warnings {
+		var code string
+		warning.Text, code, _ = strings.Cut(warning.Text, "\n")
+		items = append(items, warning)
+		if code != "" {
+			c.List(items...)
+			c.Code(strings.Split(code, "\n")...)
+			items = nil
+		}
+	}
+	c.List(items...)
 }
 
 func (c *composer) listings(s *study) {

@@ -270,3 +270,11 @@ func FuzzWrite(f *testing.F) {
 		}
 	})
 }
+
+func TestThePageKeepsTheLinesOfAWarningsPlans(t *testing.T) {
+	run := queriesRun()
+	run.Warnings = []string{"different plans.\n  Sort\n    Limit", "a busy host"}
+	if out := printed(t, HTML, run); !strings.Contains(out, "  Sort\n    Limit") || !strings.Contains(out, "a busy host") {
+		t.Error(out)
+	}
+}
