@@ -28,12 +28,22 @@ type replayHistory struct {
 	profileWarned bool
 }
 
+const readFromDisk = "should find the data and the WAL in the page cache, but the kernel keeps dropping them; " +
+	"use less of them, or free some memory"
+
 func (w *recoveryWorkload) measure(ctx context.Context, round experiment.Round) ([]experiment.Sample, error) {
 	samples := make([]experiment.Sample, len(w.arms))
 	for _, i := range round.Order {
-		var err error
-		if samples[i], err = w.count(ctx, w.arms[i], round.Binding); err != nil {
-			return nil, w.arms[i].wrap(err)
+		// Some hosts reclaim idle pages now and then, even with memory to spare.
+		const attempts = 3
+		for range attempts {
+			var err error
+			if samples[i], err = w.count(ctx, w.arms[i], round.Binding); err != nil {
+				return nil, w.arms[i].wrap(err)
+			}
+			if samples[i].Error != readFromDisk {
+				break
+			}
 		}
 	}
 	return samples, nil
@@ -74,6 +84,10 @@ func (w *recoveryWorkload) count(ctx context.Context, a *arm, binding numa.Bindi
 	sample.Error = w.replays[a].failure
 	if misplaced := binding.Check(pages); misplaced != nil {
 		sample.Error = cmp.Or(sample.Error, "shared buffers: "+misplaced.Error())
+	}
+	// The file system reads a little of its own data in any case.
+	if allowed := 4<<20 + (a.data.bytes+w.logs[a.data].Bytes())/50; redo.DiskBytes > allowed {
+		sample.Error = cmp.Or(sample.Error, readFromDisk)
 	}
 	// The clock also runs while the startup process, and then this one, is woken.
 	if redo.Elapsed < 20*time.Millisecond {

@@ -92,7 +92,7 @@ func (w *sortWorkload) conclude(study *results.Study) {
 	study.Tables = append(study.Tables, table)
 	study.Published = `Peter Geoghegan, "Memory prefetching while sequentially fetching from SortTuple array, ` +
 		`tuplestore", 2015: means of three sorts on POWER7, with 1 GB of maintenance_work_mem. ` +
-		"Those beside the arms are for " + humanize.Comma(int64(beside.rows)) + " rows."
+		"Any beside the arms are for " + humanize.Comma(int64(beside.rows)) + " rows."
 	study.Notes = append(study.Notes, "Every run with a result wrote temporary files, so its sort was external.")
 	w.c.setPublishedTimes(beside.without, beside.with)
 }

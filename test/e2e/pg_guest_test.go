@@ -32,7 +32,9 @@ func TestGuestPgPlacesSharedBuffers(t *testing.T) {
 		su nobody -c "TMPDIR=/tmp cacheprof pg --build build --setup setup.sql --query q.sql \
 			--placement remote,interleave --cpu 0 --rounds 1 --runs 1 -o /out/run"
 		su nobody -c "TMPDIR=/tmp cacheprof pg --build build --setup setup.sql --pgbench q.sql --clients 2 \
-			--placement remote --rounds 1 --duration 1s -o /out/pgbench"`).Succeeded(t)
+			--placement remote --rounds 1 --duration 1s -o /out/pgbench"
+		su nobody -c "TMPDIR=/tmp cacheprof pg --build build --recovery setup.sql \
+			--placement remote --cpu 0 --rounds 1 -o /out/recovery"`).Succeeded(t)
 
 	run := savedRun(t, filepath.Join(result.Out, "run"))
 	for i, want := range []float64{1, 0.5} {
@@ -40,6 +42,11 @@ func TestGuestPgPlacesSharedBuffers(t *testing.T) {
 		if far := float64(pages[1]) / float64(pages[0]+pages[1]); pages[0]+pages[1] < 3000 || far < want-0.05 || far > want+0.05 {
 			t.Errorf("%s: the shared buffers' pages by node are %v", run.Rows[i].Placement, pages)
 		}
+	}
+
+	run = savedRun(t, filepath.Join(result.Out, "recovery"))
+	if pages := run.Rows[0].PagesByNode; pages[1] < 3000 || pages[0] > 30 {
+		t.Errorf("after a replay under remote placement, the shared buffers' pages by node are %v", pages)
 	}
 
 	run = savedRun(t, filepath.Join(result.Out, "pgbench"))

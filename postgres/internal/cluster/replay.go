@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/prometheus/procfs"
+
 	"github.com/cacheprof/cacheprof/probes/mem"
 )
 
@@ -21,6 +23,8 @@ type Redo struct {
 	// First and Last are where the first and the last record start.
 	First, Last LSN
 	Elapsed     time.Duration
+	// DiskBytes is what the startup process has read from a disk, and so did not find in the page cache.
+	DiskBytes int64
 	// Buffers is the startup process's mapping of shared buffers, at the end.
 	Buffers mem.Mapping
 }
@@ -113,7 +117,7 @@ func followRedo(ctx context.Context, log *logPipe, attach func(pid int) (Meter, 
 		switch {
 		case match != nil && meter != nil:
 			redo.Last = parseLSN(match[1], match[2])
-			redo.Buffers, err = SharedMemory(pid)
+			err = redo.inspect(pid)
 			return redo, err
 		case match != nil, strings.Contains(text, "LOG:  redo is not required"):
 			return redo, errNoRedo
@@ -138,6 +142,23 @@ func (r *Redo) measure(meter Meter, run func() error) error {
 	err := run()
 	r.Elapsed += time.Since(start)
 	return errors.Join(err, meter.Disable())
+}
+
+// inspect asks the kernel about the startup process.
+func (r *Redo) inspect(pid int) (err error) {
+	if r.Buffers, err = SharedMemory(pid); err != nil {
+		return err
+	}
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return err
+	}
+	counts, err := process.IO()
+	if errors.Is(err, os.ErrNotExist) { // The kernel was built without I/O accounting.
+		return nil
+	}
+	r.DiskBytes = int64(counts.ReadBytes)
+	return err
 }
 
 // findStartupProcess reads up to that process's first message. It can then write one more, but not "redo starts".

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cacheprof/cacheprof/probes/numa"
 	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
@@ -123,6 +124,28 @@ type idleMeter struct{}
 
 func (idleMeter) Enable() error  { return nil }
 func (idleMeter) Disable() error { return nil }
+
+func TestReplayCountsReadsFromDisk(t *testing.T) {
+	wal := writeTestWAL(t, testbed.DebianPostgres(t))
+	c, err := wal.Clone(t.Context())
+	must(t, err)
+	if _, err := os.Stat("/proc/self/io"); err != nil || !c.scratch.CanEvict() {
+		testbed.Skip(t, "needs I/O accounting, and TMPDIR on a disk")
+	}
+	for _, preload := range []bool{false, true} {
+		must(t, c.Evict())
+		if preload {
+			must(t, c.PreloadWithWAL(t.Context(), numa.Binding{}))
+		}
+		server, redo, err := c.Replay(t.Context(), quickConfig, func(int) (Meter, error) { return idleMeter{}, nil })
+		must(t, err)
+		server.Abort()
+		if fromDisk := redo.DiskBytes > 2<<20; fromDisk == preload {
+			t.Errorf("with preload=%v, replay read %d bytes from disk", preload, redo.DiskBytes)
+		}
+		must(t, c.Restore(t.Context()))
+	}
+}
 
 func TestAFailedReplayEndsItsServer(t *testing.T) {
 	wal := writeTestWAL(t, testbed.DebianPostgres(t))
