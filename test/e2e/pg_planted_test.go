@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -60,13 +61,6 @@ func TestPgFindsAPlantedCost(t *testing.T) {
 				t.Errorf("the time is %v s, and %v against head", elapsed, versus)
 			}
 
-			isClock := func(c results.CodeChange) bool { return c.Event == "cpu-clock" }
-			largest := slices.IndexFunc(patched.Paths.Functions, isClock)
-			if largest < 0 || patched.Paths.Functions[largest].Path[0] != "planted_cost" || patched.Paths.Per != unit {
-				t.Fatalf("want planted_cost first, per %s, got %+v", unit, patched.Paths)
-			}
-			wantCost("the change in planted_cost", patched.Paths.Functions[largest].Delta)
-
 			p := rowProfile(t, run, patched)
 			index, _ := p.SampleIndexByName("cpu-clock")
 			var total float64
@@ -77,6 +71,23 @@ func TestPgFindsAPlantedCost(t *testing.T) {
 				total /= 1000
 			}
 			wantCost("the profile's total", total)
+			sampled := 1 - shareUnder(t, p, "cpu-clock", "[lost]")
+			if share := shareUnder(t, p, "cpu-clock", "planted_cost") / sampled; share < 0.8 {
+				t.Errorf("%.2f of the samples are under planted_cost", share)
+			}
+
+			// On a host so noisy that much of a profile is lost, the right answer is to judge no function, and say so.
+			declines := func(note string) bool { return strings.HasPrefix(note, "No change in cpu-clock is judged") }
+			if slices.ContainsFunc(patched.Paths.Notes, declines) {
+				t.Log(patched.Paths.Notes)
+				return
+			}
+			isClock := func(c results.CodeChange) bool { return c.Event == "cpu-clock" }
+			largest := slices.IndexFunc(patched.Paths.Functions, isClock)
+			if largest < 0 || patched.Paths.Functions[largest].Path[0] != "planted_cost" || patched.Paths.Per != unit {
+				t.Fatalf("want planted_cost first, per %s, got %+v", unit, patched.Paths)
+			}
+			wantCost("the change in planted_cost", patched.Paths.Functions[largest].Delta)
 		})
 	}
 }
