@@ -88,6 +88,8 @@ func (c Contrast) Estimate() Ratio {
 		rest := c.pick(func(xs []float64) []float64 { return without(xs, outlier) })
 		estimate = reconcile(estimate, c.totalInterval(estimate.Value), estimate.contains(rest.logTotal()))
 	}
+	// Two noisy rounds of a large set give a bound that would overflow. Nothing is a million times slower.
+	estimate.High = min(estimate.High, max(estimate.Value, c.logTotal())+math.Log(1e6))
 	r.Interval, r.Sign = estimate.exp(), sign(estimate.Low, estimate.High)
 	return r
 }

@@ -76,3 +76,9 @@ func TestQuerySetShowsOneChangedQuery(t *testing.T) {
 		t.Errorf("a gain of 7%% in noise of 1%% was marked in %d runs of 100", found)
 	}
 }
+
+func TestTwoNoisyRoundsOfASetHaveAFiniteInterval(t *testing.T) {
+	if c := RatioAmong(22, []float64{1, 3}, []float64{2, 1}); !Finite(c.Low, c.High) || c.Sign != 0 {
+		t.Errorf("got %+v", c)
+	}
+}
