@@ -113,14 +113,18 @@ func (c *composer) study(s *study, run *results.Run) {
 		c.studyPage(s, run, ownFindings)
 		return
 	}
+	leading, trailing := s.splitListings()
 	if c.form > short {
 		c.Notes(slices.Concat(c.eachOnce(origin(run)), s.Notes, s.legend())...)
-		c.listings(s)
+		c.listings(leading)
 		c.List(s.armsInWords()...)
 	}
 	c.figures(s, s.listed(c.charts(s.views(), "", false)))
 	c.verdicts(s, ownFindings)
 	c.extraTables(s)
+	if c.form > short {
+		c.listings(trailing)
+	}
 	c.codeChanges(s)
 }
 
@@ -134,7 +138,8 @@ func (c *composer) studyPage(s *study, run *results.Run, findings []string) {
 	c.List(s.armsInWords()...)
 	c.warningsWithCode(s.warnings)
 	c.verdicts(s, findings)
-	c.listings(s)
+	leading, trailing := s.splitListings()
+	c.listings(leading)
 	inGrids = append(inGrids, c.charts(views[main:], "", true)...)
 	c.Notes(slices.Concat(c.eachOnce(origin(run)), s.Notes, s.legend())...)
 
@@ -145,6 +150,7 @@ func (c *composer) studyPage(s *study, run *results.Run, findings []string) {
 	}
 	c.figures(s, lines)
 	c.extraTables(s)
+	c.listings(trailing)
 	c.codeChanges(s)
 	c.Blocks = append(c.Blocks, graphs.Blocks...)
 }
@@ -203,8 +209,20 @@ func (c *composer) warningsWithCode(warnings []render.Item) {
 	c.List(items...)
 }
 
-func (c *composer) listings(s *study) {
-	for _, listing := range s.Listings {
+// splitListings returns the listings that fit on a screen before the table, and those that must follow it.
+func (s *study) splitListings() (leading, trailing []results.Listing) {
+	const screen = 50
+	lines := 0
+	for i, listing := range s.Listings {
+		if lines += len(listing.Lines); lines > screen {
+			return s.Listings[:i], s.Listings[i:]
+		}
+	}
+	return s.Listings, nil
+}
+
+func (c *composer) listings(listings []results.Listing) {
+	for _, listing := range listings {
 		c.Text(listing.Title + ":")
 		c.Code(listing.Lines...)
 	}

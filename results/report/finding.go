@@ -37,7 +37,7 @@ func (s *study) finding() string {
 
 // missingArms names the arms that failed anywhere.
 func missingArms(lines []*line) string {
-	failed := filter(lines, func(l *line) bool { return l.Error != "" && !l.Skipped })
+	failed := filter(lines, func(l *line) bool { return l.Error != "" && !l.Skipped && !l.isAllQueries() })
 	arms := distinct(failed, (*line).name)
 	if len(arms) == 0 {
 		return ""

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -276,5 +277,18 @@ func TestThePageKeepsTheLinesOfAWarningsPlans(t *testing.T) {
 	run.Warnings = []string{"different plans.\n  Sort\n    Limit", "a busy host"}
 	if out := printed(t, HTML, run); !strings.Contains(out, "  Sort\n    Limit") || !strings.Contains(out, "a busy host") {
 		t.Error(out)
+	}
+}
+
+func TestLongListingsFollowTheTable(t *testing.T) {
+	run := queriesRun()
+	run.Studies[0].Listings = []results.Listing{
+		{Title: "Short", Lines: []string{"x"}}, {Title: "Long", Lines: slices.Repeat([]string{"y"}, 60)},
+	}
+	for _, format := range []Format{Email, HTML} {
+		out := printed(t, format, run)
+		if table := strings.LastIndex(out, "q22"); strings.Index(out, "Short:") > table || strings.Index(out, "Long:") < table {
+			t.Errorf("%s: the table is not between the listings:\n%s", format, out)
+		}
 	}
 }
