@@ -27,7 +27,9 @@
 
 typedef uint64_t vector __attribute__((vector_size(16)));
 
-_Alignas(65536) uint64_t first[MOST_WORDS], second[MOST_WORDS], small[SMALL_WORDS], medium[L2_WORDS];
+// No huge page of these two holds anything else, which could have put it on another node.
+_Alignas(2 << 20) uint64_t first[MOST_WORDS], second[MOST_WORDS];
+_Alignas(128) uint64_t small[SMALL_WORDS], medium[L2_WORDS];
 static uint64_t *heap;
 
 // Not a global's address, so the loop has to load it.
@@ -245,7 +247,8 @@ int main(int argc, char **argv)
 			return 1;
 		for (size_t i = 0; i < sizeof(scenes) / sizeof(*scenes); i++)
 			if (!strcmp(argv[arg], scenes[i].name))
-				run(scenes[i].name, scenes[i].loop, scenes[i].data, scenes[i].words, atof(argv[1]) * 1e6);
+				run(scenes[i].name, scenes[i].loop, scenes[i].data, scenes[i].words,
+				    atof(argv[1]) * 1e6);
 	}
 	return 0;
 }
