@@ -131,8 +131,8 @@ func (m machine) parseName(name string) (perfevent.Event, error) {
 		terms = name
 	}
 	if terms == "" {
-		return perfevent.Event{}, fmt.Errorf("no such event: use %s, memory-wait, another of perf's generic names such as page-faults, "+
-			"rNNNN or cpu/term=value/", strings.Join(portableNames(), ", "))
+		return perfevent.Event{}, fmt.Errorf("no such event: use %s, memory-wait, "+
+			"another of perf's generic names such as page-faults, rNNNN or cpu/term=value/", strings.Join(portableNames(), ", "))
 	}
 	e, err := m.onPMU("cpu", terms)
 	e.Name = name

@@ -195,9 +195,10 @@ func (d *arm64) structures() {
 	size := [16]int{0: 4, 2: 4, 4: 3, 6: 3, 7: 1, 8: 2, 10: 2}[d.field(12, 4)] * 8 << d.field(30, 1)
 	if oneLane := d.bit(24); oneLane {
 		scale := d.field(14, 2)
-		if scale == 3 {
+		switch scale {
+		case 3:
 			scale = d.field(10, 2)
-		} else if scale == 2 {
+		case 2:
 			scale += d.field(10, 1)
 		}
 		size = (d.field(13, 1)*2 + d.field(21, 1) + 1) << scale

@@ -28,7 +28,7 @@ func (b *batch) discountStreams(set []int32) {
 		}
 		// A loop that takes only a few steps from each of many places, as a hash probe does, waits evenly
 		// at all offsets. So an even spread means hits only if the samples move along as the loop does.
-		if excess, clear := b.excess(site); clear || b.advances(site) {
+		if excess, significant := b.excess(site); significant || b.advances(site) {
 			for _, i := range site {
 				b.verdicts[i].Wait *= float32(excess)
 			}
@@ -38,7 +38,7 @@ func (b *batch) discountStreams(set []int32) {
 
 // excess returns the share of an instruction's samples above the median over the offsets that it uses,
 // and whether that is clearly more than chance.
-func (b *batch) excess(site []int32) (share float64, clear bool) {
+func (b *batch) excess(site []int32) (share float64, significant bool) {
 	const mostBins = 8
 	stride := uint64(b.samples[site[0]].Stride)
 	width := max(stride&-stride, b.LineSize/mostBins)

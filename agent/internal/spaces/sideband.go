@@ -138,7 +138,8 @@ func (r ring) drain(changes []change) []change {
 		if r.data && c.kind == dropped {
 			c.kind = droppedData
 		}
-		if ok && !(r.data && c.kind == mapped) { // The kernel sends mappings of code to both rings.
+		duplicate := r.data && c.kind == mapped // The kernel sends mappings of code to both rings.
+		if ok && !duplicate {
 			changes = append(changes, c)
 		}
 		atomic.AddUint64(&control.Data_tail, uint64(size))

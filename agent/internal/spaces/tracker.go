@@ -218,7 +218,8 @@ func (t *Tracker) apply(c change) {
 		if c.pid == c.parent {
 			parent.threads[c.tid] = true
 		} else {
-			t.processes[c.pid] = &process{space: parent.space, regions: parent.regions.fork(), threads: map[int]bool{c.tid: true}}
+			threads := map[int]bool{c.tid: true}
+			t.processes[c.pid] = &process{space: parent.space, regions: parent.regions.fork(), threads: threads}
 		}
 	case exited:
 		if p := t.processes[c.pid]; p != nil {

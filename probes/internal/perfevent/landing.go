@@ -85,7 +85,7 @@ func fastest(prepare, work func()) time.Duration {
 func sampleLaps(lap func()) (float64, error) {
 	const wanted, ringSize = 64, 64 << 10
 	// An interrupt must not take most of a period, even under emulation, where a system call is as slow.
-	period := max(100*time.Microsecond, 100*fastest(func() {}, func() { unix.Getppid() }))
+	period := max(100*time.Microsecond, 400*fastest(func() {}, func() { unix.Getppid() }))
 	timer := Code{Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_CPU_CLOCK, Exclude: unix.PerfBitExcludeKernel}
 	template := unix.PerfEventAttr{Sample: uint64(period), Sample_type: unix.PERF_SAMPLE_IP}
 	file, _, err := OpenSampler(timer, Scope{CPU: -1}, template)
