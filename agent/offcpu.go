@@ -18,9 +18,9 @@ import (
 
 var offCPU = ValueType{profiles.OffCPU, "nanoseconds"}
 
-// waitLoad is what a wait's sample counts for against totalRateCap. Each one delays the target at
-// a context switch, and they come on top of the events' samples.
-const waitLoad = 3
+// waitLoad is what a wait's sample counts for against totalRateCap. Each one delays the target by
+// about 10 µs, and they come on top of the events' samples.
+const waitLoad = 8
 
 // An offCPUSource samples the times in which the target's threads are blocked or wait for a CPU.
 // bpf/wait_weight.h explains what each sample weighs.

@@ -45,34 +45,45 @@ static __always_inline u64 read_clock(void)
 	return state < 0 ? bpf_ktime_get_ns() + state : (u64)state;
 }
 
-static __always_inline struct thread *find_waiting(struct task_struct *task)
+static __always_inline struct thread *find_thread(struct task_struct *task)
 {
-	struct thread *thread = bpf_map_lookup_elem(&threads, &task);
-
-	return thread && thread->switches % 2 ? thread : 0;
+	return bpf_map_lookup_elem(&threads, &task);
 }
 
-static __always_inline void begin_wait(struct task_struct *task, bool runnable, bool is_new)
+static __always_inline bool is_waiting(const struct thread *thread)
 {
-	u64 now = read_clock(), woken = runnable ? now : NOT_WOKEN;
-	struct thread *thread = bpf_map_lookup_elem(&threads, &task);
+	return thread && thread->switches % 2;
+}
 
-	if (thread) {
-		thread->start = now;
-		thread->woken = woken;
-		thread->is_new = is_new;
-		thread->switches = (thread->switches + 1) | 1;
-		return;
-	}
-	struct thread first = {.switches = 1, .start = now, .woken = woken, .is_new = is_new};
-	if (bpf_map_update_elem(&threads, &task, &first, BPF_ANY))
+// Adds a thread at the start of a wait, in place of any other that had its address.
+static __always_inline void add_thread(struct task_struct *task, bool runnable, bool is_new)
+{
+	u64 now = read_clock();
+	struct thread thread = {
+	    .switches = 1, .start = now, .woken = runnable ? now : NOT_WOKEN, .is_new = is_new};
+
+	if (bpf_map_update_elem(&threads, &task, &thread, BPF_ANY))
 		__sync_fetch_and_add(&untimed_waits, 1);
 }
 
-static __always_inline void forget(struct task_struct *task)
+// The task must be the current one.
+static __always_inline void begin_wait(struct task_struct *task, bool preempted, u64 now)
 {
-	if (bpf_map_lookup_elem(&threads, &task)) // which takes no lock
+	struct thread *thread = find_thread(task);
+	u32 state = task->__state;
+	bool runnable = preempted || state == TASK_RUNNING;
+
+	if (!thread) {
+		if (!(state & TASK_DEAD) && in_target())
+			add_thread(task, runnable, false);
+	} else if (state & TASK_DEAD || (filter == FILTER_CGROUP && !in_target())) {
 		bpf_map_delete_elem(&threads, &task);
+	} else {
+		thread->start = now;
+		thread->woken = runnable ? now : NOT_WOKEN;
+		thread->is_new = false;
+		thread->switches = (thread->switches + 1) | 1;
+	}
 }
 
 // Fills in the times and the kernel's stack, which leaves out the scheduler's own functions.
@@ -102,19 +113,19 @@ static __always_inline struct scratch *find_scratch(void)
 }
 
 // If the wait is to be a sample, this leaves it in the scratch, with a weight, for on_resume.
-static __always_inline void end_wait(struct task_struct *task, struct scratch *scratch)
+static __always_inline void end_wait(struct task_struct *task, struct scratch *scratch, u64 now)
 {
-	struct thread *thread = find_waiting(task);
-	if (!thread)
+	struct thread *thread = find_thread(task);
+	if (!is_waiting(thread))
 		return;
 	thread->switches++;
-	u64 now = read_clock();
 	if (now <= thread->start)
 		return;
 
-	u64 load = ring_backpressure();
-	u64 weight =
-	    weigh_wait(&thread->thinning, now - thread->start, lesser(threshold * load, max_threshold));
+	// Most waits are left out whatever the threshold, so the ring need not be asked.
+	u64 length = now - thread->start;
+	u64 load = length < lesser(threshold, thread->thinning.to_pick) ? 1 : ring_backpressure();
+	u64 weight = weigh_wait(&thread->thinning, length, lesser(threshold * load, max_threshold));
 	if (!weight)
 		return;
 	scratch->sample.weight = weight;
@@ -135,15 +146,11 @@ int on_switch(u64 *args)
 		drop(&scratch->sample);
 		scratch->sample.weight = 0;
 	}
-	if (previous->pid) { // 0 is the idle task
-		u32 state = previous->__state;
-		if (state & TASK_DEAD || !in_target())
-			forget(previous);
-		else
-			begin_wait(previous, preempted || state == TASK_RUNNING, false);
-	}
+	u64 now = read_clock();
+	if (previous->pid) // 0 is the idle task
+		begin_wait(previous, preempted, now);
 	if (next->pid)
-		end_wait(next, scratch);
+		end_wait(next, scratch, now);
 	return 0;
 }
 
@@ -169,9 +176,9 @@ int on_resume(void)
 SEC("tp_btf/sched_wakeup")
 int on_wakeup(u64 *args)
 {
-	struct thread *thread = find_waiting((void *)args[0]);
+	struct thread *thread = find_thread((void *)args[0]);
 
-	if (thread && thread->woken == NOT_WOKEN)
+	if (is_waiting(thread) && thread->woken == NOT_WOKEN)
 		thread->woken = read_clock();
 	return 0;
 }
@@ -182,9 +189,10 @@ int on_first_wakeup(u64 *args)
 {
 	struct task_struct *child = (void *)args[0];
 
-	forget(child);
 	if (in_target())
-		begin_wait(child, true, true);
+		add_thread(child, true, true);
+	else if (find_thread(child)) // left by the last task at this address
+		bpf_map_delete_elem(&threads, &child);
 	return 0;
 }
 
@@ -211,8 +219,8 @@ int adopt_sleeper(struct task_iterator *ctx)
 
 	u32 tid = task_id(task), state = task->__state;
 	bool is_chosen = filter == FILTER_CPUS || bpf_map_lookup_elem(&chosen, &tid);
-	if (is_chosen && !is_on_cpu(task) && !(state & TASK_DEAD) && !find_waiting(task))
-		begin_wait(task, state == TASK_RUNNING, false);
+	if (is_chosen && !is_on_cpu(task) && !(state & TASK_DEAD) && !find_thread(task))
+		add_thread(task, state == TASK_RUNNING, false);
 	return 0;
 }
 
@@ -233,7 +241,7 @@ int list_sleeper(struct task_iterator *ctx)
 	struct task_struct *task = ctx->task;
 	if (!task)
 		return 0;
-	struct thread *thread = bpf_map_lookup_elem(&threads, &(u64){(u64)task});
+	struct thread *thread = find_thread(task);
 	if (!thread)
 		return 0;
 	listed.task = (u64)task;
