@@ -37,6 +37,9 @@ func GoTest(t testing.TB, arch Arch, pkg string) string {
 	return goTool(t, arch, pkg, ".test", "test", "-c", "-vet=off")
 }
 
+// packageDir is the folder of the package under test, which a test may since have left.
+var packageDir, _ = os.Getwd()
+
 // built holds the path of each program that this process has brought up to date.
 var built sync.Map
 
@@ -50,13 +53,14 @@ func goTool(t testing.TB, arch Arch, pkg, suffix string, verb ...string) string 
 	if program, ok := built.Load(key); ok {
 		return program.(string)
 	}
-	listing := output(t, exec.Command("go", "list", "-find", "-f", "{{.ImportPath}} {{.Module.Dir}}", pkg))
+	listing := output(t, exec.Command("go", "-C", packageDir, "list", "-find", "-f", "{{.ImportPath}} {{.Module.Dir}}", pkg))
 	importPath, root, _ := strings.Cut(listing, " ")
 	dir := filepath.Join(root, "bin", "test", string(arch), strings.TrimPrefix(importPath, module))
 	program := filepath.Join(dir, path.Base(importPath)+suffix)
 	defer lock(t, program)()
 
 	cmd := exec.Command("go", append(verb, "-o", program, pkg)...)
+	cmd.Dir = packageDir
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=1")
 	if arch != Native {
 		cmd.Env = append(cmd.Env, "GOARCH="+string(arch), "CC="+arch.Tool("gcc"))
