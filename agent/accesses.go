@@ -2,8 +2,6 @@ package agent
 
 import (
 	"encoding/binary"
-	"fmt"
-	"os"
 	"time"
 
 	"github.com/cacheprof/cacheprof/agent/internal/access"
@@ -141,9 +139,7 @@ func (f *accessFinder) memoryOf(pid int) processMemory {
 		if len(f.processes) == maxOpenProcesses {
 			f.release()
 		}
-		// If the process has gone, these are nil and every read fails.
-		memory.pages, _ = os.Open(fmt.Sprintf("/proc/%d/pagemap", pid))
-		memory.bytes, _ = os.Open(fmt.Sprintf("/proc/%d/mem", pid))
+		memory = openMemory(pid)
 		f.processes[pid] = memory
 	}
 	return memory
@@ -165,25 +161,7 @@ func (f *accessFinder) pollInterval() time.Duration {
 // release closes the processes' memory, which would not follow an exec or a new use of the PID.
 func (f *accessFinder) release() {
 	for _, memory := range f.processes {
-		memory.pages.Close()
-		memory.bytes.Close()
+		memory.close()
 	}
 	clear(f.processes)
-}
-
-// processMemory is a process's pagemap and mem files. Unlike process_vm_readv on older kernels,
-// mem takes no NUMA hinting fault, which could move the page to the reader's node.
-type processMemory struct{ pages, bytes *os.File }
-
-// readResident reads from one page, and only if that does not have to be faulted in.
-func (m processMemory) readResident(into []byte, address uint64) bool {
-	const present = 1 << 63
-	pageSize := uint64(os.Getpagesize())
-	var entry [8]byte
-	_, err := m.pages.ReadAt(entry[:], int64(address/pageSize*8))
-	if err != nil || binary.NativeEndian.Uint64(entry[:])&present == 0 || address%pageSize+uint64(len(into)) > pageSize {
-		return false
-	}
-	_, err = m.bytes.ReadAt(into, int64(address))
-	return err == nil
 }

@@ -1,11 +1,6 @@
 package agent
 
 import (
-	"fmt"
-	"os"
-
-	"golang.org/x/sys/unix"
-
 	"github.com/cacheprof/cacheprof/agent/internal/spaces"
 	"github.com/cacheprof/cacheprof/bpf"
 )
@@ -56,30 +51,4 @@ func (c *collector) readSleeper(sleeper *bpf.Sleeper, into *bpf.Sample) {
 			into.Values[i] = variable.Read(memory)
 		}
 	}
-}
-
-// openMemory takes the ID of a process or a thread. If that has gone, every read fails.
-func openMemory(id int) (m processMemory) {
-	m.pages, _ = os.Open(fmt.Sprintf("/proc/%d/pagemap", id))
-	m.bytes, _ = os.Open(fmt.Sprintf("/proc/%d/mem", id))
-	return m
-}
-
-func (m processMemory) close() {
-	m.pages.Close()
-	m.bytes.Close()
-}
-
-// ReadAt implements io.ReaderAt. It stops at the first page that would have to be faulted in.
-func (m processMemory) ReadAt(into []byte, address int64) (n int, err error) {
-	pageSize := uint64(os.Getpagesize())
-	for n < len(into) {
-		at := uint64(address) + uint64(n)
-		part := into[n:min(n+int(pageSize-at%pageSize), len(into))]
-		if !m.readResident(part, at) {
-			return n, unix.EFAULT
-		}
-		n += len(part)
-	}
-	return n, nil
 }

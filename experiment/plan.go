@@ -19,7 +19,8 @@ type Plan struct {
 	CPU int
 	// Events are those that the user named, and so must work.
 	Events []events.Event
-	// EventLists are the lists that Events were parsed from. An event's name alone may stand for another.
+	// EventLists are the lists that Events were parsed from, for another process to parse again.
+	// An event's name alone may stand for a different event.
 	EventLists []string
 	// ProfileEveryRound follows each round with a profiled one, which gives
 	// intervals by code path. Otherwise a few profiled rounds end the experiment.
@@ -39,17 +40,6 @@ func (p Plan) Counted() []events.Event {
 }
 
 func onlyInProfiles(event events.Event) bool { return event.Name == profiles.MemoryWait }
-
-// CountedLists returns the events to count, as lists for another process to parse.
-func (p Plan) CountedLists() (lists []string) {
-	if len(p.Events) > 0 {
-		return p.EventLists
-	}
-	for _, event := range events.Defaults() {
-		lists = append(lists, event.Name)
-	}
-	return lists
-}
 
 // Check says why the host can measure nothing of the plan. Ask before a long set-up.
 func (p Plan) Check() error {

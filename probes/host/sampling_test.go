@@ -10,7 +10,6 @@ import (
 
 	"github.com/cacheprof/cacheprof/probes/events"
 	"github.com/cacheprof/cacheprof/test/testbed"
-	"github.com/cacheprof/cacheprof/test/testbed/folded"
 )
 
 func TestDoctorFailsARecorderThatIsBroken(t *testing.T) {
@@ -18,7 +17,7 @@ func TestDoctorFailsARecorderThatIsBroken(t *testing.T) {
 	returning := func(stack string, err error) Recorder {
 		return func(_ events.Event, work func()) (*profile.Profile, error) {
 			work()
-			return folded.Profile("cpu-clock", folded.Stacks{stack: {1e8}}), err
+			return testbed.Profile("cpu-clock", testbed.Stacks{stack: {1e8}}), err
 		}
 	}
 	for _, test := range []struct {

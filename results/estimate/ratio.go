@@ -160,8 +160,8 @@ func byDifference(samples, baseline []float64, errorRate float64) Ratio {
 	return r
 }
 
-// Quotients divides a by b, round by round.
-func Quotients(a, b []float64) []float64 {
+// quotients divides a by b, round by round.
+func quotients(a, b []float64) []float64 {
 	a, b = sharedRounds(a, b)
 	return floats.DivTo(make([]float64, len(a)), a, b)
 }

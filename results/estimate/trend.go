@@ -43,7 +43,7 @@ func findEnds(samples, baseline []float64, errorRate float64) *Ends {
 }
 
 func risingEnds(samples, baseline []float64, errorRate float64) *Ends {
-	x, y := logarithms(baseline), logarithms(Quotients(samples, baseline))
+	x, y := logarithms(baseline), logarithms(quotients(samples, baseline))
 	if len(x) < minTrendRounds || !Finite(y...) {
 		return nil
 	}

@@ -8,13 +8,13 @@ import (
 
 	"github.com/google/pprof/profile"
 
-	"github.com/cacheprof/cacheprof/test/testbed/folded"
+	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
 // annotate lists a function of a binary in which probe has 4-byte instructions from offset 0x100.
 // The second is inlined from hash, and those after the third have no samples.
 func annotate(function string, instructions int, sourceErr error, options AnnotateOptions) string {
-	p := labelled("cpu-clock memory-wait page-faults", folded.Stacks{
+	p := labelled("cpu-clock memory-wait page-faults", testbed.Stacks{
 		"main;probe at=1": {100, 0, 0},
 		"main;probe at=2 data=stats field=stats.hits sharing=false": {200, 200, 0},
 		"main;probe at=2 data=table":                                {300, 200, 0},

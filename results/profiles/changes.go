@@ -154,7 +154,7 @@ func (f family) test(level float64) {
 			}
 		}
 	}
-	for _, p := range culprits(f.places, deltas) {
+	for _, p := range distinctChanges(f.places, deltas) {
 		*f.found = append(*f.found, changes[p])
 		delete(changes, p)
 	}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/cacheprof/cacheprof/results"
 	"github.com/cacheprof/cacheprof/results/internal/calltree"
-	"github.com/cacheprof/cacheprof/test/testbed/folded"
+	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
 // experiment simulates the profiles of a program on a host that drifts, where each
@@ -37,13 +37,13 @@ func (e experiment) mean(function int) float64 {
 // prepare returns a function that runs the experiment once. It makes each round's counts
 // without a profile, which would take most of the time.
 func (e experiment) prepare(random *rand.Rand) func() *results.CodeChanges {
-	numbered, means := folded.Stacks{}, make([]float64, e.functions)
+	numbered, means := testbed.Stacks{}, make([]float64, e.functions)
 	for i := range means {
 		means[i], numbered[fmt.Sprintf("main;stage%d;f%d", i%5, i)] = e.mean(i), []int64{int64(i + 1)}
 	}
 	var table calltree.Table
 	stackOf := make([]int, e.functions)
-	for stack, number := range table.Add(folded.Profile("number", numbered)).Events[0].Values {
+	for stack, number := range table.Add(testbed.Profile("number", numbered)).Events[0].Values {
 		stackOf[int(number)-1] = stack
 	}
 	tails := distuv.StudentsT{Sigma: 0.02, Nu: 3, Src: random}
@@ -113,11 +113,11 @@ func TestAChangeIsFoundAndCovered(t *testing.T) {
 	}
 }
 
-func steady(t *testing.T, rounds int, all folded.Stacks) *Rounds {
+func steady(t *testing.T, rounds int, all testbed.Stacks) *Rounds {
 	t.Helper()
 	var r Rounds
 	for range rounds {
-		if err := r.Add(folded.Profile("calls", all)); err != nil {
+		if err := r.Add(testbed.Profile("calls", all)); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -125,8 +125,8 @@ func steady(t *testing.T, rounds int, all folded.Stacks) *Rounds {
 }
 
 func TestChangesNameTheCulprit(t *testing.T) {
-	baseline := steady(t, 3, folded.Stacks{"main;plan;hash": {100}, "main;scan;hash": {100}, "main;scan;deform": {300}, "main;old": {50}})
-	arm := steady(t, 4, folded.Stacks{"main;plan;hash": {100}, "main;scan;hash": {300}, "main;scan;deform": {300}, "main;new": {20}})
+	baseline := steady(t, 3, testbed.Stacks{"main;plan;hash": {100}, "main;scan;hash": {100}, "main;scan;deform": {300}, "main;old": {50}})
+	arm := steady(t, 4, testbed.Stacks{"main;plan;hash": {100}, "main;scan;hash": {300}, "main;scan;deform": {300}, "main;new": {20}})
 	changes := Compare(arm, baseline)
 
 	var got []string
@@ -143,7 +143,7 @@ func TestChangesNameTheCulprit(t *testing.T) {
 }
 
 func TestNothingToCompare(t *testing.T) {
-	if changes := Compare(steady(t, 1, folded.Stacks{"a": {1}}), steady(t, 5, folded.Stacks{"a": {9}})); changes != nil {
+	if changes := Compare(steady(t, 1, testbed.Stacks{"a": {1}}), steady(t, 5, testbed.Stacks{"a": {9}})); changes != nil {
 		t.Errorf("one round gave %+v", changes)
 	}
 	if got := Compare(steady(t, 2, nil), steady(t, 2, nil)); got.Rounds != 2 || got.Tested+len(got.Functions)+len(got.Paths) != 0 {
@@ -155,11 +155,11 @@ func TestRecursionIsOnePath(t *testing.T) {
 	var arms [2]Rounds
 	for range 6 {
 		for arm := range arms {
-			depths := folded.Stacks{"main;read": {500e6}}
+			depths := testbed.Stacks{"main;read": {500e6}}
 			for depth := 1; depth <= 20; depth++ {
 				depths["main;"+strings.Repeat("sort;", depth)+"compare"] = []int64{int64(1+arm) * 50e6}
 			}
-			if err := arms[arm].Add(folded.Profile("cpu-clock/nanoseconds", depths)); err != nil {
+			if err := arms[arm].Add(testbed.Profile("cpu-clock/nanoseconds", depths)); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -178,11 +178,11 @@ func described(changes []results.CodeChange) (texts []string) {
 }
 
 // compared compares ten equal rounds of stacks that may have labels.
-func compared(t *testing.T, events string, arm, baseline folded.Stacks) *results.CodeChanges {
+func compared(t *testing.T, events string, arm, baseline testbed.Stacks) *results.CodeChanges {
 	t.Helper()
 	var arms [2]Rounds
 	for range 10 {
-		for i, stacks := range []folded.Stacks{arm, baseline} {
+		for i, stacks := range []testbed.Stacks{arm, baseline} {
 			if err := arms[i].Add(labelled(events, stacks)); err != nil {
 				t.Fatal(err)
 			}
@@ -200,8 +200,8 @@ func wantChanges(t *testing.T, got []results.CodeChange, want ...string) {
 
 func TestChangesBelowARenamedCaller(t *testing.T) {
 	changes := compared(t, "cycles",
-		folded.Stacks{"main;middle": {50}, "main;middle;leaf": {710}, "main;middle;same": {500}, "main;other": {500}},
-		folded.Stacks{"main;mid": {50}, "main;mid;leaf": {1000}, "main;mid;same": {500}, "main;other": {500}})
+		testbed.Stacks{"main;middle": {50}, "main;middle;leaf": {710}, "main;middle;same": {500}, "main;other": {500}},
+		testbed.Stacks{"main;mid": {50}, "main;mid;leaf": {1000}, "main;mid;same": {500}, "main;other": {500}})
 	wantChanges(t, changes.Functions, "cycles leaf 1000-290")
 	wantChanges(t, changes.Paths, "cycles main;middle;leaf 1000-290")
 	wantChanges(t, changes.Callers, "cycles main 2050-290", "cycles main;middle 1550-290")
@@ -212,8 +212,8 @@ func TestChangesBelowARenamedCaller(t *testing.T) {
 
 func TestChangesByLabel(t *testing.T) {
 	changes := compared(t, "cpu-clock memory-wait off-cpu",
-		folded.Stacks{"main;probe data=index": {400, 100, 0}, "main;probe data=rows": {600, 500, 0}, "main;walk access=read": {90, 90, 0}, "main;sleep wait_event=Lock:tuple": {0, 0, 900}},
-		folded.Stacks{"main;probe data=index": {700, 400, 0}, "main;probe data=rows": {600, 500, 0}, "main;sleep wait_event=IO:WALSync": {0, 0, 800}})
+		testbed.Stacks{"main;probe data=index": {400, 100, 0}, "main;probe data=rows": {600, 500, 0}, "main;walk access=read": {90, 90, 0}, "main;sleep wait_event=Lock:tuple": {0, 0, 900}},
+		testbed.Stacks{"main;probe data=index": {700, 400, 0}, "main;probe data=rows": {600, 500, 0}, "main;sleep wait_event=IO:WALSync": {0, 0, 800}})
 	wantChanges(t, changes.Labels,
 		"data memory-wait index 400-300", "data memory-wait [unknown] 0+90", "wait_event off-cpu Lock:tuple 0+900", "wait_event off-cpu IO:WALSync 800-800")
 	wantChanges(t, changes.Functions,
@@ -222,8 +222,8 @@ func TestChangesByLabel(t *testing.T) {
 
 func TestAddressesAreNotChangedFunctions(t *testing.T) {
 	changes := compared(t, "cycles",
-		folded.Stacks{"main;Scan;server+0x20": {900}, "main;server+0x60;Sort": {500}},
-		folded.Stacks{"main;Scan;server+0x10": {600}, "main;server+0x50;Sort": {500}})
+		testbed.Stacks{"main;Scan;server+0x20": {900}, "main;server+0x60;Sort": {500}},
+		testbed.Stacks{"main;Scan;server+0x10": {600}, "main;server+0x50;Sort": {500}})
 	wantChanges(t, slices.Concat(changes.Functions, changes.Paths), "cycles main;Scan 600+300")
 	if !strings.Contains(fmt.Sprint(changes.Notes), "64.3% of the profile is in functions of server that have no symbol") {
 		t.Errorf("the notes are %q", changes.Notes)
@@ -232,15 +232,15 @@ func TestAddressesAreNotChangedFunctions(t *testing.T) {
 
 func TestChangesDoNotRestOnLostSamples(t *testing.T) {
 	const events = "cpu-clock memory-wait page-faults"
-	baseline := folded.Stacks{"main;scan": {8000, 4000, 100}, "main;sort": {2000, 0, 0}}
+	baseline := testbed.Stacks{"main;scan": {8000, 4000, 100}, "main;sort": {2000, 0, 0}}
 
-	much := compared(t, events, folded.Stacks{"main;scan": {4000, 2000, 200}, "main;sort": {1000, 0, 0}, "[lost]": {5000, 0, 0}}, baseline)
+	much := compared(t, events, testbed.Stacks{"main;scan": {4000, 2000, 200}, "main;sort": {1000, 0, 0}, "[lost]": {5000, 0, 0}}, baseline)
 	wantChanges(t, much.Functions, "page-faults scan 100+100")
 	if len(much.Notes) != 2 || !strings.HasPrefix(much.Notes[0], "No change in cpu-clock is judged, as no sample describes 50.0%") {
 		t.Errorf("the notes are %q", much.Notes)
 	}
 
-	little := compared(t, events, folded.Stacks{"main;scan": {7600, 3800, 100}, "main;sort": {3000, 0, 0}, "[lost]": {600, 0, 0}}, baseline)
+	little := compared(t, events, testbed.Stacks{"main;scan": {7600, 3800, 100}, "main;sort": {3000, 0, 0}, "[lost]": {600, 0, 0}}, baseline)
 	wantChanges(t, little.Functions, "cpu-clock sort 2000+1000")
 	if c := little.Functions[0]; c.Low < 990 || c.High < 1600 {
 		t.Errorf("the interval is %.0f to %.0f, but any of the lost samples could be those of sort", c.Low, c.High)
@@ -248,6 +248,6 @@ func TestChangesDoNotRestOnLostSamples(t *testing.T) {
 }
 
 func TestHowOftenWeSampledIsNotTested(t *testing.T) {
-	changes := compared(t, "timed-loads slow-loads", folded.Stacks{"scan": {900, 50}}, folded.Stacks{"scan": {500, 20}})
+	changes := compared(t, "timed-loads slow-loads", testbed.Stacks{"scan": {900, 50}}, testbed.Stacks{"scan": {500, 20}})
 	wantChanges(t, changes.Functions, "slow-loads scan 20+30")
 }

@@ -58,9 +58,9 @@ func paths(table *calltree.Table, weight *calltree.Column) []*place {
 	return places
 }
 
-// culprits returns the places in deltas, largest change first, without the empty
+// distinctChanges returns the places in deltas, largest change first, without the empty
 // path and the callers whose change is mostly that of longer paths among them.
-func culprits(places []*place, deltas map[*place]float64) []*place {
+func distinctChanges(places []*place, deltas map[*place]float64) []*place {
 	var kept []*place
 	explained := map[*place]float64{}
 	for _, p := range places {

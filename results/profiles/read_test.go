@@ -15,7 +15,7 @@ import (
 	"github.com/google/pprof/profile"
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/cacheprof/cacheprof/test/testbed/folded"
+	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
 func encode(t testing.TB, write func(io.Writer) error) []byte {
@@ -38,7 +38,7 @@ func zip(t testing.TB, data []byte) []byte {
 	})
 }
 
-func small() *profile.Profile { return folded.Profile("cycles", folded.Stacks{"main;scan": {7}}) }
+func small() *profile.Profile { return testbed.Profile("cycles", testbed.Stacks{"main;scan": {7}}) }
 
 func accepted(t testing.TB) map[string][]byte {
 	goProfile := func(name string, debug int) []byte {
@@ -49,7 +49,7 @@ func accepted(t testing.TB) map[string][]byte {
 		"gzipped":           zip(t, raw),
 		"raw":               raw,
 		"with a new field":  append(slices.Clone(raw), 0xf8, 0x07, 1),
-		"without samples":   encode(t, folded.Profile("cycles", nil).Write),
+		"without samples":   encode(t, testbed.Profile("cycles", nil).Write),
 		"Go heap":           goProfile("heap", 0),
 		"legacy heap":       goProfile("heap", 1),
 		"legacy goroutines": goProfile("goroutine", 1),
@@ -103,7 +103,7 @@ func TestRefusesByName(t *testing.T) {
 		"frames":         {encode(t, inlined(1000, 100, 501).Write), "frames in all"},
 		"comments":       {encode(t, wordy.Write), "over 16 MiB of comments"},
 		"blank comments": {append(binary.AppendUvarint([]byte{0x6a}, maxObjects), make([]byte, maxObjects)...), "over 8000000"},
-		"events":         {encode(t, folded.Profile(strings.Repeat("e ", 65), nil).Write), "over 64 events"},
+		"events":         {encode(t, testbed.Profile(strings.Repeat("e ", 65), nil).Write), "over 64 events"},
 	} {
 		path := filepath.Join(folder, name)
 		if err := os.WriteFile(path, c.data, 0o644); err != nil {

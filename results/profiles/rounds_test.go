@@ -5,13 +5,13 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/cacheprof/cacheprof/test/testbed/folded"
+	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
 func TestTheSumDoesNotGrowWithRounds(t *testing.T) {
 	var r Rounds
 	for round := range 20 {
-		p := folded.Profile("cycles", folded.Stacks{"main;scan": {5}})
+		p := testbed.Profile("cycles", testbed.Stacks{"main;scan": {5}})
 		p.Comments = []string{fmt.Sprint("round ", round)}
 		p.Sample[0].NumLabel = map[string][]int64{"pid": {int64(100 + round)}}
 		shift := uint64(round) << 20 // as address space randomisation does
@@ -23,7 +23,7 @@ func TestTheSumDoesNotGrowWithRounds(t *testing.T) {
 			t.Fatalf("Add returned %v and left the labels %v", err, p.Sample[0].NumLabel)
 		}
 	}
-	if err := r.Add(folded.Profile("instructions", nil)); err == nil {
+	if err := r.Add(testbed.Profile("instructions", nil)); err == nil {
 		t.Error("a round of other events was accepted")
 	}
 	if sum := r.Profile(); len(sum.Sample) != 1 || sum.Sample[0].Value[0] != 100 || !slices.Equal(sum.Comments, []string{"round 0"}) {
@@ -37,11 +37,11 @@ func TestWorkGrowsNoFasterThanRounds(t *testing.T) {
 		return testing.AllocsPerRun(1, func() {
 			var r Rounds
 			for round := range rounds {
-				all := folded.Stacks{}
+				all := testbed.Stacks{}
 				for i := range 10 {
 					all[fmt.Sprintf("main;round%d;f%d", round, i)] = []int64{1}
 				}
-				if err := r.Add(folded.Profile("cycles", all)); err != nil {
+				if err := r.Add(testbed.Profile("cycles", all)); err != nil {
 					t.Fatal(err)
 				}
 			}

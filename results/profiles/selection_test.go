@@ -8,12 +8,12 @@ import (
 
 	"github.com/google/pprof/profile"
 
-	"github.com/cacheprof/cacheprof/test/testbed/folded"
+	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
 // labelled returns a profile of stacks that may be followed by labels, as in "main;scan data=big mem_node=1".
-func labelled(events string, stacks folded.Stacks) *profile.Profile {
-	p := folded.Profile(events, stacks)
+func labelled(events string, stacks testbed.Stacks) *profile.Profile {
+	p := testbed.Profile(events, stacks)
 	for _, sample := range p.Sample {
 		sample.Label = map[string][]string{}
 		_, labels, _ := strings.Cut(sample.Location[0].Line[0].Function.Name, " ")
@@ -39,7 +39,7 @@ func stacksOf(p *profile.Profile) string {
 }
 
 func fourStacks() *profile.Profile {
-	p := labelled("cycles", folded.Stacks{
+	p := labelled("cycles", testbed.Stacks{
 		"main;join;probe data=[heap] mem_node=1 access=read": {1},
 		"main;join;walk access=read":                         {1},
 		"main;scan;add":                                      {1},
@@ -89,7 +89,7 @@ func TestSelection(t *testing.T) {
 
 // Code or data that a change did away with is a finding, not a mistake in the flags.
 func TestSelectionMayEmptyOneOfTwoProfiles(t *testing.T) {
-	p, base := labelled("cycles", folded.Stacks{"main data=array": {1}}), fourStacks()
+	p, base := labelled("cycles", testbed.Stacks{"main data=array": {1}}), fourStacks()
 	err := Selection{Where: map[string][]string{"data": {"table"}}}.Apply(p, base)
 	if err != nil || len(p.Sample) != 0 || stacksOf(base) != "main;scan;probe" {
 		t.Errorf("got %v, %q and %q", err, stacksOf(p), stacksOf(base))
@@ -97,7 +97,7 @@ func TestSelectionMayEmptyOneOfTwoProfiles(t *testing.T) {
 }
 
 func TestRootByLabel(t *testing.T) {
-	p, base := fourStacks(), labelled("cycles", folded.Stacks{"main data=array": {1}, "[lost]": {1}})
+	p, base := fourStacks(), labelled("cycles", testbed.Stacks{"main data=array": {1}, "[lost]": {1}})
 	if err := RootByLabel(p, base, "data"); err != nil {
 		t.Fatal(err)
 	}

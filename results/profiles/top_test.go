@@ -6,25 +6,25 @@ import (
 
 	"github.com/google/pprof/profile"
 
-	"github.com/cacheprof/cacheprof/test/testbed/folded"
+	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
 func TestTop(t *testing.T) {
 	const events = "cycles instructions LLC-loads LLC-load-misses"
-	before := folded.Profile(events, folded.Stacks{
+	before := testbed.Profile(events, testbed.Stacks{
 		"main;scan;deform": {6000, 3000, 400, 320},
 		"main;scan;hash":   {1000, 2000, 100, 5},
 		"main;plan;hash":   {2000, 4000, 100, 5},
 		"main;rare":        {1000, 1000, 3, 3},
 	})
 	before.Comments = []string{"command: ./server"}
-	after := folded.Profile(events, folded.Stacks{
+	after := testbed.Profile(events, testbed.Stacks{
 		"main;scan;deform": {2000, 3000, 400, 40},
 		"main;scan;hash":   {1500, 2000, 100, 5},
 		"main;plan;hash":   {2000, 4000, 100, 5},
 		"main;rare":        {1020, 1000, 0, 0},
 	})
-	recursive := folded.Profile("cpu/nanoseconds", folded.Stacks{"main;walk;walk;walk": {3e6}, "main;walk;visit": {1e6}})
+	recursive := testbed.Profile("cpu/nanoseconds", testbed.Stacks{"main;walk;walk;walk": {3e6}, "main;walk;visit": {1e6}})
 
 	for name, c := range map[string]struct {
 		profile *profile.Profile
@@ -69,13 +69,13 @@ Two runs also differ by chance: 'cacheprof compare --profile' gives intervals.
   4 ms 100.0%  walk
   and 1 more
 `},
-		"signs and escapes": {folded.Profile("space/bytes", folded.Stacks{"freed\t\x1b[2J": {-3072}, "grown": {1024}}), TopOptions{}, `
+		"signs and escapes": {testbed.Profile("space/bytes", testbed.Stacks{"freed\t\x1b[2J": {-3072}, "grown": {1024}}), TopOptions{}, `
           space  function
   -2 KiB  50.0%  [total]
   -3 KiB  75.0%  freed\t\x1b[2J
    1 KiB  25.0%  grown
 `},
-		"empty": {folded.Profile("cycles", nil), TopOptions{}, `
+		"empty": {testbed.Profile("cycles", nil), TopOptions{}, `
 The profile has no samples.
 `},
 	} {
@@ -89,7 +89,7 @@ The profile has no samples.
 // waiting is a profile with every label of memory-wait. A sample is 1 ms, and the lines are the functions' numbers.
 func waiting() *profile.Profile {
 	const line = " cache_line=stats+0x40 data=stats mem_node=0 cpu_node=0 "
-	p := labelled("cpu-clock/milliseconds memory-wait/milliseconds", folded.Stacks{
+	p := labelled("cpu-clock/milliseconds memory-wait/milliseconds", testbed.Stacks{
 		"main;add cpu_node=0": {100, 0},
 		"main;count" + line + "access=write sharing=false line_bytes=8-15 field=stats.hits": {100, 100},
 		"main;limit" + line + "access=read sharing=false line_bytes=16-23":                  {150, 150},
@@ -126,7 +126,7 @@ func TestTopBy(t *testing.T) {
 	SetFacts(refused, MemoryWait, Facts{Unavailable: "interrupts land elsewhere"})
 	rebuilt := waiting()
 	rebuilt.Mapping[0].BuildID = "feedface"
-	asleep := labelled("cpu-clock off-cpu", folded.Stacks{
+	asleep := labelled("cpu-clock off-cpu", testbed.Stacks{
 		"main;scan": {90, 0}, "main;lock state=blocked": {0, 30}, "main;scan state=runnable": {0, 10},
 	})
 	for name, c := range map[string]struct {
@@ -185,7 +185,7 @@ func TestTopBy(t *testing.T) {
 
 // The percentages are those that go tool pprof -top prints for these profiles.
 func TestTopOfADifference(t *testing.T) {
-	p := labelled("space", folded.Stacks{"a run=1": {-300}, "a run=2": {500}, "b run=1": {-100}, "b run=2": {100}})
+	p := labelled("space", testbed.Stacks{"a run=1": {-300}, "a run=2": {500}, "b run=1": {-100}, "b run=2": {100}})
 	if got, want := firstTable(t, p, TopOptions{}), "\n       space  function\n  200  20.0%  [total]\n  200  20.0%  a"; got != want {
 		t.Errorf("-base: got %s\nwant %s", got, want)
 	}

@@ -12,5 +12,5 @@ func rankPaths(table *calltree.Table, event, base *calltree.Column) []*place {
 	for _, p := range places {
 		deltas[p] = event.Sum(p.stacks) - base.Sum(p.stacks)
 	}
-	return culprits(places, deltas)
+	return distinctChanges(places, deltas)
 }

@@ -6,13 +6,13 @@ import (
 	"testing"
 
 	"github.com/cacheprof/cacheprof/results/internal/calltree"
-	"github.com/cacheprof/cacheprof/test/testbed/folded"
+	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
 func TestTopMatchesPathsAcrossBuilds(t *testing.T) {
 	for baseBuild, listsAddresses := range map[string]bool{"same": true, "other": false} {
-		p := folded.Profile("cycles", folded.Stacks{"main;middle;leaf": {710}, "main;sort": {900}, "main;sort;server+0x20": {500}})
-		base := folded.Profile("cycles", folded.Stacks{"main;mid;leaf": {1000}, "main;sort": {900}, "main;sort;server+0x10": {500}})
+		p := testbed.Profile("cycles", testbed.Stacks{"main;middle;leaf": {710}, "main;sort": {900}, "main;sort;server+0x20": {500}})
+		base := testbed.Profile("cycles", testbed.Stacks{"main;mid;leaf": {1000}, "main;sort": {900}, "main;sort;server+0x10": {500}})
 		p.Mapping[0].BuildID, base.Mapping[0].BuildID = "same", baseBuild
 		var page strings.Builder
 		if err := Top(&page, p, TopOptions{Base: base}); err != nil {

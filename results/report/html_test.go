@@ -10,8 +10,8 @@ import (
 
 	"github.com/cacheprof/cacheprof/internal/safefile"
 	"github.com/cacheprof/cacheprof/results"
+	"github.com/cacheprof/cacheprof/test/testbed"
 	"github.com/cacheprof/cacheprof/test/testbed/browser"
-	"github.com/cacheprof/cacheprof/test/testbed/folded"
 )
 
 func check(t *testing.T, err error) {
@@ -24,11 +24,11 @@ func check(t *testing.T, err error) {
 // writeProfile has main call each leaf.
 func writeProfile(t *testing.T, path string, leaves ...string) {
 	t.Helper()
-	stacks := folded.Stacks{}
+	stacks := testbed.Stacks{}
 	for _, leaf := range leaves {
 		stacks["main;"+leaf] = []int64{1e9}
 	}
-	check(t, safefile.Write(path, folded.Profile("cpu-clock/nanoseconds", stacks).Write))
+	check(t, safefile.Write(path, testbed.Profile("cpu-clock/nanoseconds", stacks).Write))
 }
 
 // saved returns the page of run, with profiles for its first two rows.

@@ -4,11 +4,11 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/cacheprof/cacheprof/test/testbed/folded"
+	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
 func TestEachArmGetsItsShareOfTheLostSamples(t *testing.T) {
-	all := folded.Profile("cpu-clock", folded.Stacks{"[lost]": {400}, "fast": {100}, "slow": {300}})
+	all := testbed.Profile("cpu-clock", testbed.Stacks{"[lost]": {400}, "fast": {100}, "slow": {300}})
 	for arm, sample := range all.Sample[1:] {
 		sample.Label = map[string][]string{"comm": {armTag(arm)}}
 	}

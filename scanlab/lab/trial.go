@@ -81,7 +81,7 @@ func (r *studyRun) experimentTrial(t *trialRun, withProfiles bool) experiment.Tr
 
 func (r *studyRun) startWorker(ctx context.Context, t *trialRun, binding numa.Binding) (*workerClient, error) {
 	a := assignment{
-		Study: r.ID, Input: r.Input, Trial: t.index, Arms: t.chosen, Binding: binding, EventLists: r.CountedLists(),
+		Study: r.ID, Input: r.Input, Trial: t.index, Arms: t.chosen, Binding: binding, EventLists: r.EventLists,
 		Resident: slices.Contains(r.Placements, numa.Remote) || slices.Contains(r.Placements, numa.Interleave),
 	}
 	return startWorker(ctx, a)

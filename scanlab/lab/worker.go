@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"runtime/debug"
 
+	"github.com/cacheprof/cacheprof/experiment"
 	"github.com/cacheprof/cacheprof/probes/events"
 	"github.com/cacheprof/cacheprof/probes/mem"
 	"github.com/cacheprof/cacheprof/probes/numa"
@@ -143,11 +144,11 @@ func (w *worker) build(a assignment) error {
 
 // measureAndLocate runs the round, and then asks the kernel where the memory really was.
 func (w *worker) measureAndLocate() ([]measurement, error) {
-	counted, err := events.Parse(w.EventLists...)
+	named, err := events.Parse(w.EventLists...)
 	if err != nil {
 		return nil, err
 	}
-	measurements, err := w.measure(counted, w.Resident)
+	measurements, err := w.measure(experiment.Plan{Events: named}.Counted(), w.Resident)
 	if err != nil {
 		return nil, err
 	}

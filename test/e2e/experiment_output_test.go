@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/cacheprof/cacheprof/test/testbed"
-	"github.com/cacheprof/cacheprof/test/testbed/folded"
 )
 
 // inScratchFolder runs a script in a folder of its own, with cacheprof on its path.
@@ -117,7 +116,7 @@ func TestRecordKeepsTheProfileThatItReplaces(t *testing.T) {
 
 func TestNoOutputReplacesAnInput(t *testing.T) {
 	t.Parallel()
-	profile := folded.Save(t, "p.pb.gz", folded.Profile("cycles", folded.Stacks{"main": {1}}))
+	profile := testbed.SaveProfile(t, "p.pb.gz", testbed.Profile("cycles", testbed.Stacks{"main": {1}}))
 	result, _ := inScratchFolder(t, `set -x
 		mkdir work; cd work
 		cacheprof compare -r 1 -o out true

@@ -12,7 +12,6 @@ import (
 	"github.com/cacheprof/cacheprof/results"
 	"github.com/cacheprof/cacheprof/test/testbed"
 	"github.com/cacheprof/cacheprof/test/testbed/browser"
-	"github.com/cacheprof/cacheprof/test/testbed/folded"
 )
 
 func TestFlameDrawsAGoProfile(t *testing.T) {
@@ -39,11 +38,11 @@ func TestFlameDrawsAGoProfile(t *testing.T) {
 }
 
 func TestFlameSelectsAndGroupsSamples(t *testing.T) {
-	p := folded.Profile("cycles", folded.Stacks{"main;join;probe": {5}, "main;join;sort": {7}, "main;plan": {9}, "main;scan;probe": {3}})
+	p := testbed.Profile("cycles", testbed.Stacks{"main;join;probe": {5}, "main;join;sort": {7}, "main;plan": {9}, "main;scan;probe": {3}})
 	for i, data := range []string{"index", "rows", "rows", "rows"} {
 		p.Sample[i].Label = map[string][]string{"data": {data}}
 	}
-	path, output := folded.Save(t, "profile.pb.gz", p), filepath.Join(t.TempDir(), "out.folded")
+	path, output := testbed.SaveProfile(t, "profile.pb.gz", p), filepath.Join(t.TempDir(), "out.folded")
 	for flags, want := range map[string]string{
 		"--by data --focus probe":          "index;main;join;probe 5\nrows;main;scan;probe 3\n",
 		"--where data=rows --ignore ^join": "main;plan 9\nmain;scan;probe 3\n",

@@ -14,7 +14,6 @@ import (
 
 	"github.com/cacheprof/cacheprof/internal/safefile"
 	"github.com/cacheprof/cacheprof/test/testbed"
-	"github.com/cacheprof/cacheprof/test/testbed/folded"
 )
 
 // goHeapProfile writes the Go runtime's own profile of a heap in which this function holds the most.
@@ -38,8 +37,8 @@ func TestTopReadsAGoProfile(t *testing.T) {
 }
 
 func TestTopFlags(t *testing.T) {
-	before := folded.Save(t, "before.pb.gz", folded.Profile("cpu-clock page-faults", folded.Stacks{"main;a": {900, 1}, "main;b": {100, 50}}))
-	after := folded.Save(t, "after.pb.gz", folded.Profile("cpu-clock page-faults", folded.Stacks{"main;a": {900, 1}, "main;b": {400, 50}}))
+	before := testbed.SaveProfile(t, "before.pb.gz", testbed.Profile("cpu-clock page-faults", testbed.Stacks{"main;a": {900, 1}, "main;b": {100, 50}}))
+	after := testbed.SaveProfile(t, "after.pb.gz", testbed.Profile("cpu-clock page-faults", testbed.Stacks{"main;a": {900, 1}, "main;b": {400, 50}}))
 	for flags, want := range map[string]string{
 		"":                   "900 69.2% 1 2.0% a",
 		"--sort page-faults": "400 30.8% 50 98.0% b",
@@ -76,7 +75,7 @@ func TestTopLeavesASilentPipeOnInterrupt(t *testing.T) {
 }
 
 func TestTopAndFlameRefuse(t *testing.T) {
-	good := folded.Save(t, "good.pb.gz", folded.Profile("cycles", folded.Stacks{"main": {1}}))
+	good := testbed.SaveProfile(t, "good.pb.gz", testbed.Profile("cycles", testbed.Stacks{"main": {1}}))
 	bad, page := filepath.Join(t.TempDir(), "bad.pb.gz"), filepath.Join(t.TempDir(), "page.html")
 	if err := os.WriteFile(bad, []byte("\x00damage"), 0o644); err != nil {
 		t.Fatal(err)
@@ -169,12 +168,12 @@ func topJSON(t *testing.T, args ...string) (table topTable) {
 }
 
 func TestTopJSON(t *testing.T) {
-	stacks := folded.Stacks{"main;scan": {600}}
+	stacks := testbed.Stacks{"main;scan": {600}}
 	for i := range 40 {
 		stacks["main;f"+strconv.Itoa(i)] = []int64{10}
 	}
-	path := folded.Save(t, "after.pb.gz", folded.Profile("cycles", stacks))
-	base := folded.Save(t, "before.pb.gz", folded.Profile("cycles", folded.Stacks{"main;scan": {900}}))
+	path := testbed.SaveProfile(t, "after.pb.gz", testbed.Profile("cycles", stacks))
+	base := testbed.SaveProfile(t, "before.pb.gz", testbed.Profile("cycles", testbed.Stacks{"main;scan": {900}}))
 	if all, some := topJSON(t, path), topJSON(t, path, "-n", "2"); len(all.Rows) != 41 || len(some.Rows) != 2 {
 		t.Errorf("got %d rows, and %d with -n 2", len(all.Rows), len(some.Rows))
 	}

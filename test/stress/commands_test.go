@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cacheprof/cacheprof/test/testbed/folded"
+	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
 const scanArguments = `--columns 'a int8 not null, b bigint, c int8' 'select count(*), sum(c) from large'`
@@ -56,7 +56,7 @@ func (s *site) writeTable(name string, bytes int) {
 // randomProfile has stacks 10 to 40 deep, that branch as a program's do, over a tenth as many functions.
 func randomProfile(t *testing.T, name string, size int) string {
 	random := rand.New(rand.NewPCG(1, 2))
-	stacks := folded.Stacks{}
+	stacks := testbed.Stacks{}
 	for len(stacks) < size {
 		frames, function := []string{"main"}, 0
 		for range 10 + random.IntN(30) {
@@ -65,5 +65,5 @@ func randomProfile(t *testing.T, name string, size int) string {
 		}
 		stacks[strings.Join(frames, ";")] = []int64{1e6 * (1 + random.Int64N(100)), random.Int64N(1000)}
 	}
-	return folded.Save(t, name, folded.Profile("cpu-clock/nanoseconds page-faults", stacks))
+	return testbed.SaveProfile(t, name, testbed.Profile("cpu-clock/nanoseconds page-faults", stacks))
 }

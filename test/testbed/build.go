@@ -53,7 +53,8 @@ func goTool(t testing.TB, arch Arch, pkg, suffix string, verb ...string) string 
 	if program, ok := built.Load(key); ok {
 		return program.(string)
 	}
-	listing := output(t, exec.Command("go", "-C", packageDir, "list", "-find", "-f", "{{.ImportPath}} {{.Module.Dir}}", pkg))
+	list := exec.Command("go", "-C", packageDir, "list", "-find", "-f", "{{.ImportPath}} {{.Module.Dir}}", pkg)
+	listing := output(t, list)
 	importPath, root, _ := strings.Cut(listing, " ")
 	dir := filepath.Join(root, "bin", "test", string(arch), strings.TrimPrefix(importPath, module))
 	program := filepath.Join(dir, path.Base(importPath)+suffix)

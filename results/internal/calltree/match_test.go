@@ -11,18 +11,18 @@ import (
 
 	"github.com/google/pprof/profile"
 
-	"github.com/cacheprof/cacheprof/test/testbed/folded"
+	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
 // cycles makes a profile of text such as "main;a=3 main;b=1".
 func cycles(text string) *profile.Profile {
-	stacks := folded.Stacks{}
+	stacks := testbed.Stacks{}
 	for field := range strings.FieldsSeq(text) {
 		stack, number, _ := strings.Cut(field, "=")
 		stacks[stack] = []int64{0}
 		_, _ = fmt.Sscan(number, &stacks[stack][0])
 	}
-	return folded.Profile("cycles", stacks)
+	return testbed.Profile("cycles", stacks)
 }
 
 // text is the inverse of cycles. New functions are marked +, and those that are gone -.
@@ -81,8 +81,8 @@ func TestALabelIsNeverSkipped(t *testing.T) {
 
 func TestASplitPathIsSharedOutEventByEvent(t *testing.T) {
 	pair := MatchProfiles(
-		folded.Profile("cycles misses", folded.Stacks{"m;a;x": {50, 0}, "m;b;x": {50, 8}}),
-		folded.Profile("cycles misses", folded.Stacks{"m;x": {100, 8}}))
+		testbed.Profile("cycles misses", testbed.Stacks{"m;a;x": {50, 0}, "m;b;x": {50, 8}}),
+		testbed.Profile("cycles misses", testbed.Stacks{"m;x": {100, 8}}))
 	if got := text(&pair.Table, pair.Base[0].Events[1]); got != "m;+b;x=8" {
 		t.Errorf("the base's misses became %q", got)
 	}
@@ -130,8 +130,8 @@ func TestProgramsOfTwoNamesAreHeldAgainstEachOther(t *testing.T) {
 	}
 }
 
-func randomStacks(random *rand.Rand, functions int) folded.Stacks {
-	stacks := folded.Stacks{}
+func randomStacks(random *rand.Rand, functions int) testbed.Stacks {
+	stacks := testbed.Stacks{}
 	for range 1 + random.IntN(30) {
 		names := make([]string, 1+random.IntN(6))
 		for i := range names {
@@ -157,8 +157,8 @@ func TestMatchingMovesNoCostBetweenFunctions(t *testing.T) {
 	for range 500 {
 		functions := 2 + random.IntN(40)
 		var arm, base Series
-		arm.Add(folded.Profile("cycles", randomStacks(random, functions)))
-		base.Add(folded.Profile("cycles", randomStacks(random, functions)))
+		arm.Add(testbed.Profile("cycles", randomStacks(random, functions)))
+		base.Add(testbed.Profile("cycles", randomStacks(random, functions)))
 
 		pair := Match(&arm, &base)
 		want := own(&base.Table, base.Rounds[0].Events[0])

@@ -7,17 +7,17 @@ import (
 
 	"github.com/google/pprof/profile"
 
-	"github.com/cacheprof/cacheprof/test/testbed/folded"
+	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
 func TestRatios(t *testing.T) {
 	single := func(events string, values ...int64) *profile.Profile {
-		return folded.Profile(events, folded.Stacks{"main": values})
+		return testbed.Profile(events, testbed.Stacks{"main": values})
 	}
 	fewSamples := single("cycles instructions", 1000, 2500)
 	SetFacts(fewSamples, "cycles", Facts{Period: 500})
 	SetFacts(fewSamples, "instructions", Facts{Period: 500})
-	labelled := folded.Profile("page-faults", folded.Stacks{"a": {10}, "b": {30}, "c": {1000}})
+	labelled := testbed.Profile("page-faults", testbed.Stacks{"a": {10}, "b": {30}, "c": {1000}})
 	labelled.Sample[0].Label = map[string][]string{"cpu_node": {"0"}, "mem_node": {"1"}}
 	labelled.Sample[1].Label = map[string][]string{"cpu_node": {"1"}, "mem_node": {"1"}}
 	labelled.Sample[2].Label = map[string][]string{"cpu_node": {"0"}}
@@ -67,7 +67,7 @@ func TestChangeAllowsForSampling(t *testing.T) {
 	} {
 		var table Table
 		column := func(value int64) *Column {
-			p := folded.Profile(c.event, folded.Stacks{"main": {value}})
+			p := testbed.Profile(c.event, testbed.Stacks{"main": {value}})
 			p.PeriodType, p.Period = &profile.ValueType{Type: "cpu", Unit: "nanoseconds"}, 10e6
 			return table.Add(p).Events[0]
 		}

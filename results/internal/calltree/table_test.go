@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/pprof/profile"
 
-	"github.com/cacheprof/cacheprof/test/testbed/folded"
+	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
 func TestFolding(t *testing.T) {
@@ -19,7 +19,7 @@ func TestFolding(t *testing.T) {
 		}
 		return location
 	}
-	p := folded.Profile("cycles", nil)
+	p := testbed.Profile("cycles", nil)
 	for i, locations := range [][]*profile.Location{
 		{at("inner", "outer"), at("main")},
 		{at("inner"), at("outer"), at("main")},

@@ -10,7 +10,7 @@ import (
 
 	"github.com/cacheprof/cacheprof/results"
 	"github.com/cacheprof/cacheprof/results/profiles"
-	"github.com/cacheprof/cacheprof/test/testbed/folded"
+	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
 // visibleChanged is what some rounds of reordered might show.
@@ -37,11 +37,11 @@ func TestOnlyWhatTheRoundsShowIsColoured(t *testing.T) {
 	for round := range int64(8) {
 		// One round's stall doubles the sum of stalls, which is far beyond sampling noise.
 		stall := 5000 + 40_000*(round/7)
-		for rounds, stacks := range map[*profiles.Rounds]folded.Stacks{
+		for rounds, stacks := range map[*profiles.Rounds]testbed.Stacks{
 			&arm:      {"main;new name;sort;sort;visible": {71_000 + round}, "main;stalls": {stall}, "main;added": {9000}},
 			&baseline: {"main;old name;sort;sort;visible": {100_000 - round}, "main;stalls": {5000}},
 		} {
-			if err := rounds.Add(folded.Profile("cpu-clock", stacks)); err != nil {
+			if err := rounds.Add(testbed.Profile("cpu-clock", stacks)); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -63,11 +63,11 @@ func TestOnlyWhatTheRoundsShowIsColoured(t *testing.T) {
 }
 
 func TestNoChangeIsColouredThatCannotBeKnown(t *testing.T) {
-	for name, stacks := range map[string][2]folded.Stacks{
+	for name, stacks := range map[string][2]testbed.Stacks{
 		"lost samples":            {{"main;scan": {5000}, "[lost]": {5000}}, {"main;scan": {10_000}}},
 		"another build's address": {{"main;server+0x20": {5000}}, {"main;server+0x10": {5000}}},
 	} {
-		g := graph(t, folded.Profile("cycles", stacks[0]), Options{Base: folded.Profile("cycles", stacks[1])})
+		g := graph(t, testbed.Profile("cycles", stacks[0]), Options{Base: testbed.Profile("cycles", stacks[1])})
 		for frame, fill := range fills(t, g) {
 			if fill != grey.Fill {
 				t.Errorf("%s: %s is %s", name, frame, fill)
@@ -82,7 +82,7 @@ func TestNoChangeIsColouredThatCannotBeKnown(t *testing.T) {
 // difference is as pprof makes it with -diff_base, or else with -base, before it merges equal samples:
 // scan went from 800 to 600, and sort from 200 to 400.
 func difference(marksBase bool) *profile.Profile {
-	p := folded.Profile("cycles", folded.Stacks{"main;scan": {600}, "main;sort": {400}})
+	p := testbed.Profile("cycles", testbed.Stacks{"main;scan": {600}, "main;sort": {400}})
 	for i, value := range []int64{-800, -200} {
 		base := &profile.Sample{Location: p.Sample[i].Location, Value: []int64{value}}
 		if marksBase {

@@ -6,11 +6,11 @@ import (
 
 	"github.com/google/pprof/profile"
 
-	"github.com/cacheprof/cacheprof/test/testbed/folded"
+	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
 func TestFolded(t *testing.T) {
-	odd := folded.Profile("cycles", folded.Stacks{"main;f": {-3}})
+	odd := testbed.Profile("cycles", testbed.Stacks{"main;f": {-3}})
 	odd.Function[0].Name = "<[u8; 4]>::eq\n"
 	patch, base := reordered()
 	for _, c := range []struct {

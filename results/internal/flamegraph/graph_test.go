@@ -12,7 +12,7 @@ import (
 
 	"github.com/cacheprof/cacheprof/internal/safefile"
 	"github.com/cacheprof/cacheprof/results/internal/calltree"
-	"github.com/cacheprof/cacheprof/test/testbed/folded"
+	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
 const ms = 1_000_000
@@ -20,7 +20,7 @@ const ms = 1_000_000
 // server spends 20% of its time in plan, 50% in scan;deform, which misses the cache,
 // 20% in scan;hash and 10% in scan;rare, whose ratio rests on four samples.
 func server() *profile.Profile {
-	p := folded.Profile("cpu-clock/nanoseconds LLC-loads LLC-load-misses", folded.Stacks{
+	p := testbed.Profile("cpu-clock/nanoseconds LLC-loads LLC-load-misses", testbed.Stacks{
 		"main;plan;hash":   {200 * ms, 100_000, 1000},
 		"main;scan;deform": {500 * ms, 400_000, 320_000},
 		"main;scan;hash":   {200 * ms, 100_000, 15_000},
@@ -34,7 +34,7 @@ func server() *profile.Profile {
 
 // faster is the base of server: deform took half as long, and gone ran too.
 func faster() *profile.Profile {
-	p := folded.Profile("cpu-clock/nanoseconds", folded.Stacks{
+	p := testbed.Profile("cpu-clock/nanoseconds", testbed.Stacks{
 		"main;plan;hash":   {190 * ms},
 		"main;scan;deform": {250 * ms},
 		"main;scan;hash":   {500 * ms},
@@ -46,7 +46,7 @@ func faster() *profile.Profile {
 
 // waiting spends 60% of its time in probe, which waits for two objects, and the rest in compute.
 func waiting() *profile.Profile {
-	p := folded.Profile("cpu-clock/nanoseconds memory-wait/nanoseconds", folded.Stacks{
+	p := testbed.Profile("cpu-clock/nanoseconds memory-wait/nanoseconds", testbed.Stacks{
 		"main;compute": {400 * ms, 0},
 		"main;probe":   {450 * ms, 400 * ms},
 	})
@@ -59,7 +59,7 @@ func waiting() *profile.Profile {
 
 // faulting spends half of its time in the kernel, where waiting cannot be measured.
 func faulting() *profile.Profile {
-	p := folded.Profile("cpu-clock memory-wait", folded.Stacks{"main": {500, 400}, "main;fault": {500, 0}})
+	p := testbed.Profile("cpu-clock memory-wait", testbed.Stacks{"main": {500, 400}, "main;fault": {500, 0}})
 	kernel := &profile.Mapping{ID: 2, File: "[kernel.kallsyms]"}
 	p.Mapping, p.Sample[1].Location[0].Mapping = append(p.Mapping, kernel), kernel
 	return p
@@ -68,10 +68,10 @@ func faulting() *profile.Profile {
 // reordered returns a patch and its base. Two callers are renamed, visible below them is 29% cheaper,
 // order is new, and lock is gone.
 func reordered() (patch, base *profile.Profile) {
-	patch = folded.Profile("cpu-clock", folded.Stacks{
+	patch = testbed.Profile("cpu-clock", testbed.Stacks{
 		"main;backwards;loop2": {500}, "main;backwards;loop2;visible": {7100}, "main;order": {1000}, "main;sum": {1400},
 	})
-	base = folded.Profile("cpu-clock", folded.Stacks{
+	base = testbed.Profile("cpu-clock", testbed.Stacks{
 		"main;forwards;loop": {500}, "main;forwards;loop;visible": {10_000}, "main;lock": {1000}, "main;sum": {1000},
 	})
 	return patch, base
@@ -80,14 +80,14 @@ func reordered() (patch, base *profile.Profile) {
 const hostile = "</script></title><img src=x onerror=alert(1)>&\"'\x1b[2J\uFFFE\xff{{.}}"
 
 func hostileProfile() *profile.Profile {
-	p := folded.Profile("x y/"+strings.ReplaceAll(hostile, " ", ""), folded.Stacks{hostile: {1, 100}})
+	p := testbed.Profile("x y/"+strings.ReplaceAll(hostile, " ", ""), testbed.Stacks{hostile: {1, 100}})
 	p.SampleType[1].Type, p.Mapping[0].File, p.Comments = hostile, hostile, []string{hostile}
 	return p
 }
 
 // large has n distinct stacks of 10 to 50 frames, with five events.
 func large(n int) *profile.Profile {
-	random, all := rand.New(rand.NewPCG(1, 2)), folded.Stacks{}
+	random, all := rand.New(rand.NewPCG(1, 2)), testbed.Stacks{}
 	for len(all) < n {
 		var stack strings.Builder
 		stack.WriteString("main")
@@ -98,7 +98,7 @@ func large(n int) *profile.Profile {
 		loads := random.Int64N(1e5)
 		all[stack.String()] = []int64{ms + random.Int64N(ms), random.Int64N(1e7), random.Int64N(1e7), loads, loads * int64(stack.Len()%7) / 10}
 	}
-	return folded.Profile("cpu-clock/nanoseconds cycles instructions LLC-loads LLC-load-misses", all)
+	return testbed.Profile("cpu-clock/nanoseconds cycles instructions LLC-loads LLC-load-misses", all)
 }
 
 func graph(t testing.TB, p *profile.Profile, options Options) *Graph {
@@ -134,7 +134,7 @@ func TestLabels(t *testing.T) {
 
 func TestAllLocalIsNotTheFirstColour(t *testing.T) {
 	for remote, want := range []string{"binary", "remote-share"} {
-		p := folded.Profile("local-dram-loads remote-dram-loads", folded.Stacks{"main": {50, int64(remote)}})
+		p := testbed.Profile("local-dram-loads remote-dram-loads", testbed.Stacks{"main": {50, int64(remote)}})
 		if got := graph(t, p, Options{}).scale.name; got != want {
 			t.Errorf("with %d remote loads the colour is %s, want %s", remote, got, want)
 		}
@@ -162,7 +162,7 @@ func TestFirstChoices(t *testing.T) {
 		{"a b", Options{Base: faster()}, "the profile has a, b and the base has cpu-clock; record both with the same events"},
 	} {
 		ones := []int64{1, 1, 1, 1}[:len(strings.Fields(c.events))]
-		g, err := New(folded.Profile(c.events, folded.Stacks{"main": ones}), c.options)
+		g, err := New(testbed.Profile(c.events, testbed.Stacks{"main": ones}), c.options)
 		got := fmt.Sprint(err)
 		if err == nil {
 			got = g.width.name + ", " + g.scale.name

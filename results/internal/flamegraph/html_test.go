@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cacheprof/cacheprof/test/testbed"
 	"github.com/cacheprof/cacheprof/test/testbed/browser"
-	"github.com/cacheprof/cacheprof/test/testbed/folded"
 )
 
 const pageRow = 20 // pixels
@@ -183,7 +183,7 @@ func TestPage(t *testing.T) {
 		r.Wait(browser.Element(part("invert")) + `.ariaPressed == "true"`)
 		r.finds(2, 0.1, "plan", "cpu-clock 200 ms")
 	})
-	run("matches", graph(t, folded.Profile("cycles faults", folded.Stacks{
+	run("matches", graph(t, testbed.Profile("cycles faults", testbed.Stacks{
 		"main;example.com/db/heap.Scan": {1e6, 0}, "main;other;heap.Lock": {1000, 0}, "main;other;tiny;heap.Free": {1, 0}, "main;idle;heap.Grow": {0, 7},
 	}), Options{Width: "cycles"}), func(r reader) {
 		r.Type("/example")
@@ -209,7 +209,7 @@ func TestPage(t *testing.T) {
 		r.finds(2, 0.2, "fault", "memory-bound -")
 		r.finds(1, 0.2, "main", "memory-bound 40.0%")
 	})
-	run("labelled", graph(t, folded.Profile("cycles", folded.Stacks{"rows;main;probe": {5}}), Options{Labelled: true, Inverted: true}), func(r reader) {
+	run("labelled", graph(t, testbed.Profile("cycles", testbed.Stacks{"rows;main;probe": {5}}), Options{Labelled: true, Inverted: true}), func(r reader) {
 		for row, name := range []string{"all", "rows", "probe", "main"} {
 			r.finds(row, 0.5, name)
 		}
@@ -255,7 +255,7 @@ func TestPage(t *testing.T) {
 		r.Type("w")
 		r.finds(2, 0.03, "gone", "60 ms -100%")
 	})
-	run("negative", graph(t, folded.Profile("space/bytes", folded.Stacks{"main;freed": {-3 << 20}, "main;grown": {1 << 20}}), Options{}), func(r reader) {
+	run("negative", graph(t, testbed.Profile("space/bytes", testbed.Stacks{"main;freed": {-3 << 20}, "main;grown": {1 << 20}}), Options{}), func(r reader) {
 		r.sees(2, 0.5, diverging[0].Fill)
 		r.sees(2, 0.9, diverging[6].Fill)
 		r.finds(2, 0.7, "freed", "space -3 MiB -75.0%")
@@ -263,7 +263,7 @@ func TestPage(t *testing.T) {
 	run("difference", graph(t, difference(true), Options{}), func(r reader) {
 		r.finds(2, 0.2, "scan", "cycles -200 -20.0%")
 	})
-	run("deep", graph(t, folded.Profile("cycles", folded.Stacks{strings.Repeat("again;", 20_000) + "bottom": {5}}), Options{}), func(r reader) {
+	run("deep", graph(t, testbed.Profile("cycles", testbed.Stacks{strings.Repeat("again;", 20_000) + "bottom": {5}}), Options{}), func(r reader) {
 		var seen []string
 		r.Eval(`(({rows, tree, ui: {scroller: s}}) => rows.slice(s.scrollTop / 20, (s.scrollTop + s.clientHeight) / 20 + 1).map(row => tree.name(row.boxes[0].path)))(`+
 			browser.Element("flame-graph")+".view)", &seen)
@@ -281,12 +281,12 @@ func TestPage(t *testing.T) {
 		r.reads("tooltip", "bottom")
 	})
 	chain := strings.Repeat("caller;", 25)
-	run("chain", graph(t, folded.Profile("cycles", folded.Stacks{chain + "near": {80}, chain + strings.Repeat("far;", 15) + "end": {20}}), Options{}), func(r reader) {
+	run("chain", graph(t, testbed.Profile("cycles", testbed.Stacks{chain + "near": {80}, chain + strings.Repeat("far;", 15) + "end": {20}}), Options{}), func(r reader) {
 		r.reads("above", "more rows")
 		r.Press("ArrowDown")
 		r.reads("tooltip", "caller")
 	})
-	run("empty", graph(t, folded.Profile("cycles", nil), Options{}), func(r reader) {
+	run("empty", graph(t, testbed.Profile("cycles", nil), Options{}), func(r reader) {
 		r.Type("ic/x")
 		r.Press("Enter")
 		r.Press("ArrowDown")

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cacheprof/cacheprof/test/testbed/folded"
+	"github.com/cacheprof/cacheprof/test/testbed"
 )
 
 type svgFrame struct {
@@ -93,7 +93,7 @@ func TestWhatWasNotDecodedIsNotSaidNeverToWait(t *testing.T) {
 	if got := fills(t, graph(t, faulting(), Options{})); got["fault"] != grey.Fill || got["main"] != heat[4].Fill {
 		t.Errorf("the colours are %v", got)
 	}
-	lost := folded.Profile("cpu-clock memory-wait", folded.Stacks{"main": {500, 400}, "[lost]": {500, 0}})
+	lost := testbed.Profile("cpu-clock memory-wait", testbed.Stacks{"main": {500, 400}, "[lost]": {500, 0}})
 	if got := fills(t, graph(t, lost, Options{}))["[lost]"]; got != grey.Fill {
 		t.Errorf("lost samples are %s", got)
 	}
@@ -107,25 +107,25 @@ func TestSVGKeepsNamesAsText(t *testing.T) {
 }
 
 func TestSVGWithoutSamples(t *testing.T) {
-	picture := parseSVG(t, graph(t, folded.Profile("cycles", nil), Options{}))
+	picture := parseSVG(t, graph(t, testbed.Profile("cycles", nil), Options{}))
 	if len(picture.Frames) > 0 || picture.Texts[0] != "The profile has no samples of cycles." {
 		t.Errorf("got %+v", picture)
 	}
 }
 
 func TestSVGLeavesOutWhatCannotBeSeen(t *testing.T) {
-	p := folded.Profile("cycles", folded.Stacks{"main;wide": {100_000}, "main;narrow": {1}})
+	p := testbed.Profile("cycles", testbed.Stacks{"main;wide": {100_000}, "main;narrow": {1}})
 	if frames := parseSVG(t, graph(t, p, Options{})).Frames; len(frames) != 3 {
 		t.Errorf("got %+v, want all, main and wide", frames)
 	}
 }
 
 func TestSVGOfDeepStacksIsBounded(t *testing.T) {
-	stacks := folded.Stacks{"main;wide;" + strings.Repeat("again;", 5000) + "bottom": {900}}
+	stacks := testbed.Stacks{"main;wide;" + strings.Repeat("again;", 5000) + "bottom": {900}}
 	for i := range 100 {
 		stacks[fmt.Sprint("main;narrow", i, strings.Repeat(";"+strings.Repeat("x", 1000), 200))] = []int64{1}
 	}
-	picture := parseSVG(t, graph(t, folded.Profile("cycles", stacks), Options{}))
+	picture := parseSVG(t, graph(t, testbed.Profile("cycles", stacks), Options{}))
 	if len(picture.Frames) != 1+maxRows || !strings.HasPrefix(picture.Frames[2].Title, "wide\n") {
 		t.Errorf("got %d frames, want only the top of the wide stack", len(picture.Frames))
 	}

@@ -1,17 +1,15 @@
-// Package folded writes profiles with known contents, for tests.
-package folded
+package testbed
 
 import (
 	"cmp"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/pprof/profile"
-
-	"github.com/cacheprof/cacheprof/internal/safefile"
 )
 
 // Stacks maps a stack such as "main;scan;deform" to a value for each event.
@@ -45,12 +43,13 @@ func Profile(events string, stacks Stacks) *profile.Profile {
 	return p
 }
 
-// Save writes a profile to a temporary folder and returns its path.
-func Save(t testing.TB, name string, p *profile.Profile) string {
+// SaveProfile writes a profile to a temporary folder and returns its path.
+func SaveProfile(t testing.TB, name string, p *profile.Profile) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)
-	if err := safefile.Write(path, p.Write); err != nil {
-		t.Fatal(err)
-	}
+	file, err := os.Create(path)
+	must(t, err)
+	defer file.Close()
+	must(t, p.Write(file))
 	return path
 }
