@@ -43,9 +43,10 @@ KEEP static void use_library(const char *path)
 	sink++;
 }
 
+/* One call would hide behind the loop's own loads on some CPUs, and draw no interrupt. */
 KEEP static void use_plt(void)
 {
-	REPEAT_FOR(SCENE_MS, sink = labs(sink));
+	REPEAT_FOR(SCENE_MS, sink = labs(labs(labs(labs(labs(labs(sink)))))));
 }
 
 KEEP static void use_vdso(void)
