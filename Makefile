@@ -43,10 +43,11 @@ bench: tools
 test: tools
 	go test -count=1 -timeout 30m ./...
 
-# A cache shared between clones reports findings in files that may have gone.
+# golangci-lint shares no cache between clones, as it would under -trimpath: the files that cgo
+# generates name the clone that they came from, which may have gone.
 lint: lint-tools
 	go vet -tags=stress,$(TAGS) ./...
-	GOLANGCI_LINT_CACHE=$(CURDIR)/bin/lint-cache $(TOOLS)/bin/golangci-lint run --build-tags=stress,$(TAGS)
+	GOFLAGS= GOLANGCI_LINT_CACHE=$(CURDIR)/bin/lint-cache $(TOOLS)/bin/golangci-lint run --build-tags=stress,$(TAGS)
 	clang-format --dry-run -Werror $(C_SOURCES)
 	set -e; for target in $(COMPILERS); do \
 		for source in $(CGO_SOURCES); do \
