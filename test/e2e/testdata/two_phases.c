@@ -1,4 +1,4 @@
-/* Spends 40 ms of CPU time in steady(), and argv[1] ms in varied(), below a caller that -D can rename. */
+/* Spends 40 ms of CPU time in steady(), and argv[1] ms in varied(). -D can rename their caller. */
 #include <stdlib.h>
 #include <time.h>
 
